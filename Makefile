@@ -1,0 +1,118 @@
+# `make` builds build/bpfprof and installs nothing. `make demo`, `test`, `bench` and `lint` first
+# install the Debian packages that they need; scripts/packages lists them.
+
+BUILD ?= build
+ARCH ?= $(shell uname -m)
+CLANG ?= clang
+BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool)
+# Debian's own interpreter, which is the one that its python3-* packages serve.
+PYTHON ?= /usr/bin/python3
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Werror
+INCLUDES := -D_GNU_SOURCE -Iuser -Ibpf -Ibpf/$(ARCH) -isystem $(BUILD)/generated
+USER_FLAGS := -std=gnu11 $(WARNINGS) $(INCLUDES)
+BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -Wno-unused-parameter \
+	-Ibpf -Ibpf/$(ARCH) -Ivmlinux -Ivmlinux/$(ARCH) -idirafter /usr/include/$(ARCH)-linux-gnu
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+LIBRARIES := -lbpf -ldw -lelf -liberty -ljansson -llzma -lz -lm
+
+# A folder named for an architecture holds what only that architecture builds.
+SOURCES := $(wildcard user/*/*.c user/*/$(ARCH)/*.c)
+BPF_SOURCES := $(wildcard bpf/*.bpf.c)
+UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
+UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
+
+GENERATED := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/generated/%.skel.h)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/plain/%.o)
+SANITIZED_OBJECTS := $(SOURCES:%.c=$(BUILD)/sanitized/%.o)
+UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
+PARALLEL := $(MAKE) --no-print-directory -j$(shell nproc)
+
+.PHONY: all clean demo test unit-test integration-test bench lint tidy format
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/bpfprof
+
+$(BUILD)/packages-checked: scripts/packages
+	@CC="$(CC)" CLANG="$(CLANG)" scripts/packages check
+	@mkdir -p $(BUILD)/generated && touch $@
+
+$(BUILD)/generated/%.bpf.o: bpf/%.bpf.c | $(BUILD)/packages-checked
+	$(CLANG) $(BPF_FLAGS) -MMD -MP -MT $@ -MF $(@:.o=.d) -c $< -o $@.dwarf
+	$(BPFTOOL) gen object $@ $@.dwarf
+
+$(BUILD)/generated/%.skel.h: $(BUILD)/generated/%.bpf.o
+	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
+
+$(BUILD)/plain/%.o: %.c | $(BUILD)/packages-checked $(GENERATED)
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
+
+$(BUILD)/sanitized/%.o: %.c | $(BUILD)/packages-checked $(GENERATED)
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) -O1 -g $(SANITIZERS) -MD -MP -c $< -o $@
+
+$(BUILD)/bpfprof: $(BUILD)/plain/user/main.o $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
+
+$(BUILD)/sanitized/bpfprof: $(BUILD)/sanitized/user/main.o $(SANITIZED_OBJECTS)
+	$(CC) $(SANITIZERS) $^ $(LIBRARIES) -o $@
+
+$(BUILD)/sanitized/libbpfprof.a: $(SANITIZED_OBJECTS) $(UNIT_SUPPORT:%.c=$(BUILD)/sanitized/%.o)
+	$(RM) $@ && $(AR) qcs $@ $^
+
+$(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/libbpfprof.a
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZERS) $^ $(LIBRARIES) -lcmocka -o $@
+
+unit-test: $(UNIT_TESTS)
+	@failed=0; for test in $^; do $$test || failed=1; done; exit $$failed
+
+integration-test: all
+	BPFPROF=$(abspath $(BUILD)/bpfprof) $(PYTHON) -m pytest tests/integration $(PYTEST_FLAGS)
+
+test:
+	scripts/packages install build test
+	$(PARALLEL) all unit-test
+	$(PARALLEL) integration-test
+
+demo:
+	scripts/packages install build demo
+	$(PARALLEL) all
+	scripts/demo $(BUILD)
+
+bench:
+	scripts/packages install build bench
+	$(PARALLEL) all
+	BPFPROF=$(abspath $(BUILD)/bpfprof) $(PYTHON) -m tests.bench $(BENCH_FLAGS)
+
+FORMATTED = $(shell find bpf user vmlinux tests -name '*.[ch]' -o -name '*.cc')
+TIDIED := $(SOURCES) user/main.c $(UNIT_SOURCES) $(UNIT_SUPPORT) $(wildcard tests/workloads/*.c)
+
+tidy: $(TIDIED:%=tidy/%) $(BPF_SOURCES:%=tidy/%)
+
+tidy/bpf/%: | $(BUILD)/packages-checked
+	clang-tidy --quiet bpf/$* -- $(BPF_FLAGS)
+
+tidy/%: | $(GENERATED)
+	clang-tidy --quiet $* -- $(USER_FLAGS)
+
+lint:
+	scripts/packages install build lint
+	clang-format --dry-run -Werror $(FORMATTED)
+	$(PARALLEL) --silent tidy
+	shellcheck .ci/run scripts/*
+	$(PYTHON) -m black --check --quiet tests
+	$(PYTHON) -m flake8 tests
+	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy -p tests.bench
+
+format:
+	clang-format -i $(FORMATTED)
+	$(PYTHON) -m black --quiet tests
+
+clean:
+	$(RM) -r $(BUILD)
+
+-include $(shell find $(BUILD)/generated $(BUILD)/plain $(BUILD)/sanitized -name '*.d' 2>/dev/null)

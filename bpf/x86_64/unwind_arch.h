@@ -1,0 +1,36 @@
+/* What the unwinder must know about x86-64. Registers have their DWARF numbers. */
+#pragma once
+
+#include <linux/types.h>
+
+#define UNWIND_ELF_MACHINE 62 /* EM_X86_64 */
+
+#define UNWIND_FRAME_POINTER 6
+#define UNWIND_STACK_POINTER 7
+#define UNWIND_RETURN_ADDRESS 16
+#define UNWIND_REGISTER_COUNT 17
+
+/* A leaf may keep saved registers this far below the stack pointer. */
+#define UNWIND_RED_ZONE 128
+
+/* The registers that a rule can restore: rbp, rbx and r12 to r15. */
+#define UNWIND_SAVED_COUNT 6
+#define UNWIND_SAVED_REGISTERS                          \
+	{                                               \
+		UNWIND_FRAME_POINTER, 3, 12, 13, 14, 15 \
+	}
+
+/*
+ * Where the kernel's signal frame keeps the interrupted registers, in bytes from the stack pointer
+ * of the code that the handler returns to.
+ */
+#define UNWIND_SIGNAL_PC 168
+#define UNWIND_SIGNAL_REGISTERS                                                             \
+	{                                                                                   \
+		144, 136, 152, 128, 112, 104, 120, 160, 40, 48, 56, 64, 72, 80, 88, 96, 168 \
+	}
+
+static inline __u64 unwind_plain_address(__u64 return_address)
+{
+	return return_address;
+}

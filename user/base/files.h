@@ -1,0 +1,33 @@
+/* Opening and reading files, including those whose paths an untrusted process chose. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/memory.h"
+
+/*
+ * Each of these returns a read-only descriptor, or -1 with errno set. Only a regular file is ever
+ * opened, so a FIFO cannot block us and a device cannot be set off.
+ */
+int file_open_regular(const char *path);
+/* `root_fd` is "/" for the path and for every symlink on the way. */
+int file_open_in_root(int root_fd, const char *path);
+
+/* An O_PATH descriptor for a directory inside `root_fd`, or -1. */
+int directory_open_in_root(int root_fd, const char *path);
+
+/* A nameless in-memory file that holds `bytes`, or -1. */
+int file_from_bytes(const void *bytes, size_t size);
+
+/* All of a small text file, as in /proc or /sys, less its last newline; NULL with errno set. */
+char *file_read_text(const char *path_format, ...) __attribute__((format(printf, 1, 2)));
+
+/* What tells that a file was written to since we first saw it. */
+struct file_stamp {
+	uint64_t size;
+	uint64_t modified_ns;
+};
+
+struct file_stamp file_stamp_of(int fd);
+bool file_is_unchanged(int fd, struct file_stamp stamp);

@@ -1,0 +1,94 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <locale.h>
+#include <math.h>
+#include <wchar.h>
+
+#include "base/memory.h"
+
+bool text_ends_with(const char *text, const char *suffix)
+{
+	size_t length = strlen(text);
+
+	return length >= strlen(suffix) && !strcmp(text + length - strlen(suffix), suffix);
+}
+
+const char *text_basename(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+static bool is_printable(wchar_t character)
+{
+	bool control = character < 0x20 || (character >= 0x7f && character < 0xa0);
+	bool layout = (character >= 0x2028 && character <= 0x202e) ||
+		      (character >= 0x2066 && character <= 0x2069);
+	bool not_text = character == 0xfffe || character == 0xffff || character > 0x10ffff;
+
+	return !control && !layout && !not_text;
+}
+
+static size_t decode_utf8(const char *text, wchar_t *character)
+{
+	static locale_t utf8;
+
+	if (!utf8)
+		utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+
+	locale_t before = uselocale(utf8);
+	size_t size = mbrtowc(character, text, strnlen(text, 4), &(mbstate_t){});
+
+	uselocale(before);
+	return size;
+}
+
+void text_make_printable(char *text)
+{
+	char *out = text;
+
+	while (*text) {
+		wchar_t character = (unsigned char)*text;
+		size_t size = character < 0x80 ? 1 : decode_utf8(text, &character);
+		bool valid = size <= 4;
+
+		if (valid && is_printable(character)) {
+			while (size--)
+				*out++ = *text++;
+		} else {
+			*out++ = '_';
+			text += valid ? size : 1;
+		}
+	}
+	*out = '\0';
+}
+
+bool text_to_u64(const char *text, int base, uint64_t *value)
+{
+	char *end;
+
+	errno = 0;
+	*value = strtoull(text, &end, base);
+	return isxdigit((unsigned char)*text) && !*end && !errno;
+}
+
+bool text_to_double(const char *text, double *value)
+{
+	char *end;
+
+	*value = strtod(text, &end);
+	return (isdigit((unsigned char)*text) || *text == '.') && !*end && !strpbrk(text, "xX") &&
+	       isfinite(*value);
+}
+
+char *text_from_bytes(const void *bytes, size_t size)
+{
+	char *text = xcalloc(size * 2 + 1, 1);
+
+	for (size_t i = 0; i < size; i++)
+		snprintf(text + i * 2, 3, "%02x", ((const uint8_t *)bytes)[i]);
+	return text;
+}

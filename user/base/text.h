@@ -1,0 +1,28 @@
+/* Small string helpers, and the guard that keeps untrusted text from acting on a terminal. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
+
+bool text_ends_with(const char *text, const char *suffix);
+
+/* The part after the last slash. */
+const char *text_basename(const char *path);
+
+/* Turns control characters, line separators, direction overrides and bad UTF-8 into '_'. */
+void text_make_printable(char *text);
+
+/* Accepts digits only (with 0x when `base` is 16), and only if the value fits. */
+bool text_to_u64(const char *text, int base, uint64_t *value);
+
+/* Accepts a finite decimal number that is not negative. */
+bool text_to_double(const char *text, double *value);
+
+/* Lower-case hexadecimal; the caller frees it. */
+char *text_from_bytes(const void *bytes, size_t size);

@@ -1,0 +1,31 @@
+#include "base/vector.h"
+
+#include <stdint.h>
+
+void *vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
+{
+	if (items && wanted <= *capacity)
+		return items;
+	*capacity = MAX(MAX(wanted, 8), *capacity + *capacity / 2);
+	return xreallocarray(items, *capacity, item_size);
+}
+
+size_t sorted_rank(const void *items, size_t count, size_t item_size, unsigned long key)
+{
+	size_t low = 0;
+
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+
+		if (*(const uint64_t *)((const char *)items + middle * item_size) <= key)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}
+
+int compare_leading_u64(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}

@@ -1,0 +1,36 @@
+/* Gives a profile's locations their functions, each (file, address) once. */
+#pragma once
+
+#include "base/files.h"
+#include "profile/profile.h"
+
+/* What a recording held on to for one mapping. The descriptors are borrowed; -1 is none. */
+struct naming_source {
+	int fd;			 /* the mapped file; for CODE_JIT, the process's perf map */
+	int root_fd;		 /* the root directory of a process that mapped it */
+	const char *path;	 /* inside that root, byte for byte */
+	struct file_stamp stamp; /* of a CODE_FILE `fd` when it was mapped */
+};
+
+/* Kernel code that came or went during a recording, such as a BPF program. */
+struct kernel_symbol {
+	uint64_t address;
+	uint64_t size;
+	char *name;
+};
+
+struct naming_sources {
+	VECTOR(struct naming_source) by_mapping;
+	VECTOR(struct kernel_symbol) kernel_symbols; /* oldest first */
+};
+
+struct naming_options {
+	VECTOR(const char *) debug_dirs;
+};
+
+/*
+ * Names a profile just recorded. Afterwards every location has at least one line; code without a
+ * name has a nameless function. Trouble with a file costs it its names and leaves a note.
+ */
+void naming_name_recorded(struct profile *profile, const struct naming_sources *sources,
+			  const struct naming_options *options);

@@ -1,0 +1,160 @@
+#include "profile/profile.h"
+
+#include "base/text.h"
+
+struct profile *profile_create(void)
+{
+	struct profile *profile = xcalloc(1, sizeof(*profile));
+
+	profile_add_string(profile, "");
+	return profile;
+}
+
+void profile_destroy(struct profile *profile)
+{
+	if (!profile)
+		return;
+	vector_deinit(&profile->mappings);
+	vector_deinit(&profile->locations);
+	vector_deinit(&profile->lines);
+	vector_deinit(&profile->samples);
+	vector_deinit(&profile->losses);
+	vector_deinit(&profile->notes);
+	interner_deinit(&profile->strings);
+	interner_deinit(&profile->functions);
+	interner_deinit(&profile->tasks);
+	interner_deinit(&profile->stacks);
+	interner_deinit(&profile->location_keys);
+	interner_deinit(&profile->sample_keys);
+	free(profile);
+}
+
+uint32_t profile_add_string(struct profile *profile, const char *text)
+{
+	uint32_t id;
+
+	if (interner_find(&profile->strings, text, strlen(text), &id))
+		return id;
+
+	AUTO_FREE char *printable = xstrdup(text);
+
+	text_make_printable(printable);
+	return interner_add(&profile->strings, printable, strlen(printable));
+}
+
+uint32_t profile_add_function(struct profile *profile, struct profile_function function)
+{
+	return interner_add(&profile->functions, &function, sizeof(function));
+}
+
+uint32_t profile_add_task(struct profile *profile, struct profile_task task)
+{
+	return interner_add(&profile->tasks, &task, sizeof(task));
+}
+
+uint32_t profile_add_stack(struct profile *profile, const uint32_t *locations, size_t depth)
+{
+	return interner_add(&profile->stacks, locations, depth * sizeof(*locations));
+}
+
+/* `variant` is 0 for the location that equal arguments share. */
+static uint32_t add_location(struct profile *profile, uint32_t mapping, uint64_t address,
+			     uint32_t variant)
+{
+	uint64_t key[] = { address, (uint64_t)variant << 32 | mapping };
+	uint32_t id = interner_add(&profile->location_keys, key, sizeof(key));
+
+	if (id == profile->locations.count)
+		vector_push(&profile->locations,
+			    (struct profile_location){ .address = address, .mapping = mapping });
+	return id;
+}
+
+uint32_t profile_add_location(struct profile *profile, uint32_t mapping, uint64_t address)
+{
+	return add_location(profile, mapping, address, 0);
+}
+
+uint32_t profile_append_location(struct profile *profile, uint32_t mapping, uint64_t address)
+{
+	return add_location(profile, mapping, address, profile->locations.count + 1);
+}
+
+uint32_t profile_append_mapping(struct profile *profile, struct profile_mapping mapping)
+{
+	vector_push(&profile->mappings, mapping);
+	return profile->mappings.count - 1;
+}
+
+void profile_set_lines(struct profile *profile, uint32_t location, const struct profile_line *lines,
+		       size_t count)
+{
+	profile->locations.items[location].first_line = profile->lines.count;
+	profile->locations.items[location].line_count = count;
+	for (size_t i = 0; i < count; i++)
+		vector_push(&profile->lines, lines[i]);
+}
+
+void profile_add_sample(struct profile *profile, struct profile_sample sample)
+{
+	uint32_t key[] = { sample.task, sample.stack, sample.truncated };
+	uint32_t id = interner_add(&profile->sample_keys, key, sizeof(key));
+
+	if (id == profile->samples.count) {
+		vector_push(&profile->samples, sample);
+		return;
+	}
+	profile->samples.items[id].count += sample.count;
+	profile->samples.items[id].weight += sample.weight;
+}
+
+void profile_add_loss(struct profile *profile, const char *reason, uint64_t count)
+{
+	if (!count)
+		return;
+
+	uint32_t id = profile_add_string(profile, reason);
+
+	vector_for_each(loss, &profile->losses) {
+		if (loss->reason == id) {
+			loss->count += count;
+			return;
+		}
+	}
+	vector_push(&profile->losses, (struct profile_loss){ id, count });
+}
+
+void profile_add_note(struct profile *profile, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	AUTO_FREE char *text = xvasprintf(format, arguments);
+	va_end(arguments);
+
+	uint32_t id = profile_add_string(profile, text);
+
+	vector_for_each(note, &profile->notes) {
+		if (*note == id)
+			return;
+	}
+	vector_push(&profile->notes, id);
+}
+
+double profile_total_count(const struct profile *profile)
+{
+	double total = 0;
+
+	vector_for_each(sample, &profile->samples)
+		total += sample->count;
+	return total;
+}
+
+uint64_t profile_total_lost(const struct profile *profile)
+{
+	uint64_t total = 0;
+
+	vector_for_each(loss, &profile->losses)
+		total += loss->count;
+	return total;
+}

@@ -1,0 +1,161 @@
+/*
+ * The one in-memory profile. Capture and the readers fill it, naming adds functions to its
+ * locations, and everything else only reads it.
+ *
+ * As in pprof, a sample is a stack of locations, and a location is an address in a mapping with
+ * the functions that were running there, innermost first. Everything is referred to by a dense
+ * id. Strings are printable UTF-8, whatever bytes they came from; string 0 is "".
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/interner.h"
+#include "base/vector.h"
+
+enum code_kind {
+	CODE_FILE,
+	CODE_KERNEL,
+	CODE_JIT,
+};
+
+/*
+ * One executable segment of a file, at the addresses it was linked for, so that it serves every
+ * process that ran the file. Kernel and JIT mappings use run-time addresses. A file that could
+ * not be read has addresses equal to its offsets.
+ */
+struct profile_mapping {
+	uint64_t start;
+	uint64_t limit;
+	uint64_t file_offset;
+	uint32_t path;	   /* string */
+	uint32_t build_id; /* string, hexadecimal */
+	enum code_kind kind;
+};
+
+struct profile_function {
+	uint32_t name;	      /* string: as shown */
+	uint32_t system_name; /* string: as in the symbol table */
+	uint32_t file;	      /* string: source path */
+	uint32_t nameless;    /* 1 when `name` is only a place, as in [file+0xoffset] */
+};
+
+struct profile_line {
+	uint32_t function;
+	uint32_t line; /* 0 when unknown */
+};
+
+/* A caller's address is inside its call instruction, not the return address. */
+struct profile_location {
+	uint64_t address;
+	uint32_t mapping;
+	uint32_t first_line; /* index into profile.lines; all lines but the last are inlined */
+	uint32_t line_count;
+};
+
+/* Who was running. Zero means unknown. */
+struct profile_task {
+	uint32_t pid;
+	uint32_t tid;
+	uint32_t comm;	    /* string: the thread's name */
+	uint32_t process;   /* string: the main thread's name */
+	uint32_t cgroup;    /* string */
+	uint32_t container; /* string */
+};
+
+struct profile_sample {
+	uint32_t task;
+	uint32_t stack;
+	uint32_t truncated; /* string: why the stack was cut short; 0 when it is whole */
+	double count;	    /* samples; other tools' folded text may have fractions */
+	double weight;	    /* the sum of their periods, in profile.weight_unit */
+};
+
+/* Samples that were taken, or should have been, and are in no stack. */
+struct profile_loss {
+	uint32_t reason; /* string */
+	uint64_t count;
+};
+
+/* Leaf first. */
+struct profile_stack {
+	const uint32_t *locations;
+	size_t depth;
+};
+
+struct profile {
+	VECTOR(struct profile_mapping) mappings;
+	VECTOR(struct profile_location) locations;
+	VECTOR(struct profile_line) lines;
+	VECTOR(struct profile_sample) samples;
+	VECTOR(struct profile_loss) losses;
+	VECTOR(uint32_t) notes; /* strings: what the user should know, a sentence each */
+
+	uint32_t event;	      /* string */
+	uint32_t weight_unit; /* string: "nanoseconds" or "count"; 0 when there are no weights */
+	double frequency;     /* mean samples a second on a busy CPU; 0 when unknown */
+	uint64_t start_ns;    /* since the epoch */
+	uint64_t duration_ns;
+
+	/* Private. */
+	struct interner strings, functions, tasks, stacks, location_keys, sample_keys;
+};
+
+struct profile *profile_create(void);
+void profile_destroy(struct profile *profile);
+DEFINE_AUTO(profile)
+
+/* Each of these returns an id, the same one for equal arguments. */
+uint32_t profile_add_string(struct profile *profile, const char *text);
+uint32_t profile_add_function(struct profile *profile, struct profile_function function);
+uint32_t profile_add_task(struct profile *profile, struct profile_task task);
+uint32_t profile_add_location(struct profile *profile, uint32_t mapping, uint64_t address);
+uint32_t profile_add_stack(struct profile *profile, const uint32_t *locations, size_t depth);
+
+/* These two always make a new one. */
+uint32_t profile_append_mapping(struct profile *profile, struct profile_mapping mapping);
+uint32_t profile_append_location(struct profile *profile, uint32_t mapping, uint64_t address);
+
+/* Replaces the location's functions. */
+void profile_set_lines(struct profile *profile, uint32_t location, const struct profile_line *lines,
+		       size_t count);
+
+/* Adds to the sample with the same task, stack and reason, if there is one. */
+void profile_add_sample(struct profile *profile, struct profile_sample sample);
+void profile_add_loss(struct profile *profile, const char *reason, uint64_t count);
+/* A repeated note is kept once. */
+void profile_add_note(struct profile *profile, const char *format, ...) PRINTF_LIKE(2);
+
+double profile_total_count(const struct profile *profile);
+uint64_t profile_total_lost(const struct profile *profile);
+
+/* What these return stays in place for the life of the profile. */
+static inline const char *profile_string(const struct profile *profile, uint32_t id)
+{
+	return interner_key(&profile->strings, id);
+}
+
+static inline const struct profile_function *profile_function(const struct profile *profile,
+							      uint32_t id)
+{
+	return interner_key(&profile->functions, id);
+}
+
+static inline const struct profile_task *profile_task(const struct profile *profile, uint32_t id)
+{
+	return interner_key(&profile->tasks, id);
+}
+
+static inline struct profile_stack profile_stack(const struct profile *profile, uint32_t id)
+{
+	return (struct profile_stack){ interner_key(&profile->stacks, id),
+				       interner_key_size(&profile->stacks, id) / sizeof(uint32_t) };
+}
+
+static inline const struct profile_mapping *profile_mapping_of(const struct profile *profile,
+							       uint32_t location)
+{
+	return &profile->mappings.items[profile->locations.items[location].mapping];
+}
