@@ -1,0 +1,68 @@
+"""Child processes that are sure to end, and what /proc says of them."""
+
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+Argument = str | int | float | Path
+
+# A prefix that gives a command a PID namespace, where "every process" means only its own.
+IN_PID_NAMESPACE = ("unshare", "--pid", "--fork", "--mount-proc", "--kill-child")
+
+
+def words(command: Sequence[Argument]) -> list[str]:
+    return [str(word) for word in command]
+
+
+def wait_until(condition: Callable[[], object], what: str, timeout: float = 30) -> None:
+    deadline = time.monotonic() + timeout
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {timeout} s for {what}")
+        time.sleep(0.005)
+
+
+@contextmanager
+def running(*command: Argument, **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+    """Runs a command in a process group of its own, and kills that group on the way out."""
+    options.setdefault("stdin", subprocess.DEVNULL)
+    with subprocess.Popen(words(command), start_new_session=True, **options) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def threads(pid: int) -> list[int]:
+    return sorted(int(task.name) for task in Path(f"/proc/{pid}/task").iterdir())
+
+
+def children(pid: int) -> list[int]:
+    """Reads every process's parent, since not all kernels have /proc/PID/task/TID/children."""
+    found = []
+    for entry in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if int(_stat_fields(int(entry.name))[1]) == pid:
+                found.append(int(entry.name))
+    return sorted(found)
+
+
+def comm(pid: int) -> str:
+    return Path(f"/proc/{pid}/comm").read_text(errors="replace").removesuffix("\n")
+
+
+def cpu_seconds(pid: int) -> float:
+    """The CPU time of a process's threads, living and dead, to a clock tick."""
+    user, system = _stat_fields(pid)[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def _stat_fields(pid: int) -> list[bytes]:
+    """The fields of /proc/PID/stat that follow the name."""
+    return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
