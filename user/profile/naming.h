@@ -34,3 +34,10 @@ struct naming_options {
  */
 void naming_name_recorded(struct profile *profile, const struct naming_sources *sources,
 			  const struct naming_options *options);
+
+/*
+ * Names what a saved profile left nameless, from the files at its mappings' paths and from debug
+ * files. A file is used only if its build ID is the recorded one. Kernel and JIT code is never
+ * renamed, as it may have moved. Afterwards every location has at least one line.
+ */
+void naming_name_saved(struct profile *profile, const struct naming_options *options);

@@ -1,0 +1,7 @@
+/* The running kernel's symbols, with those of its modules and BPF programs. */
+#pragma once
+
+#include "binary/code_names.h"
+
+/* Names addresses from a file in the form of /proc/kallsyms, or leaves a note on why not. */
+struct code_names *kallsyms_resolve(const char *path, const struct address_list *addresses);
