@@ -19,15 +19,19 @@
 	{                                               \
 		UNWIND_FRAME_POINTER, 3, 12, 13, 14, 15 \
 	}
+#define UNWIND_SAVED_MASK 0xf048U
+
+/* The registers that a sample brings. The return address column is not a real one. */
+#define UNWIND_SAMPLED_COUNT 16
 
 /*
  * Where the kernel's signal frame keeps the interrupted registers, in bytes from the stack pointer
  * of the code that the handler returns to.
  */
 #define UNWIND_SIGNAL_PC 168
-#define UNWIND_SIGNAL_REGISTERS                                                             \
-	{                                                                                   \
-		144, 136, 152, 128, 112, 104, 120, 160, 40, 48, 56, 64, 72, 80, 88, 96, 168 \
+#define UNWIND_SIGNAL_REGISTERS                                                        \
+	{                                                                              \
+		144, 136, 152, 128, 112, 104, 120, 160, 40, 48, 56, 64, 72, 80, 88, 96 \
 	}
 
 static inline __u64 unwind_plain_address(__u64 return_address)

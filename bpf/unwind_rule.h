@@ -1,0 +1,73 @@
+/*
+ * Unwind tables, as the loader compiles them and both it and BPF read them.
+ *
+ * A table is a run of 32-bit words, keyed by file offset so that it serves every process:
+ *
+ *   index   for each 1 KB page of code, the word where its rows start, and one more for the end
+ *   rows    rule << 10 | offset in the page; a row holds until the next; each page has one at 0
+ *   rules   struct unwind_rule, each distinct one once, numbered in units from the table's start
+ */
+#pragma once
+
+#include "unwind_arch.h"
+
+#define UNWIND_PAGE_BITS 10
+#define UNWIND_PAGE_MASK ((1U << UNWIND_PAGE_BITS) - 1)
+
+enum unwind_kind {
+	/* Nothing describes this code: try the frame pointer. */
+	UNWIND_GUESS,
+	/* Nothing describes it, and it has set up no frame pointer. */
+	UNWIND_BLIND,
+	/* CFA = register + cfa_offset. The CFA is the caller's stack pointer. */
+	UNWIND_PLAIN,
+	/* CFA = *(register + cfa_offset [+ 8 * index register]) + operand. */
+	UNWIND_INDIRECT,
+	/* The kernel's signal frame is on the stack. */
+	UNWIND_SIGNAL,
+	/* A program or thread starts here. */
+	UNWIND_ENTRY,
+	/* Needs a DWARF interpreter, which only the loader has; `operand` tells it which row. */
+	UNWIND_GENERAL,
+};
+
+enum unwind_flag {
+	/* `return_offset` is the number of the register that holds the return address. */
+	UNWIND_RETURN_IN_REGISTER = 1,
+	UNWIND_INDEXED = 2,
+	/* The caller was interrupted rather than making a call, so its pc is exact. */
+	UNWIND_INTERRUPTS = 4,
+	/* For UNWIND_GUESS: the frame pointer may lead to another stack. */
+	UNWIND_SWITCHES_STACK = 8,
+	/* For UNWIND_GUESS: JIT code or `--unwind fp`, where the frame pointer is all there is. */
+	UNWIND_EXPECTED_GUESS = 16,
+};
+
+struct unwind_rule {
+	__s32 cfa_offset;
+	__s32 operand;
+	__s32 return_offset;		 /* from the CFA */
+	__s16 saved[UNWIND_SAVED_COUNT]; /* where UNWIND_SAVED_REGISTERS are, from the CFA */
+	__u8 saved_mask;		 /* which of `saved` apply */
+	__u8 saved_by_frame_mask;	 /* which are from the frame pointer instead */
+	__u8 kind;
+	__u8 flags;
+	__u8 cfa_register;
+	__u8 index_register;
+	__u16 unused;
+};
+
+#define UNWIND_UNIT_WORDS 8
+
+union unwind_unit {
+	__u32 words[UNWIND_UNIT_WORDS];
+	struct unwind_rule rule;
+};
+
+_Static_assert(sizeof(union unwind_unit) == UNWIND_UNIT_WORDS * sizeof(__u32), "a rule is a unit");
+
+/* The pages that a table's index covers. */
+struct unwind_extent {
+	__u32 first_page;
+	__u32 page_count;
+};

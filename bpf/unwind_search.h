@@ -1,0 +1,40 @@
+/*
+ * Finds the rule for a file offset. Compiled for BPF and for the loader; whoever includes this
+ * defines `unwind_table_ref` and unwind_table_unit() first.
+ */
+#pragma once
+
+#include "unwind_rule.h"
+
+static inline __u32 unwind_table_word(unwind_table_ref table, __u32 word)
+{
+	const union unwind_unit *unit = unwind_table_unit(table, word / UNWIND_UNIT_WORDS);
+
+	return unit ? unit->words[word % UNWIND_UNIT_WORDS] : 0;
+}
+
+static inline struct unwind_rule unwind_search(unwind_table_ref table, struct unwind_extent extent,
+					       __u64 offset)
+{
+	__u64 page = (offset >> UNWIND_PAGE_BITS) - extent.first_page;
+
+	if (page >= extent.page_count)
+		return (struct unwind_rule){ .kind = UNWIND_GUESS };
+
+	__u32 row = unwind_table_word(table, page);
+	__u32 count = unwind_table_word(table, page + 1) - row;
+
+	for (int i = 0; i < UNWIND_PAGE_BITS && count > 1; i++) {
+		__u32 half = count / 2;
+		__u32 start = unwind_table_word(table, row + half) & UNWIND_PAGE_MASK;
+
+		if (start <= (offset & UNWIND_PAGE_MASK))
+			row += half;
+		count -= half;
+	}
+
+	const union unwind_unit *unit =
+		unwind_table_unit(table, unwind_table_word(table, row) >> UNWIND_PAGE_BITS);
+
+	return unit ? unit->rule : (struct unwind_rule){ .kind = UNWIND_BLIND };
+}

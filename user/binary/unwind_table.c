@@ -1,0 +1,297 @@
+#include "binary/unwind_table.h"
+
+#include "binary/cfi_rule.h"
+#include "binary/function_starts.h"
+#include "binary/unwind_builder.h"
+
+typedef const struct unwind_table *unwind_table_ref;
+
+static const union unwind_unit *unwind_table_unit(unwind_table_ref table, uint32_t unit)
+{
+	return &table->units[unit];
+}
+
+#include "unwind_search.h"
+
+#define MAX_CODE_BYTES (1UL << 30)
+#define MAX_CODE_SEGMENTS 16
+#define MAX_ROWS (16UL << 20)
+#define MAX_RULES (1UL << 18)
+#define MAX_GENERAL_ROWS 4096
+#define MAX_EXPRESSION_BYTES 1024
+/*
+ * A larger gap is a runtime's own generated code, such as V8's builtins, where a function runs in
+ * its caller's frame. The lack of a prologue says nothing there.
+ */
+#define MAX_EXAMINED_GAP (256UL << 10)
+
+struct span {
+	uint64_t start;
+	uint64_t end;
+	struct unwind_rule rule;
+};
+
+struct unwind_builder {
+	const struct elf_file *file;
+	struct unwind_table *table;
+	struct function_starts starts;
+	VECTOR(struct span) spans; /* from sources other than CFI */
+	size_t next_span;
+	bool too_large;
+
+	/* Rows are written in order, one segment at a time. */
+	const struct elf_segment *segment;
+	uint64_t address; /* everything below has its rows */
+	struct unwind_rule last_rule;
+	struct interner rules;
+	VECTOR(uint32_t) rows;
+	VECTOR(uint32_t) page_starts;
+};
+
+static const struct unwind_rule guess = { .kind = UNWIND_GUESS };
+
+static void push_row(struct unwind_builder *builder, uint64_t offset, uint32_t rule)
+{
+	uint64_t page = (offset >> UNWIND_PAGE_BITS) - builder->table->extent.first_page;
+	uint32_t current =
+		builder->rows.count ? *vector_last(&builder->rows) >> UNWIND_PAGE_BITS : 0;
+
+	while (builder->page_starts.count <= page) {
+		vector_push(&builder->page_starts, builder->rows.count);
+		vector_push(&builder->rows, current << UNWIND_PAGE_BITS);
+	}
+	if (rule == current)
+		return;
+	if ((*vector_last(&builder->rows) & UNWIND_PAGE_MASK) == (offset & UNWIND_PAGE_MASK))
+		builder->rows.count--;
+	vector_push(&builder->rows, rule << UNWIND_PAGE_BITS | (offset & UNWIND_PAGE_MASK));
+}
+
+static uint64_t segment_end(const struct unwind_builder *builder)
+{
+	return builder->segment->address + builder->segment->size;
+}
+
+/* Gives `rule` to the code from the current address up to `end`. */
+static void write_until(struct unwind_builder *builder, uint64_t end, struct unwind_rule rule)
+{
+	const struct elf_segment *segment = builder->segment;
+
+	end = MIN(end, segment_end(builder));
+	if (end <= builder->address)
+		return;
+	builder->too_large |=
+		builder->rows.count > MAX_ROWS || interner_count(&builder->rules) > MAX_RULES;
+	if (!builder->too_large)
+		push_row(builder, builder->address - segment->address + segment->offset,
+			 interner_add(&builder->rules, &rule, sizeof(rule)));
+	builder->address = end;
+	builder->last_rule = rule;
+}
+
+void unwind_builder_add(struct unwind_builder *builder, uint64_t start, uint64_t end,
+			struct unwind_rule rule)
+{
+	if (builder->segment) {
+		write_until(builder, start, guess);
+		write_until(builder, end, rule);
+	} else if (builder->spans.count == MAX_ROWS / 4) {
+		builder->too_large = true;
+	} else if (start < end) {
+		vector_push(&builder->spans, (struct span){ start, end, rule });
+	}
+}
+
+/* Splits the gap before `end` at function starts, and has each part examined. */
+static void fill_gap(struct unwind_builder *builder, uint64_t end, struct unwind_rule after)
+{
+	const __auto_type starts = &builder->starts.addresses;
+
+	end = MIN(end, segment_end(builder));
+	if (end - builder->address > MAX_EXAMINED_GAP)
+		write_until(builder, end, guess);
+	while (builder->address < end) {
+		size_t next = vector_rank(starts, builder->address);
+		struct unwind_gap gap = {
+			.start = builder->address,
+			.end = next < starts->count ? MIN(end, starts->items[next]) : end,
+			.starts_function = next && starts->items[next - 1] == builder->address,
+			.before = builder->last_rule,
+		};
+
+		gap.after = gap.end == end ? after : guess;
+		unwind_describe_gap(builder, builder->file, &gap);
+		write_until(builder, gap.end, guess);
+	}
+}
+
+static void write_span(struct unwind_builder *builder, const struct span *span)
+{
+	if (span->start > builder->address)
+		fill_gap(builder, span->start, span->rule);
+	write_until(builder, span->end, span->rule);
+}
+
+static void write_spans_before(struct unwind_builder *builder, uint64_t end)
+{
+	while (builder->next_span < builder->spans.count &&
+	       builder->spans.items[builder->next_span].start < end)
+		write_span(builder, &builder->spans.items[builder->next_span++]);
+}
+
+static bool keep_expression(struct unwind_table *table, struct cfi_expression from,
+			    struct cfi_expression *to)
+{
+	if (from.size > MAX_EXPRESSION_BYTES)
+		return false;
+	if (from.bytes)
+		to->bytes = interner_key(&table->expressions,
+					 interner_add(&table->expressions, from.bytes, from.size));
+	to->size = from.size;
+	return true;
+}
+
+/* Copies field by field, so that the padding is zero and equal rows are kept once. */
+static bool keep_general_row(struct unwind_table *table, const struct cfi_row *row, int32_t *id)
+{
+	struct cfi_row copy;
+
+	memset(&copy, 0, sizeof(copy));
+	copy.cfa_register = row->cfa_register;
+	copy.cfa_offset = row->cfa_offset;
+	if (interner_count(&table->general_rows) == MAX_GENERAL_ROWS ||
+	    !keep_expression(table, row->cfa_expression, &copy.cfa_expression))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(row->registers); i++) {
+		copy.registers[i].kind = row->registers[i].kind;
+		copy.registers[i].operand = row->registers[i].operand;
+		if (!keep_expression(table, row->registers[i].expression,
+				     &copy.registers[i].expression))
+			return false;
+	}
+	*id = interner_add(&table->general_rows, &copy, sizeof(copy));
+	return true;
+}
+
+static void write_cfi_row(void *context, uint64_t start, uint64_t end, const struct cfi_row *row)
+{
+	struct unwind_builder *builder = context;
+	struct span span = { start, end, cfi_row_to_rule(row) };
+
+	write_spans_before(builder, MIN(end, segment_end(builder)));
+	if (end <= builder->address)
+		return;
+	if (span.rule.kind == UNWIND_GENERAL &&
+	    !keep_general_row(builder->table, row, &span.rule.operand))
+		span.rule = (struct unwind_rule){ .kind = UNWIND_BLIND };
+	write_span(builder, &span);
+}
+
+static void write_segment(struct unwind_builder *builder, const struct cfi *cfi,
+			  const struct elf_segment *segment)
+{
+	size_t next = segment->address ? vector_rank(&cfi->functions, segment->address - 1) : 0;
+
+	builder->segment = segment;
+	builder->address = segment->address;
+	builder->last_rule = guess;
+	for (;
+	     next < cfi->functions.count && cfi->functions.items[next].start < segment_end(builder);
+	     next++)
+		cfi_visit_rows(cfi, &cfi->functions.items[next], write_cfi_row, builder);
+	write_spans_before(builder, segment_end(builder));
+	fill_gap(builder, segment_end(builder), guess);
+	push_row(builder, segment->offset + segment->size, 0);
+}
+
+static struct error *write_segments(struct unwind_builder *builder, const struct cfi *cfi)
+{
+	uint64_t first = 0, written = 0;
+	size_t count = 0;
+
+	vector_for_each(segment, &builder->file->segments) {
+		if (!segment->executable || !segment->size || segment->offset < written)
+			continue;
+		if (!count++) {
+			first = segment->offset;
+			builder->table->extent.first_page = first >> UNWIND_PAGE_BITS;
+		}
+		if (count > MAX_CODE_SEGMENTS || segment->size > MAX_CODE_BYTES ||
+		    segment->offset - first > MAX_CODE_BYTES - segment->size ||
+		    first >> UNWIND_PAGE_BITS > INT32_MAX || segment->address > INT64_MAX)
+			return error_create("it has over 1 GB of code, or over 16 segments of it");
+		write_segment(builder, cfi, segment);
+		written = segment->offset + segment->size;
+	}
+	return builder->too_large ? error_create("its unwind table is too large") : NULL;
+}
+
+static void lay_out(const struct unwind_builder *builder, struct unwind_table *table)
+{
+	size_t pages = builder->page_starts.count;
+	size_t first_row = pages + 1;
+	size_t first_rule = howmany(first_row + builder->rows.count, UNWIND_UNIT_WORDS);
+
+	table->extent.page_count = pages;
+	table->unit_count = first_rule + interner_count(&builder->rules);
+	table->units = xcalloc(table->unit_count, sizeof(*table->units));
+
+	uint32_t *words = (uint32_t *)table->units;
+
+	for (size_t i = 0; i < pages; i++)
+		words[i] = first_row + builder->page_starts.items[i];
+	words[pages] = first_row + builder->rows.count;
+	for (size_t i = 0; i < builder->rows.count; i++)
+		words[first_row + i] = builder->rows.items[i] + (first_rule << UNWIND_PAGE_BITS);
+	for (size_t i = 0; i < interner_count(&builder->rules); i++)
+		memcpy(&table->units[first_rule + i], interner_key(&builder->rules, i),
+		       sizeof(struct unwind_rule));
+}
+
+static void unwind_builder_deinit(struct unwind_builder *builder)
+{
+	vector_deinit(&builder->starts.addresses);
+	vector_deinit(&builder->spans);
+	vector_deinit(&builder->rows);
+	vector_deinit(&builder->page_starts);
+	interner_deinit(&builder->rules);
+}
+
+struct error *unwind_table_build(const struct elf_file *file, struct unwind_table **result)
+{
+	if (file->header.e_machine != UNWIND_ELF_MACHINE ||
+	    file->header.e_ident[EI_CLASS] != ELFCLASS64)
+		return error_create("it is built for another kind of machine");
+
+	AUTO(unwind_table) table = xcalloc(1, sizeof(*table));
+	AUTO(cfi) cfi = cfi_read(file);
+	CLEANUP(unwind_builder_deinit)
+	struct unwind_builder builder = {
+		.file = file,
+		.table = table,
+		.starts = function_starts_undescribed(file, cfi),
+	};
+
+	interner_add(&builder.rules, &guess, sizeof(guess));
+	unwind_describe_stubs(&builder, file);
+	vector_sort(&builder.spans, compare_leading_u64);
+	TRY(write_segments(&builder, cfi));
+	lay_out(&builder, table);
+	*result = TAKE(table);
+	return NULL;
+}
+
+void unwind_table_destroy(struct unwind_table *table)
+{
+	if (!table)
+		return;
+	free(table->units);
+	interner_deinit(&table->general_rows);
+	interner_deinit(&table->expressions);
+	free(table);
+}
+
+struct unwind_rule unwind_table_find(const struct unwind_table *table, uint64_t file_offset)
+{
+	return unwind_search(table, table->extent, file_offset);
+}

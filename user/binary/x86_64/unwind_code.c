@@ -1,0 +1,179 @@
+/* Unwind rules read off x86-64 instructions, for the well-known code that comes without CFI. */
+#include "binary/unwind_builder.h"
+
+#define FUNCTION_ALIGNMENT 16
+#define MAX_STUB_SECTION_BYTES (16UL << 20)
+/* A prologue further into a gap than this is not looked for. */
+#define EXAMINED_BYTES 4096
+/* The dynamic linker's entry code is about 60 bytes long. */
+#define MAX_ENTRY_BYTES 128
+
+#define BYTES(text) text, sizeof(text) - 1
+#define ENDBR64 "\xf3\x0f\x1e\xfa"
+#define SYSCALL "\x0f\x05"
+#define SET_FRAME_POINTER "\x48\x89\xe5"
+#define SIGRETURN "\x48\xc7\xc0\x0f\x00\x00\x00" SYSCALL
+#define PUSH_GOT_ENTRY "\xff\x35"
+
+/* An instruction that linkers put in stubs, or the C runtime at the start of its functions. */
+struct known_instruction {
+	const char *prefix;
+	uint8_t prefix_size;
+	uint8_t size;
+	enum {
+		KEEPS_DEPTH,
+		PUSHES,
+		LEAVES
+	} effect;
+};
+
+static const struct known_instruction stub_instructions[] = {
+	{ BYTES(ENDBR64), 4, KEEPS_DEPTH },
+	{ BYTES("\xff\x25"), 6, LEAVES }, /* jmp *slot(%rip) */
+	{ BYTES("\xe9"), 5, LEAVES },	  /* jmp */
+	{ BYTES(PUSH_GOT_ENTRY), 6, PUSHES },
+	{ BYTES("\x68"), 5, PUSHES },	       /* push $index */
+	{ BYTES("\x41\x53"), 2, PUSHES },      /* push %r11 */
+	{ BYTES("\x41\xbb"), 6, KEEPS_DEPTH }, /* mov $index, %r11d */
+	{ BYTES("\xf2"), 1, KEEPS_DEPTH },     /* the bnd prefix */
+	{ BYTES("\x66\x90"), 2, KEEPS_DEPTH }, /* padding in an 8-byte stub */
+	{},
+};
+
+static const struct known_instruction opening_instructions[] = {
+	{ BYTES(ENDBR64), 4, KEEPS_DEPTH },
+	{ BYTES("\x80\x3d"), 7, KEEPS_DEPTH },	   /* cmpb $n, flag(%rip) */
+	{ BYTES("\x48\x83\x3d"), 8, KEEPS_DEPTH }, /* cmpq $n, slot(%rip) */
+	{ BYTES("\x75"), 2, KEEPS_DEPTH },	   /* jne */
+	{ BYTES("\x55"), 1, PUSHES },		   /* push %rbp */
+	{ BYTES("\x48\x83\xec\x08"), 4, PUSHES },  /* sub $8, %rsp */
+	{},
+};
+
+static const struct known_instruction *recognise(const struct known_instruction *known,
+						 struct cursor code)
+{
+	for (; known->prefix; known++) {
+		if (cursor_starts_with(code, known->prefix, known->prefix_size))
+			return known;
+	}
+	return NULL;
+}
+
+struct unwind_rule unwind_rule_at_depth(int32_t depth)
+{
+	return (struct unwind_rule){
+		.kind = UNWIND_PLAIN,
+		.cfa_register = UNWIND_STACK_POINTER,
+		.cfa_offset = depth + 8,
+		.return_offset = -8,
+	};
+}
+
+static void describe_stub_section(struct unwind_builder *builder, struct cursor code,
+				  uint64_t address)
+{
+	/* A lazy stub pushes its index before it jumps to the section's header. */
+	int32_t depth = cursor_starts_with(code, BYTES(PUSH_GOT_ENTRY)) ? 8 : 0;
+
+	while (code.left) {
+		const struct known_instruction *known = recognise(stub_instructions, code);
+		uint64_t size =
+			known ? known->size : FUNCTION_ALIGNMENT - address % FUNCTION_ALIGNMENT;
+
+		if (known)
+			unwind_builder_add(builder, address, address + size,
+					   unwind_rule_at_depth(depth));
+		if (!known || known->effect == LEAVES)
+			depth = 0;
+		else if (known->effect == PUSHES)
+			depth += 8;
+		cursor_take(&code, size);
+		address += size;
+	}
+}
+
+void unwind_describe_stubs(struct unwind_builder *builder, const struct elf_file *file)
+{
+	static const char *const names[] = { ".plt", ".plt.got", ".plt.sec", ".iplt" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		struct elf_section section = elf_file_section(file, names[i]);
+
+		if (section.header.sh_size <= MAX_STUB_SECTION_BYTES)
+			describe_stub_section(builder, elf_file_section_bytes(file, section),
+					      section.header.sh_addr);
+	}
+}
+
+/* Follows a function's first instructions while we know them. Returns where that ends. */
+static uint64_t describe_opening(struct unwind_builder *builder, struct cursor code,
+				 uint64_t address)
+{
+	for (int32_t depth = 0; code.left;) {
+		const struct known_instruction *known = recognise(opening_instructions, code);
+		uint64_t size = known ? MIN(known->size, code.left) : 1;
+
+		unwind_builder_add(builder, address, address + size, unwind_rule_at_depth(depth));
+		address += size;
+		if (!known)
+			break;
+		depth += known->effect == PUSHES ? 8 : 0;
+		cursor_take(&code, size);
+	}
+	return address;
+}
+
+/* Until code sets the frame pointer, following it would skip the caller. */
+static void describe_until_prologue(struct unwind_builder *builder, const struct unwind_gap *gap,
+				    struct cursor code)
+{
+	const uint8_t *found = memmem(code.next, code.left, BYTES(SET_FRAME_POINTER));
+	uint64_t blind = found ? found - code.next + strlen(SET_FRAME_POINTER) : code.left;
+	uint64_t start = gap->start;
+
+	if (gap->starts_function)
+		start = describe_opening(builder, (struct cursor){ code.next, blind, false },
+					 start);
+	if (!found && gap->start + blind < gap->end && gap->starts_function)
+		blind = gap->end - gap->start;
+	unwind_builder_add(builder, start, gap->start + blind,
+			   (struct unwind_rule){ .kind = UNWIND_BLIND });
+}
+
+static void describe_sigreturn(struct unwind_builder *builder, uint64_t address)
+{
+	/* From the byte before, since a return address is looked up less one. */
+	unwind_builder_add(builder, address - 1, address + sizeof(SIGRETURN) - 1,
+			   (struct unwind_rule){ .kind = UNWIND_SIGNAL });
+}
+
+void unwind_describe_gap(struct unwind_builder *builder, const struct elf_file *file,
+			 const struct unwind_gap *gap)
+{
+	uint64_t size = gap->end - gap->start;
+	bool before_thread_entry = size < FUNCTION_ALIGNMENT && gap->after.kind == UNWIND_ENTRY;
+	uint8_t buffer[EXAMINED_BYTES];
+
+	if (size < FUNCTION_ALIGNMENT && !gap->starts_function && !before_thread_entry)
+		return;
+	if (gap->start == file->header.e_entry) {
+		unwind_builder_add(builder, gap->start, gap->start + MIN(size, MAX_ENTRY_BYTES),
+				   (struct unwind_rule){ .kind = UNWIND_ENTRY });
+		return;
+	}
+
+	/* A little more than the gap, to see a signal trampoline that has a symbol of its own. */
+	struct cursor ahead = elf_file_read(file, gap->start, buffer,
+					    MIN(size + sizeof(SIGRETURN) - 1, sizeof(buffer)));
+	struct cursor code = cursor_over(buffer, MIN(size, ahead.left));
+	const uint8_t *sigreturn = memmem(buffer, ahead.left, BYTES(SIGRETURN));
+
+	/* glibc's clone() drops its CFI just before the system call, for the child's sake. */
+	if (before_thread_entry && cursor_starts_with(code, BYTES(SYSCALL)))
+		unwind_builder_add(builder, gap->start, gap->end, gap->before);
+	else if (sigreturn)
+		describe_sigreturn(builder, gap->start + (sigreturn - buffer));
+	else
+		describe_until_prologue(builder, gap, code);
+}
