@@ -39,7 +39,9 @@ class Stack:
     @property
     def whole(self) -> bool:
         """Judged by the root's name, not by what the profiler says of the stack."""
-        return bool(self.frames) and self.frames[0] in ENTRY_POINTS
+        root, callee = (*self.frames, "", "")[:2]
+        is_stripped_entry = "+0x" in root and callee.startswith("__libc_start_main")
+        return root in ENTRY_POINTS or is_stripped_entry
 
     def __str__(self) -> str:
         frames = self.frames

@@ -1,0 +1,1 @@
+"""Measures bpfprof beside bpftrace and perf. docs/benchmark.md gives the method."""

@@ -1,0 +1,95 @@
+"""One run of one tool on one workload."""
+
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.bench import bpf
+from tests.bench.tools import Tool
+from tests.bench.workloads import Target
+from tests.support.processes import Argument, children, running, wait_until
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """None stands for a figure that the tool does not have."""
+
+    samples: int
+    whole_share: float
+    copied_share: float | None
+    bpf_ns_per_sample: float | None
+    other_bpf_ms: float | None
+    cpu_s: float
+    peak_rss_mb: float
+    maps_mb: float | None
+    wait_s: float
+
+
+@contextmanager
+def _timed(command: list[Argument], folder: Path) -> Iterator[subprocess.Popen[bytes]]:
+    """Runs a command under GNU time, which adds a line to the file `usage`.
+
+    A direct child of ours would report this interpreter's memory as its own peak.
+    """
+    timer = ["time", "--quiet", "--append", "--output=usage", "--format=%U %S %M"]
+    with open(folder / "stdout", "wb") as stdout, open(folder / "stderr", "wb") as stderr:
+        with running(*timer, *command, cwd=folder, stdout=stdout, stderr=stderr) as process:
+            yield process
+            # perf ends by raising the signal that stopped it.
+            if process.wait() not in (0, 128 + signal.SIGINT):
+                raise _failure(folder)
+
+
+def _failure(folder: Path) -> RuntimeError:
+    return RuntimeError(f"the profiler failed:\n{(folder / 'stderr').read_text(errors='replace')}")
+
+
+def _wait_for_sampling(tool: Tool, timer: subprocess.Popen[bytes], folder: Path) -> int:
+    """Returns the tool's PID."""
+    found: list[int] = []
+
+    def is_sampling() -> bool:
+        if timer.poll() is not None:
+            raise _failure(folder)
+        found[:] = found or children(timer.pid)
+        return bool(found) and tool.is_sampling(found[0], folder)
+
+    wait_until(is_sampling, "the profiler to start")
+    return found[0]
+
+
+def measure(tool: Tool, target: Target, seconds: float, folder: Path) -> Measurement:
+    with ExitStack() as held:
+        with _timed(tool.record_command(target.pid), folder) as timer:
+            pid = _wait_for_sampling(tool, timer, folder)
+            target.work(seconds)
+            programs, map_bytes = bpf.Programs(pid, held), bpf.map_bytes(pid)
+            end = time.monotonic()
+            os.kill(pid, signal.SIGINT)
+        if report := tool.report_command():
+            with _timed(report, folder):
+                pass
+        wait_s = time.monotonic() - end
+        sampler_ns = programs.run_time_ns(samplers=True)
+        other_ns = programs.run_time_ns(samplers=False)
+
+    tally = tool.tally(folder)
+    if not tally.samples or (tool.uses_bpf and not sampler_ns):
+        raise RuntimeError(f"{type(tool).__name__} gave no samples, or its BPF was not timed")
+    steps = [line.split() for line in (folder / "usage").read_text().splitlines()]
+    return Measurement(
+        samples=tally.samples,
+        whole_share=tally.whole / tally.samples,
+        copied_share=None if tally.copied is None else tally.copied / tally.samples,
+        bpf_ns_per_sample=sampler_ns / tally.samples if tool.uses_bpf else None,
+        other_bpf_ms=other_ns / 1e6 if tool.uses_bpf else None,
+        cpu_s=sum(float(user) + float(system) for user, system, _ in steps),
+        peak_rss_mb=max(int(kilobytes) for _, _, kilobytes in steps) * 1024 / 1e6,
+        maps_mb=map_bytes / 1e6 if tool.uses_bpf else None,
+        wait_s=wait_s,
+    )
