@@ -64,8 +64,7 @@ static inline const char *code_names_string(const struct code_names *names, uint
 }
 
 /* `address` must be one of those asked for. */
-static inline const struct code_place *code_names_place(const struct code_names *names,
-							uint64_t address)
+static inline struct code_place *code_names_place(const struct code_names *names, uint64_t address)
 {
 	return &names->places.items[vector_rank(&names->places, address) - 1];
 }

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "binary/debug_finder.h"
 
 #define DEFAULT_DEADLINE (30 * SECOND)
 /* Each file that runs out of time halves the next one's, so many cost little more than one. */
@@ -34,6 +35,11 @@ static void send_message(FILE *out, const void *bytes, uint64_t size)
 	fwrite(&size, sizeof(size), 1, out);
 	fwrite(bytes, 1, size, out);
 	fflush(out);
+}
+
+static void ask_for_time(void *out)
+{
+	send_message(out, "", 0);
 }
 
 static void send_answer(FILE *out, const struct code_names *names)
@@ -81,10 +87,13 @@ static _Noreturn void run_worker(const struct symbolizer *symbolizer, enum namin
 				 int pipe)
 {
 	FILE *out = fdopen(pipe, "w");
+	struct debug_finder *finder = debug_finder_create(symbolizer->options.debug_dirs,
+							  symbolizer->options.debug_dir_count,
+							  (struct heartbeat){ ask_for_time, out });
 
 	confine_worker();
 	for (size_t i = symbolizer->next; out && i < symbolizer->count; i++) {
-		AUTO(code_names) names = file_names_resolve(&symbolizer->queries[i], depth, NULL);
+		AUTO(code_names) names = file_names_resolve(&symbolizer->queries[i], depth, finder);
 
 		send_answer(out, names);
 		depth = NAMING_WITH_DWARF;
