@@ -57,6 +57,7 @@ static const char *read_inlined_call(const struct go_lookup *lookup, uint32_t in
 static void add_frames(const struct go_lookup *lookup, struct code_place *place,
 		       struct code_names *names)
 {
+	const char *outermost = go_table_name(lookup->table, lookup->function.name);
 	uint64_t address = place->address, call;
 	int32_t index = value_at(lookup, lookup->function.inline_indexes, address);
 
@@ -67,14 +68,14 @@ static void add_frames(const struct go_lookup *lookup, struct code_place *place,
 		if (!name || caller >= index || place->frame_count == MAX_INLINE_DEPTH) {
 			place->frame_count = 0;
 			code_names_add_frame(names, place,
-					     code_names_plain_frame(names, lookup->function.name));
+					     code_names_plain_frame(names, outermost));
 			return;
 		}
 		code_names_add_frame(names, place, frame_at(lookup, address, name, names));
 		address = call;
 		index = caller;
 	}
-	code_names_add_frame(names, place, frame_at(lookup, address, lookup->function.name, names));
+	code_names_add_frame(names, place, frame_at(lookup, address, outermost, names));
 }
 
 void go_names_add(const struct elf_file *file, struct code_names *names)

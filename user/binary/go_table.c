@@ -134,6 +134,11 @@ const char *go_table_name(const struct go_table *table, uint32_t offset)
 	return string_at(table->names, offset);
 }
 
+bool go_table_name_is(const struct go_table *table, uint32_t offset, const char *name)
+{
+	return cursor_starts_with(cursor_at(table->names, offset), name, strlen(name) + 1);
+}
+
 const char *go_table_path(const struct go_table *table, const struct go_function *function,
 			  int32_t file)
 {
@@ -157,7 +162,7 @@ bool go_table_function(const struct go_table *table, uint32_t index, struct go_f
 
 	*function = (struct go_function){ .start = table->text + cursor_u32(&record),
 					  .end = entry_of(table, index + UINT64_C(1)) };
-	function->name = go_table_name(table, cursor_u32(&record));
+	function->name = cursor_u32(&record);
 	cursor_take(&record, 8); /* the arguments' size; deferreturn */
 	function->frame_sizes = cursor_u32(&record);
 	function->files = cursor_u32(&record);
@@ -178,7 +183,7 @@ bool go_table_function(const struct go_table *table, uint32_t index, struct go_f
 		function->inline_indexes = u32_at(record, PCDATA_INLINE_INDEX);
 		function->inline_tree = table->funcdata + tree;
 	}
-	return !record.failed && function->name && function->start == entry_of(table, index) &&
+	return !record.failed && function->start == entry_of(table, index) &&
 	       function->start < function->end;
 }
 

@@ -24,7 +24,7 @@ bool go_table_read(const struct elf_file *file, struct go_table *table);
 struct go_function {
 	uint64_t start;
 	uint64_t end; /* of the padding after it, too */
-	const char *name;
+	uint32_t name;
 	uint8_t flags;
 	uint32_t unit;
 	/* Value tables, or 0. */
@@ -35,6 +35,8 @@ struct go_function {
 bool go_table_function(const struct go_table *table, uint32_t index, struct go_function *function);
 bool go_table_function_at(const struct go_table *table, uint64_t address,
 			  struct go_function *function);
+
+bool go_table_name_is(const struct go_table *table, uint32_t offset, const char *name);
 
 /* These return NULL for a bad argument. */
 const char *go_table_name(const struct go_table *table, uint32_t offset);

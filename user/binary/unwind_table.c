@@ -2,6 +2,7 @@
 
 #include "binary/cfi_rule.h"
 #include "binary/function_starts.h"
+#include "binary/go_unwind.h"
 #include "binary/unwind_builder.h"
 
 typedef const struct unwind_table *unwind_table_ref;
@@ -274,6 +275,7 @@ struct error *unwind_table_build(const struct elf_file *file, struct unwind_tabl
 
 	interner_add(&builder.rules, &guess, sizeof(guess));
 	unwind_describe_stubs(&builder, file);
+	go_unwind_describe(&builder, file);
 	vector_sort(&builder.spans, compare_leading_u64);
 	TRY(write_segments(&builder, cfi));
 	lay_out(&builder, table);

@@ -1,0 +1,236 @@
+/* bpfprof symbolize: the frames at addresses of one binary, as a recording would name them. */
+#include <argp.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <jansson.h>
+
+#include "base/text.h"
+#include "binary/elf_file.h"
+#include "profile/naming.h"
+
+enum {
+	OPTION_OFFSET = 0x100,
+	OPTION_DEBUG_DIR,
+	OPTION_JSON,
+};
+
+struct symbolize_request {
+	const char *binary;
+	VECTOR(uint64_t) numbers;
+	bool are_offsets;
+	bool json;
+	struct naming_options naming;
+};
+
+static void symbolize_request_deinit(struct symbolize_request *request)
+{
+	vector_deinit(&request->numbers);
+	vector_deinit(&request->naming.debug_dirs);
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	struct symbolize_request *request = state->input;
+	uint64_t number;
+
+	switch (key) {
+	case OPTION_OFFSET:
+		request->are_offsets = true;
+		return 0;
+	case OPTION_DEBUG_DIR:
+		vector_push(&request->naming.debug_dirs, argument);
+		return 0;
+	case OPTION_JSON:
+		request->json = true;
+		return 0;
+	case ARGP_KEY_ARG:
+		if (!request->binary)
+			request->binary = argument;
+		else if (text_to_u64(argument, 16, &number))
+			vector_push(&request->numbers, number);
+		else
+			argp_error(state, "'%s' is not a hexadecimal address", argument);
+		return 0;
+	case ARGP_KEY_END:
+		if (!request->numbers.count)
+			argp_error(state, "give a binary and at least one address");
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp_option options[] = {
+	{ "offset", OPTION_OFFSET, NULL, 0, "The numbers are file offsets, as in [file+0x1a40]",
+	  0 },
+	{ "debug-dir", OPTION_DEBUG_DIR, "DIR", 0, "Look for debug files here too; may be repeated",
+	  0 },
+	{ "json", OPTION_JSON, NULL, 0, "Print JSON", 0 },
+	{},
+};
+
+static const struct argp parser = {
+	.options = options,
+	.parser = parse_option,
+	.args_doc = "BINARY ADDRESS...",
+	.doc = "Print the frames at each address, innermost first. Addresses are hexadecimal and "
+	       "as linked, as nm and objdump show them."
+	       "\vExamples:\n"
+	       "  bpfprof symbolize ./server 0x4011a0\n"
+	       "  bpfprof symbolize --offset --debug-dir ./symbols ./server 0x1a40",
+};
+
+/* A debug file describes code that it does not hold. */
+static bool holds_code(const struct elf_file *file)
+{
+	vector_for_each(segment, &file->segments) {
+		if (segment->executable && segment->size)
+			return true;
+	}
+	return false;
+}
+
+/* Location N is the Nth number. Each has a mapping of its own; the file is still read once. */
+static struct error *add_location(struct profile *profile, const struct elf_file *file,
+				  const struct symbolize_request *request, uint64_t number)
+{
+	const struct elf_segment everything = { .size = UINT64_MAX, .executable = true };
+	const struct elf_segment *segment;
+
+	if (request->are_offsets)
+		segment = elf_file_segment_at_offset(file, number);
+	else
+		segment =
+			holds_code(file) ? elf_file_segment_at_address(file, number) : &everything;
+	if (!segment || !segment->executable)
+		return error_advise(error_create("%s has no code at %s 0x%" PRIx64, request->binary,
+						 request->are_offsets ? "offset" : "address",
+						 number),
+				    "Give addresses as linked, or file offsets with --offset.");
+
+	struct profile_mapping mapping = {
+		.start = segment->address,
+		.limit = segment->address + segment->size,
+		.file_offset = segment->offset,
+		.path = profile_add_string(profile, request->binary),
+	};
+
+	profile_append_location(profile, profile_append_mapping(profile, mapping),
+				request->are_offsets ? number - segment->offset + segment->address :
+						       number);
+	return NULL;
+}
+
+static void name_locations(struct profile *profile, int fd, const struct symbolize_request *request)
+{
+	AUTO_CLOSE int root_fd = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	AUTO_FREE char *path = realpath(request->binary, NULL);
+	struct naming_source source = { fd, root_fd, path, file_stamp_of(fd) };
+	struct naming_sources sources = {};
+
+	while (sources.by_mapping.count < profile->mappings.count)
+		vector_push(&sources.by_mapping, source);
+	naming_name_recorded(profile, &sources, &request->naming);
+	vector_deinit(&sources.by_mapping);
+}
+
+static void print_text(const struct profile *profile, const struct symbolize_request *request)
+{
+	for (size_t id = 0; id < profile->locations.count; id++) {
+		const struct profile_location *location = &profile->locations.items[id];
+
+		for (uint32_t i = 0; i < location->line_count; i++) {
+			struct profile_line line = profile->lines.items[location->first_line + i];
+			const struct profile_function *function =
+				profile_function(profile, line.function);
+
+			printf("0x%" PRIx64 "\t%s", request->numbers.items[id],
+			       profile_string(profile, function->name));
+			if (function->file)
+				printf("\t%s:%u", profile_string(profile, function->file),
+				       line.line);
+			puts(i + 1 < location->line_count ? "\t(inlined)" : "");
+		}
+	}
+}
+
+static json_t *frames_to_json(const struct profile *profile,
+			      const struct profile_location *location)
+{
+	json_t *frames = json_array();
+
+	for (uint32_t i = 0; i < location->line_count; i++) {
+		struct profile_line line = profile->lines.items[location->first_line + i];
+		const struct profile_function *function = profile_function(profile, line.function);
+		const char *file = function->file ? profile_string(profile, function->file) : NULL;
+
+		json_array_append_new(
+			frames,
+			json_pack("{ss ss ss? so sb sb}", "name",
+				  profile_string(profile, function->name), "system_name",
+				  profile_string(profile, function->system_name), "file", file,
+				  "line", line.line ? json_integer(line.line) : json_null(),
+				  "inlined", i + 1 < location->line_count, "nameless",
+				  function->nameless));
+	}
+	return frames;
+}
+
+static void print_json(const struct profile *profile, const struct elf_file *file)
+{
+	json_t *addresses = json_array();
+
+	vector_for_each(location, &profile->locations) {
+		const struct profile_mapping *mapping = &profile->mappings.items[location->mapping];
+		uint64_t offset = location->address - mapping->start + mapping->file_offset;
+
+		json_array_append_new(
+			addresses,
+			json_pack("{so so? so}", "address",
+				  json_sprintf("0x%" PRIx64, location->address), "offset",
+				  holds_code(file) ? json_sprintf("0x%" PRIx64, offset) : NULL,
+				  "frames", frames_to_json(profile, location)));
+	}
+
+	json_t *root = json_pack("{ss? so}", "build_id", *file->build_id ? file->build_id : NULL,
+				 "addresses", addresses);
+
+	json_dumpf(root, stdout, JSON_INDENT(2));
+	json_decref(root);
+	putchar('\n');
+}
+
+static struct error *symbolize(const struct symbolize_request *request)
+{
+	AUTO_CLOSE int fd = file_open_regular(request->binary);
+	AUTO(elf_file) file = NULL;
+	AUTO(profile) profile = profile_create();
+
+	if (fd < 0)
+		return error_create("cannot read %s: %m", request->binary);
+
+	struct error *error = elf_file_open(fd, ELF_ACCESS_COPY, &file);
+
+	if (error)
+		return error_wrap(error, "%s", request->binary);
+	vector_for_each(number, &request->numbers)
+		TRY(add_location(profile, file, request, *number));
+	name_locations(profile, fd, request);
+	if (request->json)
+		print_json(profile, file);
+	else
+		print_text(profile, request);
+	if (fflush(stdout) || ferror(stdout))
+		return error_create("cannot write the output: %m");
+	vector_for_each(note, &profile->notes)
+		fprintf(stderr, "%s\n", profile_string(profile, *note));
+	return NULL;
+}
+
+struct error *symbolize_command(int argc, char **argv)
+{
+	CLEANUP(symbolize_request_deinit) struct symbolize_request request = {};
+
+	argp_parse(&parser, argc, argv, 0, NULL, &request);
+	return symbolize(&request);
+}
