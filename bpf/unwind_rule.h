@@ -57,6 +57,12 @@ struct unwind_rule {
 	__u16 unused;
 };
 
+static inline struct unwind_rule unwind_rule_without_table(int guess_is_expected)
+{
+	return (struct unwind_rule){ .kind = UNWIND_GUESS,
+				     .flags = guess_is_expected ? UNWIND_EXPECTED_GUESS : 0 };
+}
+
 #define UNWIND_UNIT_WORDS 8
 
 union unwind_unit {

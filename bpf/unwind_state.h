@@ -44,3 +44,9 @@ static inline __u64 unwind_state_address(const struct unwind_state *state)
 {
 	return state->pc - 1 + state->pc_is_exact;
 }
+
+/* False for the null page and for what is not a user address at all. */
+static inline int unwind_could_be_code(__u64 address)
+{
+	return address >= 4096 && address < 1ULL << 56;
+}

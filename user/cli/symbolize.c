@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "binary/elf_file.h"
+#include "cli/arguments.h"
 #include "profile/naming.h"
 
 enum {
@@ -227,10 +228,10 @@ static struct error *symbolize(const struct symbolize_request *request)
 	return NULL;
 }
 
-struct error *symbolize_command(int argc, char **argv)
+struct error *symbolize_command(struct invocation *invocation)
 {
 	CLEANUP(symbolize_request_deinit) struct symbolize_request request = {};
 
-	argp_parse(&parser, argc, argv, 0, NULL, &request);
+	arguments_parse(&parser, invocation, &request);
 	return symbolize(&request);
 }

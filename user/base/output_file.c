@@ -1,0 +1,119 @@
+#include "base/output_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+
+struct destination {
+	char *path; /* with symlinks followed; NULL for what is written in place */
+	char *draft;
+	int draft_fd;
+};
+
+static void destination_deinit(struct destination *destination)
+{
+	int saved = errno;
+
+	if (destination->draft)
+		unlink(destination->draft);
+	cleanup_close(&destination->draft_fd);
+	free(destination->draft);
+	free(destination->path);
+	errno = saved;
+}
+
+static struct error *cannot_write(const char *path)
+{
+	int saved = errno;
+	struct error *error =
+		error_advise(error_create("cannot write %s: %m", path), "Choose another place.");
+
+	errno = saved;
+	return error;
+}
+
+static mode_t usual_mode(void)
+{
+	mode_t mask = umask(0);
+
+	umask(mask);
+	return 0666 & ~mask;
+}
+
+static bool create_draft(struct destination *destination, mode_t mode)
+{
+	int folder_length = (int)(text_basename(destination->path) - destination->path);
+	AUTO_FREE char *draft = xasprintf("%.*s.bpfprof-XXXXXX", folder_length, destination->path);
+
+	destination->draft_fd = mkostemp(draft, O_CLOEXEC);
+	if (destination->draft_fd < 0)
+		return false;
+	destination->draft = TAKE(draft);
+	fchmod(destination->draft_fd, mode);
+	return true;
+}
+
+/* The kernel follows the symlinks, so that its guards on those in /tmp apply. */
+static bool destination_init(struct destination *destination, const char *path)
+{
+	AUTO_CLOSE int existing = open(path, O_PATH | O_CLOEXEC);
+	struct stat status;
+
+	if (existing < 0) {
+		if (errno != ENOENT || !*path)
+			return false;
+		destination->path = xstrdup(path);
+		return create_draft(destination, usual_mode());
+	}
+	if (fstat(existing, &status) || access(path, W_OK))
+		return false;
+	if (!S_ISREG(status.st_mode)) {
+		errno = EISDIR;
+		return !S_ISDIR(status.st_mode);
+	}
+
+	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", existing);
+
+	destination->path = realpath(link, NULL);
+	return !destination->path || create_draft(destination, status.st_mode & 0777);
+}
+
+struct error *output_file_check(const char *path)
+{
+	CLEANUP(destination_deinit) struct destination destination = { .draft_fd = -1 };
+
+	return !strcmp(path, "-") || destination_init(&destination, path) ? NULL :
+									    cannot_write(path);
+}
+
+static struct error *write_stream(FILE *stream, const char *name, output_writer *writer,
+				  const void *context)
+{
+	if (!stream)
+		return cannot_write(name);
+	TRY(writer(stream, context));
+	return fflush(stream) || ferror(stream) ? cannot_write(name) : NULL;
+}
+
+struct error *output_file_write(const char *path, output_writer *writer, const void *context)
+{
+	CLEANUP(destination_deinit) struct destination destination = { .draft_fd = -1 };
+
+	if (!strcmp(path, "-"))
+		return write_stream(stdout, "the output", writer, context);
+	if (!destination_init(&destination, path))
+		return cannot_write(path);
+
+	AUTO_FCLOSE FILE *stream =
+		destination.draft ? fdopen(take_fd(&destination.draft_fd), "w") : fopen(path, "we");
+
+	TRY(write_stream(stream, path, writer, context));
+	if (!destination.draft)
+		return NULL;
+	if (fclose(TAKE(stream)) || rename(destination.draft, destination.path))
+		return cannot_write(path);
+	free(TAKE(destination.draft));
+	return NULL;
+}

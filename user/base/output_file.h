@@ -1,0 +1,13 @@
+/* Writes a result so that a file is whole or not there. The path "-" is standard output. */
+#pragma once
+
+#include "base/error.h"
+
+/* Need not check its writes: the stream's error flag is. */
+typedef struct error *output_writer(FILE *stream, const void *context);
+
+/* Fails if output_file_write() would be refused. Leaves nothing behind. */
+struct error *output_file_check(const char *path);
+
+/* After a failure to write, errno says why. A device or a pipe is written in place. */
+struct error *output_file_write(const char *path, output_writer *writer, const void *context);

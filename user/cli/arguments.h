@@ -1,0 +1,23 @@
+/* What every command's argp parser uses. Wrong usage ends the program with one line. */
+#pragma once
+
+#include <argp.h>
+#include <stdint.h>
+
+#include "cli/commands.h"
+
+#define EXIT_USAGE 2
+
+void arguments_parse(const struct argp *parser, const struct invocation *invocation, void *input);
+
+/* Cuts `-- CMD ARGS...` off the invocation. Returns CMD's vector, or NULL without one. */
+char **arguments_take_command(struct invocation *invocation);
+
+void arguments_reject(const char *format, ...) PRINTF_LIKE(1) __attribute__((noreturn));
+
+/* `flag` is for the message, as in "--freq". */
+uint64_t argument_integer(const char *flag, const char *text, uint64_t least, uint64_t most);
+/* Seconds, or a number followed by ms, s, m, h or d. Returns nanoseconds, above 0. */
+uint64_t argument_duration(const char *flag, const char *text);
+/* `choices` ends with NULL. Returns an index into it. */
+unsigned int argument_choice(const char *flag, const char *text, const char *const *choices);

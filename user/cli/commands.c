@@ -1,0 +1,63 @@
+#include "cli/commands.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "cli/arguments.h"
+#include "cli/messages.h"
+
+struct command {
+	const char *name;
+	struct error *(*run)(struct invocation *invocation);
+	const char *summary;
+};
+
+/* The first is the default. */
+static const struct command commands[] = {
+	{ "symbolize", symbolize_command, "name the code at an address" },
+};
+
+char *commands_describe(void)
+{
+	char *text = xstrdup("Commands, each with its own --help:\n");
+
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		AUTO_FREE char *before = text;
+
+		text = xasprintf("%s  %-11s%s\n", before, commands[i].name, commands[i].summary);
+	}
+	return text;
+}
+
+static const struct command *find_command(const char *name)
+{
+	for (size_t i = 0; name && i < ARRAY_SIZE(commands); i++) {
+		if (!strcmp(name, commands[i].name))
+			return &commands[i];
+	}
+	return NULL;
+}
+
+static void do_nothing(int signal_number)
+{
+	(void)signal_number;
+}
+
+int commands_run(int argc, char **argv)
+{
+	const struct command *named = find_command(argv[1]);
+	AUTO_FREE char *title = named ? xasprintf("bpfprof %s", named->name) : xstrdup("bpfprof");
+	struct invocation invocation = { argc - !!named, argv + !!named, EXIT_SUCCESS };
+
+	/* A closed pipe is an error to handle. Unlike SIG_IGN, a handler does not outlive exec. */
+	signal(SIGPIPE, do_nothing);
+	signal(SIGXFSZ, do_nothing);
+	invocation.argv[0] = title;
+
+	AUTO(error) error = (named ?: commands)->run(&invocation);
+
+	if (!error)
+		return invocation.status;
+	say_error(error);
+	return error->usage ? EXIT_USAGE : EXIT_FAILURE;
+}

@@ -1,0 +1,19 @@
+/* The commands, and the one place where an error becomes a message and an exit status. */
+#pragma once
+
+#include "base/error.h"
+
+struct invocation {
+	int argc;
+	char **argv; /* argv[0] is "bpfprof NAME" */
+	int status;  /* to exit with, when the command returns no error */
+};
+
+/* Runs the command that the arguments name, `record` by default, and returns the exit status. */
+int commands_run(int argc, char **argv);
+
+/* A line for each command, for --help. The caller frees it. */
+char *commands_describe(void);
+
+struct error *record_command(struct invocation *invocation);
+struct error *symbolize_command(struct invocation *invocation);

@@ -1,0 +1,30 @@
+/* Where a profile goes, in which format, and what its frames show. */
+#pragma once
+
+#include "cli/arguments.h"
+#include "profile/frame_labels.h"
+#include "profile/naming.h"
+
+struct output_format;
+
+struct output_options {
+	VECTOR(const char *) paths;	    /* "-" is standard output */
+	const struct output_format *format; /* NULL to go by each path's ending */
+	struct frame_style style;
+	struct naming_options naming;
+};
+
+/* An argp child, whose input is a zeroed struct output_options. */
+extern const struct argp output_parser;
+
+void output_options_deinit(struct output_options *options);
+
+/* Refuses a path that cannot be written. */
+struct error *output_options_check(const struct output_options *options);
+bool output_options_use_stdout(const struct output_options *options);
+
+/* After a failure to write, errno says why. */
+struct error *output_profile(const struct output_options *options, const char *path,
+			     const struct profile *profile);
+/* The usual ending of a file in the format that `path` gets, dot included. */
+const char *output_ending(const struct output_options *options, const char *path);

@@ -1,0 +1,82 @@
+#include "profile/folded_writer.h"
+
+#include <ctype.h>
+#include <string.h>
+
+struct folded_line {
+	const uint32_t *labels;
+	size_t depth;
+	double count;
+};
+
+static int compare_lines(const void *a, const void *b, void *labels)
+{
+	const struct folded_line *left = a, *right = b;
+
+	for (size_t i = 0; i < MIN(left->depth, right->depth); i++) {
+		if (left->labels[i] != right->labels[i])
+			return strcmp(frame_label_text(labels, left->labels[i]),
+				      frame_label_text(labels, right->labels[i]));
+	}
+	return COMPARE(left->depth, right->depth);
+}
+
+/* flamegraph.pl would read a space and a number at the end of a name as a second count. */
+static void write_last_frame(FILE *stream, const char *text)
+{
+	size_t length = strlen(text);
+
+	while (length && text[length - 1] == ' ')
+		length--;
+
+	const char *space = memrchr(text, ' ', length);
+
+	if (space && isdigit((unsigned char)space[1]) &&
+	    space + 1 + strspn(space + 1, "0123456789.") == text + length)
+		fprintf(stream, "%.*s_%.*s", (int)(space - text), text,
+			(int)(text + length - space - 1), space + 1);
+	else if (length)
+		fwrite(text, 1, length, stream);
+	else
+		fputc('_', stream);
+}
+
+static void write_line(FILE *stream, const struct frame_labels *labels,
+		       const struct folded_line *line)
+{
+	for (size_t i = 0; i + 1 < line->depth; i++) {
+		fputs(frame_label_text(labels, line->labels[i]), stream);
+		fputc(';', stream);
+	}
+	write_last_frame(stream, line->depth ?
+					 frame_label_text(labels, line->labels[line->depth - 1]) :
+					 "[unknown]");
+	if (line->count == (double)(uint64_t)line->count)
+		fprintf(stream, " %.0f\n", line->count);
+	else
+		fprintf(stream, " %f\n", line->count);
+}
+
+void folded_write(FILE *stream, const struct profile *profile, struct frame_style style)
+{
+	CLEANUP(frame_labels_deinit)
+	struct frame_labels labels = { .profile = profile, .style = style };
+	AUTO_INTERNER rows = {};
+	AUTO_FREE VECTOR(struct folded_line) lines = {};
+
+	vector_for_each(sample, &profile->samples) {
+		frame_labels_of_sample(&labels, sample);
+
+		size_t depth = labels.row.count;
+		uint32_t id = interner_add(&rows, labels.row.items, depth * sizeof(uint32_t));
+
+		if (id == lines.count)
+			vector_push(&lines,
+				    (struct folded_line){ interner_key(&rows, id), depth, 0 });
+		lines.items[id].count += sample->count;
+	}
+	if (lines.count)
+		qsort_r(lines.items, lines.count, sizeof(*lines.items), compare_lines, &labels);
+	vector_for_each(line, &lines)
+		write_line(stream, &labels, line);
+}

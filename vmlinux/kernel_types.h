@@ -1,0 +1,57 @@
+/*
+ * The few kernel types that we read, with only the members that we read. libbpf finds each
+ * member's real offset in the running kernel's BTF.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+#define PF_EXITING 0x4
+#define PF_KTHREAD 0x200000
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+#include "kernel_arch_types.h"
+
+struct pid_namespace;
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+};
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+};
+
+typedef struct {
+	int counter;
+} atomic_t;
+
+struct signal_struct {
+	atomic_t live;
+};
+
+struct mm_struct {
+	unsigned long start_stack;
+	unsigned long end_code;
+};
+
+struct task_struct {
+	unsigned int flags;
+	int pid;
+	int tgid;
+	char comm[16];
+	struct mm_struct *mm;
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+	struct signal_struct *signal;
+	struct thread_struct thread;
+};
+
+struct vm_unmapped_area_info {
+	unsigned long length;
+};
+
+#pragma clang attribute pop
