@@ -206,3 +206,10 @@ bool elf_file_program_header(const struct elf_file *file, uint32_t type, GElf_Ph
 	}
 	return false;
 }
+
+bool elf_file_is_program(const struct elf_file *file)
+{
+	GElf_Phdr header;
+
+	return file->header.e_type == ET_EXEC || elf_file_program_header(file, PT_INTERP, &header);
+}

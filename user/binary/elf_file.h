@@ -61,4 +61,7 @@ const struct elf_segment *elf_file_segment_at_address(const struct elf_file *fil
 						      uint64_t address);
 const struct elf_segment *elf_file_segment_at_offset(const struct elf_file *file, uint64_t offset);
 
+/* Whether it can be run. Old linkers give a library an entry point too, at its first function. */
+bool elf_file_is_program(const struct elf_file *file);
+
 bool elf_file_program_header(const struct elf_file *file, uint32_t type, GElf_Phdr *result);

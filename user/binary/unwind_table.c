@@ -38,6 +38,7 @@ struct unwind_builder {
 	struct function_starts starts;
 	VECTOR(struct span) spans; /* from sources other than CFI */
 	size_t next_span;
+	size_t cfi_row_count;
 	bool too_large;
 
 	/* Rows are written in order, one segment at a time. */
@@ -111,7 +112,7 @@ static void fill_gap(struct unwind_builder *builder, uint64_t end, struct unwind
 	end = MIN(end, segment_end(builder));
 	if (end - builder->address > MAX_EXAMINED_GAP)
 		write_until(builder, end, guess);
-	while (builder->address < end) {
+	while (builder->address < end && !builder->too_large) {
 		size_t next = vector_rank(starts, builder->address);
 		struct unwind_gap gap = {
 			.start = builder->address,
@@ -133,11 +134,19 @@ static void write_span(struct unwind_builder *builder, const struct span *span)
 	write_until(builder, span->end, span->rule);
 }
 
+/* Takes the next span from the other sources, if it starts before `end` in this segment. */
+static const struct span *take_span_before(struct unwind_builder *builder, uint64_t end)
+{
+	if (builder->next_span == builder->spans.count ||
+	    builder->spans.items[builder->next_span].start >= MIN(end, segment_end(builder)))
+		return NULL;
+	return &builder->spans.items[builder->next_span++];
+}
+
 static void write_spans_before(struct unwind_builder *builder, uint64_t end)
 {
-	while (builder->next_span < builder->spans.count &&
-	       builder->spans.items[builder->next_span].start < end)
-		write_span(builder, &builder->spans.items[builder->next_span++]);
+	for (const struct span *span; (span = take_span_before(builder, end));)
+		write_span(builder, span);
 }
 
 static bool keep_expression(struct unwind_table *table, struct cfi_expression from,
@@ -179,12 +188,20 @@ static void write_cfi_row(void *context, uint64_t start, uint64_t end, const str
 	struct unwind_builder *builder = context;
 	struct span span = { start, end, cfi_row_to_rule(row) };
 
-	write_spans_before(builder, MIN(end, segment_end(builder)));
+	builder->too_large |= ++builder->cfi_row_count > MAX_ROWS;
+	write_spans_before(builder, start + 1);
 	if (end <= builder->address)
 		return;
+	/* CFI often says that there is no caller only from the second instruction on. */
+	if (start == builder->file->header.e_entry && elf_file_is_program(builder->file))
+		span.rule = (struct unwind_rule){ .kind = UNWIND_ENTRY };
 	if (span.rule.kind == UNWIND_GENERAL &&
 	    !keep_general_row(builder->table, row, &span.rule.operand))
 		span.rule = (struct unwind_rule){ .kind = UNWIND_BLIND };
+	for (const struct span *inner; (inner = take_span_before(builder, end));) {
+		write_span(builder, &(struct span){ start, inner->start, span.rule });
+		write_span(builder, inner);
+	}
 	write_span(builder, &span);
 }
 
@@ -196,10 +213,9 @@ static void write_segment(struct unwind_builder *builder, const struct cfi *cfi,
 	builder->segment = segment;
 	builder->address = segment->address;
 	builder->last_rule = guess;
-	for (;
-	     next < cfi->functions.count && cfi->functions.items[next].start < segment_end(builder);
-	     next++)
-		cfi_visit_rows(cfi, &cfi->functions.items[next], write_cfi_row, builder);
+	while (next < cfi->functions.count && !builder->too_large &&
+	       cfi->functions.items[next].start < segment_end(builder))
+		cfi_visit_rows(cfi, &cfi->functions.items[next++], write_cfi_row, builder);
 	write_spans_before(builder, segment_end(builder));
 	fill_gap(builder, segment_end(builder), guess);
 	push_row(builder, segment->offset + segment->size, 0);
@@ -227,7 +243,8 @@ static struct error *write_segments(struct unwind_builder *builder, const struct
 	return builder->too_large ? error_create("its unwind table is too large") : NULL;
 }
 
-static void lay_out(const struct unwind_builder *builder, struct unwind_table *table)
+/* Grows the rows into the table in place, as they are most of it. */
+static void lay_out(struct unwind_builder *builder, struct unwind_table *table)
 {
 	size_t pages = builder->page_starts.count;
 	size_t first_row = pages + 1;
@@ -235,15 +252,18 @@ static void lay_out(const struct unwind_builder *builder, struct unwind_table *t
 
 	table->extent.page_count = pages;
 	table->unit_count = first_rule + interner_count(&builder->rules);
-	table->units = xcalloc(table->unit_count, sizeof(*table->units));
+	table->units =
+		xreallocarray(TAKE(builder->rows.items), table->unit_count, sizeof(*table->units));
 
 	uint32_t *words = (uint32_t *)table->units;
 
+	for (size_t i = builder->rows.count; i--;)
+		words[first_row + i] = words[i] + (first_rule << UNWIND_PAGE_BITS);
+	for (size_t i = first_row + builder->rows.count; i % UNWIND_UNIT_WORDS; i++)
+		words[i] = 0;
 	for (size_t i = 0; i < pages; i++)
 		words[i] = first_row + builder->page_starts.items[i];
 	words[pages] = first_row + builder->rows.count;
-	for (size_t i = 0; i < builder->rows.count; i++)
-		words[first_row + i] = builder->rows.items[i] + (first_rule << UNWIND_PAGE_BITS);
 	for (size_t i = 0; i < interner_count(&builder->rules); i++)
 		memcpy(&table->units[first_rule + i], interner_key(&builder->rules, i),
 		       sizeof(struct unwind_rule));

@@ -7,6 +7,7 @@
 #define EXAMINED_BYTES 4096
 /* The dynamic linker's entry code is about 60 bytes long. */
 #define MAX_ENTRY_BYTES 128
+#define MAX_CLONE_TABLE_BYTES 112
 
 #define BYTES(text) text, sizeof(text) - 1
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
@@ -14,6 +15,10 @@
 #define SET_FRAME_POINTER "\x48\x89\xe5"
 #define SIGRETURN "\x48\xc7\xc0\x0f\x00\x00\x00" SYSCALL
 #define PUSH_GOT_ENTRY "\xff\x35"
+#define LOAD_RDI_ADDRESS "\x48\x8d\x3d"
+#define COMPARE_RDI_RAX "\x48\x39\xf8"
+#define JUMP_TO_RAX "\xff\xe0"
+#define RETURN 0xc3
 
 /* An instruction that linkers put in stubs, or the C runtime at the start of its functions. */
 struct known_instruction {
@@ -23,6 +28,7 @@ struct known_instruction {
 	enum {
 		KEEPS_DEPTH,
 		PUSHES,
+		POPS,
 		LEAVES
 	} effect;
 };
@@ -47,6 +53,17 @@ static const struct known_instruction opening_instructions[] = {
 	{ BYTES("\x75"), 2, KEEPS_DEPTH },	   /* jne */
 	{ BYTES("\x55"), 1, PUSHES },		   /* push %rbp */
 	{ BYTES("\x48\x83\xec\x08"), 4, PUSHES },  /* sub $8, %rsp */
+	/* The rest of _init() and _fini(). */
+	{ BYTES("\x48\x8b\x05"), 7, KEEPS_DEPTH },		   /* mov slot(%rip), %rax */
+	{ BYTES("\x48\x85\xc0\x74\x02\xff\xd0"), 7, KEEPS_DEPTH }, /* call *%rax, if set */
+	{ BYTES("\x48\x83\xc4\x08"), 4, POPS },			   /* add $8, %rsp */
+	{},
+};
+
+static const struct known_instruction entry_instructions[] = {
+	{ BYTES("\x31\xed"), 2, KEEPS_DEPTH },	   /* xor %ebp, %ebp */
+	{ BYTES("\x48\x31\xed"), 3, KEEPS_DEPTH }, /* xor %rbp, %rbp */
+	{ BYTES("\x48\x89\xe7"), 3, KEEPS_DEPTH }, /* mov %rsp, %rdi */
 	{},
 };
 
@@ -118,7 +135,7 @@ static uint64_t describe_opening(struct unwind_builder *builder, struct cursor c
 		address += size;
 		if (!known)
 			break;
-		depth += known->effect == PUSHES ? 8 : 0;
+		depth += 8 * ((known->effect == PUSHES) - (known->effect == POPS));
 		cursor_take(&code, size);
 	}
 	return address;
@@ -148,20 +165,78 @@ static void describe_sigreturn(struct unwind_builder *builder, uint64_t address)
 			   (struct unwind_rule){ .kind = UNWIND_SIGNAL });
 }
 
+/* A static PIE and the dynamic linker look like libraries, so their code has to tell. */
+static bool is_entry_point(const struct elf_file *file, uint64_t address, struct cursor code)
+{
+	if (address != file->header.e_entry)
+		return false;
+	if (cursor_starts_with(code, BYTES(ENDBR64)))
+		cursor_take(&code, strlen(ENDBR64));
+	return elf_file_is_program(file) || recognise(entry_instructions, code);
+}
+
+/*
+ * GCC links deregister_tm_clones() and register_tm_clones() into everything. Neither touches the
+ * stack, and a short process takes a page fault in them. Returns their size, with the padding.
+ */
+static uint64_t measure_clone_table_code(struct cursor code)
+{
+	const struct cursor head = cursor_over(code.next, MIN(code.left, MAX_CLONE_TABLE_BYTES));
+	const uint8_t *end = head.next;
+
+	/* Each ends by a jump to its handler, if there is one, and else by a return. */
+	for (int i = 0; i < 2 && end; i++) {
+		end = memmem(end, head.next + head.left - end, BYTES(JUMP_TO_RAX));
+		if (end)
+			end = memchr(end, RETURN, head.next + head.left - end);
+	}
+	return end ? end + 1 - head.next : 0;
+}
+
+static uint64_t describe_clone_table_code(struct unwind_builder *builder, struct cursor code,
+					  uint64_t address)
+{
+	struct cursor aligned = cursor_at(code, -address % FUNCTION_ALIGNMENT);
+	bool found = cursor_starts_with(aligned, BYTES(LOAD_RDI_ADDRESS)) &&
+		     cursor_starts_with(cursor_at(aligned, 14), BYTES(COMPARE_RDI_RAX));
+	uint64_t size = found ? measure_clone_table_code(aligned) : 0;
+
+	if (!size)
+		return 0;
+	size += code.left - aligned.left;
+	unwind_builder_add(builder, address, address + size, unwind_rule_at_depth(0));
+	return size;
+}
+
+static void describe_code(struct unwind_builder *builder, struct unwind_gap gap, struct cursor code)
+{
+	uint64_t known = describe_clone_table_code(builder, code, gap.start);
+
+	gap.start += known;
+	gap.starts_function &= !known;
+	describe_until_prologue(builder, &gap, cursor_at(code, known));
+}
+
+/* Returns whether the gap is too short to be more than padding. */
+static bool describe_padding(struct unwind_builder *builder, const struct unwind_gap *gap)
+{
+	if (gap->end - gap->start >= FUNCTION_ALIGNMENT || gap->starts_function ||
+	    gap->after.kind == UNWIND_ENTRY)
+		return false;
+	/* Between a return and the next function, this saves two rows. */
+	if (!memcmp(&gap->before, &gap->after, sizeof(gap->before)))
+		unwind_builder_add(builder, gap->start, gap->end, gap->before);
+	return true;
+}
+
 void unwind_describe_gap(struct unwind_builder *builder, const struct elf_file *file,
 			 const struct unwind_gap *gap)
 {
 	uint64_t size = gap->end - gap->start;
-	bool before_thread_entry = size < FUNCTION_ALIGNMENT && gap->after.kind == UNWIND_ENTRY;
 	uint8_t buffer[EXAMINED_BYTES];
 
-	if (size < FUNCTION_ALIGNMENT && !gap->starts_function && !before_thread_entry)
+	if (gap->start != file->header.e_entry && describe_padding(builder, gap))
 		return;
-	if (gap->start == file->header.e_entry) {
-		unwind_builder_add(builder, gap->start, gap->start + MIN(size, MAX_ENTRY_BYTES),
-				   (struct unwind_rule){ .kind = UNWIND_ENTRY });
-		return;
-	}
 
 	/* A little more than the gap, to see a signal trampoline that has a symbol of its own. */
 	struct cursor ahead = elf_file_read(file, gap->start, buffer,
@@ -169,11 +244,21 @@ void unwind_describe_gap(struct unwind_builder *builder, const struct elf_file *
 	struct cursor code = cursor_over(buffer, MIN(size, ahead.left));
 	const uint8_t *sigreturn = memmem(buffer, ahead.left, BYTES(SIGRETURN));
 
-	/* glibc's clone() drops its CFI just before the system call, for the child's sake. */
-	if (before_thread_entry && cursor_starts_with(code, BYTES(SYSCALL)))
+	if (is_entry_point(file, gap->start, code)) {
+		unwind_builder_add(builder, gap->start, gap->start + MIN(size, MAX_ENTRY_BYTES),
+				   (struct unwind_rule){ .kind = UNWIND_ENTRY });
+	} else if (size < FUNCTION_ALIGNMENT && gap->after.kind == UNWIND_ENTRY &&
+		   cursor_starts_with(code, BYTES(SYSCALL))) {
+		/* glibc's clone() drops its CFI just before the system call, for the child. */
 		unwind_builder_add(builder, gap->start, gap->end, gap->before);
-	else if (sigreturn)
+	} else if (sigreturn) {
+		struct unwind_gap before = *gap;
+
+		code.left = MAX(sigreturn - buffer, 1) - 1;
+		before.end = gap->start + code.left;
+		describe_code(builder, before, code);
 		describe_sigreturn(builder, gap->start + (sigreturn - buffer));
-	else
-		describe_until_prologue(builder, gap, code);
+	} else {
+		describe_code(builder, *gap, code);
+	}
 }
