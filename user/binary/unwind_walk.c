@@ -94,7 +94,7 @@ static enum unwind_status step_generally(struct unwind_state *state, const struc
 
 	if (!find_cfa(row, &frame, &cfa) || !recover(&row->registers[UNWIND_RETURN_ADDRESS],
 						     UNWIND_RETURN_ADDRESS, cfa, &frame, &pc))
-		return memory->outside ? STACK_UNREADABLE : STACK_REGISTER_UNKNOWN;
+		return STACK_REGISTER_UNKNOWN;
 	for (uint32_t i = 0; i < UNWIND_SAMPLED_COUNT; i++) {
 		bool survives = row->registers[i].kind != CFI_UNCHANGED ||
 				i == UNWIND_STACK_POINTER || (UNWIND_SAVED_MASK >> i & 1);
@@ -138,7 +138,7 @@ enum unwind_status unwind_walk_finish(struct unwind_walk *walk)
 	do
 		status = walk_one_frame(walk, &memory);
 	while (status == STACK_CONTINUES);
-	if (status == STACK_UNREADABLE && memory.outside)
+	if ((status == STACK_UNREADABLE || status == STACK_REGISTER_UNKNOWN) && memory.outside)
 		status = STACK_BEYOND_COPY;
 	return unwind_conclude(&walk->state, &memory, status, walk->frame_pointers_only);
 }
