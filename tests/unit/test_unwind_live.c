@@ -1,11 +1,15 @@
-/* Walks over copies of this program's own stack, against backtrace(). */
+/* Walks over this program's own stack, against backtrace(), and from every instruction. */
 #include <alloca.h>
+#include <dlfcn.h>
 #include <execinfo.h>
+#include <gnu/lib-names.h>
 #include <link.h>
 #include <signal.h>
+#include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 
+#include "base/clock.h"
 #include "base/files.h"
 #include "binary/unwind_walk.h"
 #include "cmocka_all.h"
@@ -26,10 +30,18 @@ static struct unwind_walk walk;
 static void *expected[UNWIND_MAX_DEPTH];
 static int expected_depth;
 
+static int open_object(const struct dl_phdr_info *object)
+{
+	const Elf64_Ehdr *vdso = (const void *)getauxval(AT_SYSINFO_EHDR);
+
+	if (vdso && object->dlpi_addr == (uintptr_t)vdso)
+		return file_from_bytes(vdso, vdso->e_shoff + vdso->e_shnum * vdso->e_shentsize);
+	return file_open_regular(*object->dlpi_name ? object->dlpi_name : "/proc/self/exe");
+}
+
 static int load_object(struct dl_phdr_info *object, size_t size, void *unused)
 {
-	AUTO_CLOSE int fd =
-		file_open_regular(*object->dlpi_name ? object->dlpi_name : "/proc/self/exe");
+	AUTO_CLOSE int fd = open_object(object);
 
 	(void)size, (void)unused;
 	for (int i = 0; fd >= 0 && i < object->dlpi_phnum; i++) {
@@ -74,24 +86,30 @@ static struct stack_image copy_stack(uint64_t stack_pointer)
 	return image;
 }
 
-static FRAME void take_sample(void)
+static void start_walk(const ucontext_t *context, bool interrupted)
 {
 	static const int registers[UNWIND_SAMPLED_COUNT] = {
 		REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP,
 		REG_R8,	 REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15,
 	};
-	static ucontext_t context;
-	const greg_t *values = context.uc_mcontext.gregs;
+	const greg_t *values = context->uc_mcontext.gregs;
 
-	getcontext(&context);
-	walk.stack = copy_stack(values[REG_RSP]);
-	walk.state =
-		(struct unwind_state){ .pc = values[REG_RIP],
-				       .known = UNWIND_SAVED_MASK | 1U << UNWIND_STACK_POINTER };
+	walk.state = (struct unwind_state){ .pc = values[REG_RIP],
+					    .pc_is_exact = interrupted,
+					    .known = (1U << UNWIND_SAMPLED_COUNT) - 1 };
 	for (int i = 0; i < UNWIND_SAMPLED_COUNT; i++)
 		walk.state.registers[i] = values[registers[i]];
 	walk.max_depth = UNWIND_MAX_DEPTH;
 	walk.find_code = find_code;
+}
+
+static FRAME void take_sample(void)
+{
+	static ucontext_t context;
+
+	getcontext(&context);
+	start_walk(&context, false);
+	walk.stack = copy_stack(context.uc_mcontext.gregs[REG_RSP]);
 	expected_depth = backtrace(expected, UNWIND_MAX_DEPTH);
 }
 
@@ -171,6 +189,59 @@ TEST(a_realigned_frame_of_varying_size_is_passed)
 	assert_walk_matches(5, 0);
 }
 
+static struct {
+	uint32_t base_depth; /* of the function that sets the trap flag */
+	uint64_t its_caller;
+	size_t count;
+	size_t failures;
+} steps;
+
+/* Reads the stack in place: the interrupted code waits, and only its saved words are looked at. */
+static void walk_from_trap(int number, siginfo_t *info, void *interrupted)
+{
+	const ucontext_t *context = interrupted;
+	uint64_t bottom = context->uc_mcontext.gregs[REG_RSP] - UNWIND_RED_ZONE;
+
+	(void)number, (void)info;
+	start_walk(context, true);
+	walk.stack = (struct stack_image){ bottom, (const void *)bottom, PAGES, UINT64_MAX };
+
+	bool whole = unwind_walk_finish(&walk) == STACK_WHOLE;
+	uint32_t depth = walk.state.depth;
+
+	if (!steps.count++) {
+		steps.base_depth = depth;
+		steps.its_caller = walk.frames[1];
+	}
+	steps.failures += !whole || depth < steps.base_depth ||
+			  walk.frames[depth - steps.base_depth + 1] != steps.its_caller;
+}
+
+/* With the trap flag set, the CPU raises SIGTRAP after each instruction. */
+void flip_trap_flag(void);
+__asm__(".pushsection .text\n"
+	"flip_trap_flag: .cfi_startproc\n"
+	"pushf; .cfi_adjust_cfa_offset 8\n"
+	"xorl $0x100, (%rsp)\n"
+	"popf; .cfi_adjust_cfa_offset -8\n"
+	"ret; .cfi_endproc\n"
+	".popsection");
+
+TEST(every_instruction_has_its_callers)
+{
+	struct sigaction action = { .sa_sigaction = walk_from_trap, .sa_flags = SA_SIGINFO };
+	char text[64];
+
+	assert_int_equal(sigaction(SIGTRAP, &action, NULL), 0);
+	flip_trap_flag();
+	/* Through stubs, lazy binding, the dynamic linker, libc and the vDSO. */
+	strfromd(text, sizeof(text), "%g", (double)clock_now());
+	KEEP(dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD));
+	flip_trap_flag();
+	assert_true(steps.count > 1000);
+	assert_int_equal(steps.failures, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -178,6 +249,7 @@ int main(void)
 		cmocka_unit_test(a_stack_goes_on_past_a_signal_handler),
 		cmocka_unit_test(recursion_keeps_every_frame),
 		cmocka_unit_test(a_realigned_frame_of_varying_size_is_passed),
+		cmocka_unit_test(every_instruction_has_its_callers),
 	};
 
 	dl_iterate_phdr(load_object, NULL);

@@ -226,6 +226,20 @@ TEST(rows_for_the_interpreter_are_limited)
 	assert_int_equal(rule_at(table, 4096).kind, UNWIND_BLIND);
 }
 
+TEST(so_is_the_work_spent_on_them)
+{
+	AUTO_MADE_ELF elf = { .code_size = 70000 };
+	static uint8_t program[70000] = { DW_CFA_register, RBP, RBX };
+
+	memset(program + 3, ADVANCE(1), sizeof(program) - 3);
+	made_elf_add_function(&elf, 0, 70000, cursor_over(program, sizeof(program)));
+
+	AUTO(unwind_table) table = made_elf_table(&elf);
+
+	assert_int_equal(rule_at(table, 65535).kind, UNWIND_GENERAL);
+	assert_int_equal(rule_at(table, 65536).kind, UNWIND_BLIND);
+}
+
 static void assert_refused(const struct made_elf *elf, const char *cause)
 {
 	AUTO_CLOSE int fd = made_elf_write(elf);
@@ -233,6 +247,17 @@ static void assert_refused(const struct made_elf *elf, const char *cause)
 	AUTO(error) error = table_try_file(fd, &table);
 
 	assert_non_null(strstr(error ? error->cause : "", cause));
+}
+
+TEST(too_many_distinct_rules_are_refused)
+{
+	AUTO_MADE_ELF elf = { .code_size = 300000 };
+
+	for (int i = 0; i < 300000; i++)
+		made_elf_add_function(&elf, i, 1,
+				      LISTED(DW_CFA_def_cfa_offset, (i & 0x7f) | 0x80,
+					     (i >> 7 & 0x7f) | 0x80, i >> 14));
+	assert_refused(&elf, "too large");
 }
 
 TEST(foreign_or_absurd_code_is_refused)
@@ -256,6 +281,8 @@ int main(void)
 		cmocka_unit_test(a_cut_section_keeps_its_whole_entries),
 		cmocka_unit_test(a_damaged_file_gives_an_error_or_a_sound_table),
 		cmocka_unit_test(rows_for_the_interpreter_are_limited),
+		cmocka_unit_test(so_is_the_work_spent_on_them),
+		cmocka_unit_test(too_many_distinct_rules_are_refused),
 		cmocka_unit_test(foreign_or_absurd_code_is_refused),
 	};
 

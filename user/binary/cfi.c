@@ -7,6 +7,7 @@
 
 #define MAX_REMEMBERED_ROWS 8
 #define MAX_COMMONS 4096
+#define MAX_FUNCTIONS (4UL << 20)
 
 struct cfi_common {
 	struct cfi_row initial;
@@ -202,8 +203,7 @@ static uint64_t run_instruction(struct machine *machine)
 		cursor_uleb128(program);
 		break;
 	case DW_CFA_nop:
-	case DW_CFA_AARCH64_negate_ra_state: /* a signature is stripped whether or not it is there
-					      */
+	case DW_CFA_AARCH64_negate_ra_state: /* every return address is stripped anyway */
 		break;
 	default:
 		run_register_instruction(machine, opcode);
@@ -226,7 +226,8 @@ void cfi_visit_rows(const struct cfi *cfi, const struct cfi_function *function,
 	uint64_t address = function->start;
 	struct machine machine;
 
-	machine_init(&machine, &cfi->commons.items[function->common], function->program);
+	machine_init(&machine, &cfi->commons.items[function->common],
+		     cursor_over(function->program, function->program_size));
 	while (machine.program.left && address < function->end) {
 		uint64_t advance = run_instruction(&machine) * machine.common->code_alignment;
 
@@ -301,8 +302,8 @@ static void add_function(struct cfi *cfi, const struct frame_section *section,
 		cursor_take(&bytes, cursor_uleb128(&bytes));
 	/* A linker leaves the entries of discarded functions at address 0. */
 	if (common->usable && !bytes.failed && start && start < end)
-		vector_push(&cfi->functions,
-			    (struct cfi_function){ start, end, bytes, common_index });
+		vector_push(&cfi->functions, (struct cfi_function){ start, end, bytes.next,
+								    bytes.left, common_index });
 }
 
 static void read_section(struct cfi *cfi, const struct elf_file *file,
@@ -318,7 +319,7 @@ static void read_section(struct cfi *cfi, const struct elf_file *file,
 	for (Dwarf_Off offset = 0; offset < data.d_size; offset = next) {
 		if (dwarf_next_cfi(file->header.e_ident, &data, section->is_eh_frame, offset, &next,
 				   &entry) ||
-		    next <= offset)
+		    next <= offset || cfi->functions.count == MAX_FUNCTIONS)
 			return;
 		if (!dwarf_cfi_cie_p(&entry)) {
 			if (interner_find(&common_offsets, &entry.fde.CIE_pointer, sizeof(offset),

@@ -44,7 +44,8 @@ struct cfi_row {
 struct cfi_function {
 	uint64_t start;
 	uint64_t end;
-	struct cursor program;
+	const uint8_t *program;
+	uint32_t program_size;
 	uint32_t common; /* which common information entry it uses */
 };
 
@@ -55,7 +56,7 @@ struct cfi {
 	VECTOR(struct cfi_common) commons;
 };
 
-/* Never fails: what is broken is left out. The result points into `file`. */
+/* Never fails: what is broken or past a limit is left out. The result points into `file`. */
 struct cfi *cfi_read(const struct elf_file *file);
 void cfi_destroy(struct cfi *cfi);
 DEFINE_AUTO(cfi)

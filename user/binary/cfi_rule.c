@@ -111,19 +111,18 @@ static bool match_row(const struct cfi_row *row, struct unwind_rule *rule)
 	return match_cfa(row, rule) && match_return(&row->registers[UNWIND_RETURN_ADDRESS], rule);
 }
 
-struct unwind_rule cfi_row_to_rule(const struct cfi_row *row)
+void cfi_row_to_rule(const struct cfi_row *row, struct unwind_rule *rule)
 {
 	const struct cfi_recovery *pc = &row->registers[UNWIND_RETURN_ADDRESS];
 	uint8_t flags = row->signal_frame ? UNWIND_INTERRUPTS : 0;
-	struct unwind_rule rule = { .kind = UNWIND_PLAIN, .flags = flags };
 	int32_t offset;
 
+	*rule = (struct unwind_rule){ .kind = UNWIND_PLAIN, .flags = flags };
 	if (pc->kind == CFI_UNDEFINED)
-		return (struct unwind_rule){ .kind = UNWIND_ENTRY };
-	if (row->signal_frame && is_saved_from(pc, UNWIND_STACK_POINTER, &offset) &&
-	    offset == UNWIND_SIGNAL_PC)
-		return (struct unwind_rule){ .kind = UNWIND_SIGNAL };
-	if (match_row(row, &rule))
-		return rule;
-	return (struct unwind_rule){ .kind = UNWIND_GENERAL, .flags = flags };
+		*rule = (struct unwind_rule){ .kind = UNWIND_ENTRY };
+	else if (row->signal_frame && is_saved_from(pc, UNWIND_STACK_POINTER, &offset) &&
+		 offset == UNWIND_SIGNAL_PC)
+		*rule = (struct unwind_rule){ .kind = UNWIND_SIGNAL };
+	else if (!match_row(row, rule))
+		*rule = (struct unwind_rule){ .kind = UNWIND_GENERAL, .flags = flags };
 }

@@ -5,4 +5,4 @@
 #include "unwind_rule.h"
 
 /* The kind is UNWIND_GENERAL, with no operand yet, when no other says the same as the row. */
-struct unwind_rule cfi_row_to_rule(const struct cfi_row *row);
+void cfi_row_to_rule(const struct cfi_row *row, struct unwind_rule *rule);

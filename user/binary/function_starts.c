@@ -29,9 +29,11 @@ static void add_symbols(struct function_starts *starts, const struct cfi *cfi,
 static void add_pointers(struct function_starts *starts, const struct cfi *cfi,
 			 const struct elf_file *file, const char *name)
 {
-	struct cursor array = elf_file_section_bytes(file, elf_file_section(file, name));
+	struct elf_section section = elf_file_section(file, name);
 
-	while (array.left)
+	if (section.header.sh_size > MAX_SYMBOL_BYTES)
+		return;
+	for (struct cursor array = elf_file_section_bytes(file, section); array.left;)
 		add(starts, cfi, cursor_u64(&array));
 }
 

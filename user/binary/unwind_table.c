@@ -2,6 +2,7 @@
 
 #include "binary/cfi_rule.h"
 #include "binary/function_starts.h"
+#include "binary/general_row.h"
 #include "binary/go_unwind.h"
 #include "binary/unwind_builder.h"
 
@@ -18,8 +19,9 @@ static const union unwind_unit *unwind_table_unit(unwind_table_ref table, uint32
 #define MAX_CODE_SEGMENTS 16
 #define MAX_ROWS (16UL << 20)
 #define MAX_RULES (1UL << 18)
-#define MAX_GENERAL_ROWS 4096
-#define MAX_EXPRESSION_BYTES 1024
+#define MAX_GENERAL_SPANS (1UL << 16)
+#define AMPLE_ROWS_PER_FUNCTION 16
+#define RECENT_RULE_BITS 8
 /*
  * A larger gap is a runtime's own generated code, such as V8's builtins, where a function runs in
  * its caller's frame. The lack of a prologue says nothing there.
@@ -29,8 +31,16 @@ static const union unwind_unit *unwind_table_unit(unwind_table_ref table, uint32
 struct span {
 	uint64_t start;
 	uint64_t end;
-	struct unwind_rule rule;
+	uint32_t rule;
 };
+
+struct numbered_rule {
+	struct unwind_rule rule;
+	uint32_t number;
+};
+
+/* The number of the rule that is all zeroes. */
+#define GUESS 0
 
 struct unwind_builder {
 	const struct elf_file *file;
@@ -39,18 +49,39 @@ struct unwind_builder {
 	VECTOR(struct span) spans; /* from sources other than CFI */
 	size_t next_span;
 	size_t cfi_row_count;
+	size_t general_span_count;
 	bool too_large;
+	struct interner rules;
+	struct numbered_rule recent_rules[1 << RECENT_RULE_BITS];
 
 	/* Rows are written in order, one segment at a time. */
 	const struct elf_segment *segment;
 	uint64_t address; /* everything below has its rows */
-	struct unwind_rule last_rule;
-	struct interner rules;
+	uint32_t last_rule;
 	VECTOR(uint32_t) rows;
 	VECTOR(uint32_t) page_starts;
 };
 
-static const struct unwind_rule guess = { .kind = UNWIND_GUESS };
+/* Nearly every row has one of a few rules, which are quicker to find here than in the interner. */
+static uint32_t number_rule(struct unwind_builder *builder, const struct unwind_rule *rule)
+{
+	uint32_t hash = ((uint32_t)rule->cfa_offset << 8 | rule->saved_mask) * 0x9e3779b1;
+	struct numbered_rule *recent = &builder->recent_rules[hash >> (32 - RECENT_RULE_BITS)];
+
+	if (!memcmp(&recent->rule, rule, sizeof(*rule)))
+		return recent->number;
+	builder->too_large |= interner_count(&builder->rules) > MAX_RULES;
+	if (builder->too_large)
+		return GUESS;
+	*recent =
+		(struct numbered_rule){ *rule, interner_add(&builder->rules, rule, sizeof(*rule)) };
+	return recent->number;
+}
+
+static struct unwind_rule rule_numbered(const struct unwind_builder *builder, uint32_t number)
+{
+	return *(const struct unwind_rule *)interner_key(&builder->rules, number);
+}
 
 static void push_row(struct unwind_builder *builder, uint64_t offset, uint32_t rule)
 {
@@ -75,18 +106,16 @@ static uint64_t segment_end(const struct unwind_builder *builder)
 }
 
 /* Gives `rule` to the code from the current address up to `end`. */
-static void write_until(struct unwind_builder *builder, uint64_t end, struct unwind_rule rule)
+static void write_until(struct unwind_builder *builder, uint64_t end, uint32_t rule)
 {
 	const struct elf_segment *segment = builder->segment;
 
 	end = MIN(end, segment_end(builder));
 	if (end <= builder->address)
 		return;
-	builder->too_large |=
-		builder->rows.count > MAX_ROWS || interner_count(&builder->rules) > MAX_RULES;
+	builder->too_large |= builder->rows.count > MAX_ROWS;
 	if (!builder->too_large)
-		push_row(builder, builder->address - segment->address + segment->offset,
-			 interner_add(&builder->rules, &rule, sizeof(rule)));
+		push_row(builder, builder->address - segment->address + segment->offset, rule);
 	builder->address = end;
 	builder->last_rule = rule;
 }
@@ -94,36 +123,38 @@ static void write_until(struct unwind_builder *builder, uint64_t end, struct unw
 void unwind_builder_add(struct unwind_builder *builder, uint64_t start, uint64_t end,
 			struct unwind_rule rule)
 {
+	uint32_t number = number_rule(builder, &rule);
+
 	if (builder->segment) {
-		write_until(builder, start, guess);
-		write_until(builder, end, rule);
+		write_until(builder, start, GUESS);
+		write_until(builder, end, number);
 	} else if (builder->spans.count == MAX_ROWS / 4) {
 		builder->too_large = true;
 	} else if (start < end) {
-		vector_push(&builder->spans, (struct span){ start, end, rule });
+		vector_push(&builder->spans, (struct span){ start, end, number });
 	}
 }
 
 /* Splits the gap before `end` at function starts, and has each part examined. */
-static void fill_gap(struct unwind_builder *builder, uint64_t end, struct unwind_rule after)
+static void fill_gap(struct unwind_builder *builder, uint64_t end, uint32_t after)
 {
 	const __auto_type starts = &builder->starts.addresses;
 
 	end = MIN(end, segment_end(builder));
 	if (end - builder->address > MAX_EXAMINED_GAP)
-		write_until(builder, end, guess);
+		write_until(builder, end, GUESS);
 	while (builder->address < end && !builder->too_large) {
 		size_t next = vector_rank(starts, builder->address);
 		struct unwind_gap gap = {
 			.start = builder->address,
 			.end = next < starts->count ? MIN(end, starts->items[next]) : end,
 			.starts_function = next && starts->items[next - 1] == builder->address,
-			.before = builder->last_rule,
+			.before = rule_numbered(builder, builder->last_rule),
 		};
 
-		gap.after = gap.end == end ? after : guess;
+		gap.after = rule_numbered(builder, gap.end == end ? after : GUESS);
 		unwind_describe_gap(builder, builder->file, &gap);
-		write_until(builder, gap.end, guess);
+		write_until(builder, gap.end, GUESS);
 	}
 }
 
@@ -149,55 +180,32 @@ static void write_spans_before(struct unwind_builder *builder, uint64_t end)
 		write_span(builder, span);
 }
 
-static bool keep_expression(struct unwind_table *table, struct cfi_expression from,
-			    struct cfi_expression *to)
+static uint32_t number_cfi_row(struct unwind_builder *builder, uint64_t start,
+			       const struct cfi_row *row)
 {
-	if (from.size > MAX_EXPRESSION_BYTES)
-		return false;
-	if (from.bytes)
-		to->bytes = interner_key(&table->expressions,
-					 interner_add(&table->expressions, from.bytes, from.size));
-	to->size = from.size;
-	return true;
-}
+	struct unwind_rule rule;
 
-/* Copies field by field, so that the padding is zero and equal rows are kept once. */
-static bool keep_general_row(struct unwind_table *table, const struct cfi_row *row, int32_t *id)
-{
-	struct cfi_row copy;
-
-	memset(&copy, 0, sizeof(copy));
-	copy.cfa_register = row->cfa_register;
-	copy.cfa_offset = row->cfa_offset;
-	if (interner_count(&table->general_rows) == MAX_GENERAL_ROWS ||
-	    !keep_expression(table, row->cfa_expression, &copy.cfa_expression))
-		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(row->registers); i++) {
-		copy.registers[i].kind = row->registers[i].kind;
-		copy.registers[i].operand = row->registers[i].operand;
-		if (!keep_expression(table, row->registers[i].expression,
-				     &copy.registers[i].expression))
-			return false;
-	}
-	*id = interner_add(&table->general_rows, &copy, sizeof(copy));
-	return true;
+	cfi_row_to_rule(row, &rule);
+	/* CFI often says that there is no caller only from the second instruction on. */
+	if (start == builder->file->header.e_entry && elf_file_is_program(builder->file))
+		rule = (struct unwind_rule){ .kind = UNWIND_ENTRY };
+	if (rule.kind == UNWIND_GENERAL && (builder->general_span_count++ >= MAX_GENERAL_SPANS ||
+					    !general_row_keep(builder->table, row, &rule.operand)))
+		rule = (struct unwind_rule){ .kind = UNWIND_BLIND };
+	return number_rule(builder, &rule);
 }
 
 static void write_cfi_row(void *context, uint64_t start, uint64_t end, const struct cfi_row *row)
 {
 	struct unwind_builder *builder = context;
-	struct span span = { start, end, cfi_row_to_rule(row) };
 
 	builder->too_large |= ++builder->cfi_row_count > MAX_ROWS;
 	write_spans_before(builder, start + 1);
-	if (end <= builder->address)
+	if (end <= builder->address || builder->too_large)
 		return;
-	/* CFI often says that there is no caller only from the second instruction on. */
-	if (start == builder->file->header.e_entry && elf_file_is_program(builder->file))
-		span.rule = (struct unwind_rule){ .kind = UNWIND_ENTRY };
-	if (span.rule.kind == UNWIND_GENERAL &&
-	    !keep_general_row(builder->table, row, &span.rule.operand))
-		span.rule = (struct unwind_rule){ .kind = UNWIND_BLIND };
+
+	struct span span = { start, end, number_cfi_row(builder, start, row) };
+
 	for (const struct span *inner; (inner = take_span_before(builder, end));) {
 		write_span(builder, &(struct span){ start, inner->start, span.rule });
 		write_span(builder, inner);
@@ -212,13 +220,13 @@ static void write_segment(struct unwind_builder *builder, const struct cfi *cfi,
 
 	builder->segment = segment;
 	builder->address = segment->address;
-	builder->last_rule = guess;
+	builder->last_rule = GUESS;
 	while (next < cfi->functions.count && !builder->too_large &&
 	       cfi->functions.items[next].start < segment_end(builder))
 		cfi_visit_rows(cfi, &cfi->functions.items[next++], write_cfi_row, builder);
 	write_spans_before(builder, segment_end(builder));
-	fill_gap(builder, segment_end(builder), guess);
-	push_row(builder, segment->offset + segment->size, 0);
+	fill_gap(builder, segment_end(builder), GUESS);
+	push_row(builder, segment->offset + segment->size, GUESS);
 }
 
 static struct error *write_segments(struct unwind_builder *builder, const struct cfi *cfi)
@@ -293,11 +301,15 @@ struct error *unwind_table_build(const struct elf_file *file, struct unwind_tabl
 		.starts = function_starts_undescribed(file, cfi),
 	};
 
-	interner_add(&builder.rules, &guess, sizeof(guess));
+	interner_add(&builder.rules, &(struct unwind_rule){ .kind = UNWIND_GUESS },
+		     sizeof(struct unwind_rule));
 	unwind_describe_stubs(&builder, file);
 	go_unwind_describe(&builder, file);
 	vector_sort(&builder.spans, compare_leading_u64);
+	/* Room that is never written to takes no memory, whereas growing would copy the rows. */
+	vector_reserve(&builder.rows, cfi->functions.count * AMPLE_ROWS_PER_FUNCTION);
 	TRY(write_segments(&builder, cfi));
+	cfi_destroy(TAKE(cfi));
 	lay_out(&builder, table);
 	*result = TAKE(table);
 	return NULL;
