@@ -42,7 +42,9 @@ static __always_inline bool send_message(enum message_kind kind, __u32 pid, __u6
 {
 	struct message message = { kind, pid, bpf_ktime_get_ns(), start, end };
 
-	return !bpf_ringbuf_output(&messages, &message, sizeof(message), 0);
+	return !bpf_ringbuf_output(&messages, &message, sizeof(message),
+				   kind == MESSAGE_UNMAPPED ? BPF_RB_NO_WAKEUP :
+							      BPF_RB_FORCE_WAKEUP);
 }
 
 /* The compiler emits a fully ordered instruction only when the result is used. */

@@ -67,14 +67,15 @@ static __always_inline bool send_copy_of_size(const struct sample *sample, __u64
 					      const __u64 room)
 {
 	const struct walk *walk = &sample->walk;
+	/* Read before reserving: then no earlier message can be from after this thread ran on. */
+	__u64 now = bpf_ktime_get_ns();
 	struct stack_copy *copy =
 		bpf_ringbuf_reserve(&messages, sizeof(*copy) + room * COPY_PAGE_SIZE, 0);
 
 	if (!copy)
 		return false;
-	copy->message =
-		(struct message){ MESSAGE_STACK_COPY, sample->count.origin.pid, bpf_ktime_get_ns(),
-				  start, start + pages * COPY_PAGE_SIZE };
+	copy->message = (struct message){ MESSAGE_STACK_COPY, sample->count.origin.pid, now, start,
+					  start + pages * COPY_PAGE_SIZE };
 	copy->origin = sample->count.origin;
 	copy->weight = sample->count.weight;
 	copy->is_32_bit = registers_are_32_bit(&walk->registers);
@@ -84,7 +85,7 @@ static __always_inline bool send_copy_of_size(const struct sample *sample, __u64
 	bpf_probe_read_kernel(&copy->state, sizeof(copy->state), &walk->state);
 	bpf_probe_read_kernel(copy->frames, sizeof(copy->frames), walk->frames);
 	copy_pages(copy, room);
-	bpf_ringbuf_submit(copy, 0);
+	bpf_ringbuf_submit(copy, BPF_RB_FORCE_WAKEUP);
 	return true;
 }
 

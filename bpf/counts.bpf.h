@@ -31,14 +31,6 @@ struct frame_hash {
 	__u64 value;
 };
 
-static __always_inline __u64 hash_mix(__u64 hash, __u64 word)
-{
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-	hash ^= hash >> 29;
-	hash *= 0xbf58476d1ce4e5b9;
-	return hash ^ hash >> 32;
-}
-
 static long hash_batch(__u32 batch, struct frame_hash *hash)
 {
 	for (__u32 i = 0; i < HASH_BATCH; i++) {

@@ -90,7 +90,7 @@ static __always_inline bool is_target(struct task_struct *task, const struct pro
 	}
 }
 
-/* The first mapping that ends after `address`, which may start after it too. */
+/* The first mapping that ends after a user address, and may start after it; NULL with no layout. */
 static __always_inline const struct layout_mapping *layout_find(__u64 layout, __u64 address)
 {
 	__u64 key = layout & ~LAYOUT_CHUNK_MASK;
@@ -122,10 +122,7 @@ static __always_inline const struct layout_mapping *layout_find(__u64 layout, __
 		barrier_var(before);
 		index += before * half;
 	}
-
-	const struct layout_mapping *mapping = &chunk->mappings[index % LAYOUT_CHUNK_SIZE];
-
-	return mapping->end > address ? mapping : NULL;
+	return &chunk->mappings[index % LAYOUT_CHUNK_SIZE];
 }
 
 static __always_inline void void_layout(struct process_state *process)
@@ -239,15 +236,16 @@ int BPF_PROG(on_address_chosen, unsigned long address, struct vm_unmapped_area_i
 	__u32 pid = visible_pid(bpf_get_current_task_btf());
 	struct process_state *process = bpf_map_lookup_elem(&processes, &pid);
 
-	if (!process || !process->layout || (long)address < 0)
+	if (!process || (long)address < 0)
 		return 0;
 
 	const struct layout_mapping *mapping = layout_find(process->layout, address);
 	__u64 end = address + request->length;
 
-	if (mapping && mapping->start < end) {
-		send_message(MESSAGE_UNMAPPED, pid, address, end);
+	/* Without a layout, we cannot tell what the loader believes. */
+	if (!mapping || mapping->start < end) {
 		void_layout(process);
+		send_message(MESSAGE_UNMAPPED, pid, address, end);
 	}
 	return 0;
 }

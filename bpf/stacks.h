@@ -13,6 +13,14 @@
 #define LOCATION_OFFSET_BITS 40
 #define LOCATION_OFFSET_MASK ((1ULL << LOCATION_OFFSET_BITS) - 1)
 
+static inline __u64 hash_mix(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+	hash ^= hash >> 29;
+	hash *= 0xbf58476d1ce4e5b9;
+	return hash ^ hash >> 32;
+}
+
 enum target_kind {
 	TARGET_ALL,
 	TARGET_PROCESSES, /* those in the process map */

@@ -91,7 +91,8 @@ __noinline int fill_rule(struct cached_rule *entry, __u64 layout, __u64 address)
 {
 	const struct layout_mapping *mapping = layout_find(layout, address);
 
-	if (!entry || !mapping || address < mapping->start || mapping->table == TABLE_NOT_LOADED)
+	if (!entry || !mapping || address < mapping->start || address >= mapping->end ||
+	    mapping->table == TABLE_NOT_LOADED)
 		return false;
 	entry->layout = layout;
 	entry->address = address;

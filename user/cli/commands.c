@@ -14,6 +14,7 @@ struct command {
 
 /* The first is the default. */
 static const struct command commands[] = {
+	{ "record", record_command, "sample stacks (the default)" },
 	{ "symbolize", symbolize_command, "name the code at an address" },
 };
 

@@ -57,6 +57,7 @@ enum {
 	OPTION_LINES,
 	OPTION_THREADS,
 	OPTION_ADDRESSES,
+	OPTION_ANNOTATIONS,
 	OPTION_DEBUG_DIR,
 };
 
@@ -71,7 +72,9 @@ static const struct argp_option flags[] = {
 	{ "addresses", OPTION_ADDRESSES, NULL, 0, "Add the binary and offset to each frame", 0 },
 	{ "user-stacks-only", 'U', NULL, 0, "Leave kernel frames out", 0 },
 	{ "kernel-stacks-only", 'K', NULL, 0, "Leave user frames out", 0 },
-	{ "annotations", 'a', NULL, 0, "Mark kernel, inlined and JIT frames: _[k] _[i] _[j]", 0 },
+	{ "annotations", OPTION_ANNOTATIONS, NULL, 0,
+	  "Mark kernel, inlined and JIT frames: _[k] _[i] _[j]", 0 },
+	{ NULL, 'a', NULL, 0, "--annotations; before -- CMD, --all", 0 },
 	{ "delimited", 'd', NULL, 0, "Put a - frame between user and kernel", 0 },
 	{ "debug-dir", OPTION_DEBUG_DIR, "DIR", 0, "Look for debug files here too; may be repeated",
 	  0 },
@@ -93,7 +96,7 @@ static bool *style_switch(struct frame_style *style, int key)
 		return &style->user_only;
 	case 'K':
 		return &style->kernel_only;
-	case 'a':
+	case OPTION_ANNOTATIONS:
 		return &style->suffixes;
 	case 'd':
 		return &style->delimiter;
@@ -114,6 +117,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	switch (key) {
 	case 'o':
 		vector_push(&options->paths, argument);
+		return 0;
+	case 'a':
+		options->has_dash_a = true;
+		options->style.suffixes |= !options->precedes_command;
 		return 0;
 	case 'f':
 	case OPTION_FORMAT:

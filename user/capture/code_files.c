@@ -1,0 +1,250 @@
+#include "capture/code_files.h"
+
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "stacks.h"
+
+/* A kernel address must not look like a location. */
+#define ID_LIMIT (1U << (63 - LOCATION_OFFSET_BITS))
+#define DELETED " (deleted)"
+/* File times come from a coarse clock, and a start time is worked out from two others. */
+#define START_TIME_SLACK (2 * SECOND)
+
+static void code_file_destroy(struct code_file *file)
+{
+	if (file->jit)
+		cleanup_close(&file->jit->tmp_fd);
+	cleanup_close(&file->fd);
+	root_put(file->root);
+	unwind_table_destroy(file->table);
+	vector_deinit(&file->segments);
+	free(file->jit);
+	free(file->build_id);
+	free(file->path);
+	free(file);
+}
+
+void code_files_deinit(struct code_files *files)
+{
+	hash_map_for_each(slot, &files->by_id)
+		code_file_destroy(slot->value);
+	hash_map_deinit(&files->by_id);
+	hash_map_deinit(&files->by_inode);
+	hash_map_deinit(&files->by_overlay_inode);
+}
+
+struct code_file *code_files_by_id(const struct code_files *files, uint32_t id)
+{
+	return hash_map_get(&files->by_id, id);
+}
+
+static struct code_file *add_file(struct code_files *files, const char *path)
+{
+	struct code_file *file = xcalloc(1, sizeof(*file));
+
+	do
+		files->last_id = files->last_id % (ID_LIMIT - 1) + 1;
+	while (code_files_by_id(files, files->last_id));
+	*file = (struct code_file){ .id = files->last_id, .path = xstrdup(path), .fd = -1 };
+	if (text_ends_with(path, DELETED))
+		file->path[strlen(path) - strlen(DELETED)] = '\0';
+	hash_map_set(&files->by_id, file->id, file);
+	return file;
+}
+
+/* Takes the descriptor. Returns NULL if it is no ELF file. */
+static struct code_file *add_elf(struct code_files *files, const char *path, int descriptor)
+{
+	AUTO_CLOSE int fd = descriptor;
+	AUTO(elf_file) elf = NULL;
+	struct file_stamp stamp = file_stamp_of(fd);
+	AUTO(error) error = elf_file_open(fd, ELF_ACCESS_COPY, &elf);
+
+	if (error)
+		return NULL;
+
+	struct code_file *file = add_file(files, path);
+
+	file->fd = take_fd(&fd);
+	file->stamp = stamp;
+	file->build_id = xstrdup(elf->build_id);
+	vector_for_each(segment, &elf->segments) {
+		if (segment->executable)
+			vector_push(&file->segments, *segment);
+	}
+	return file;
+}
+
+/* Every 64-bit process has the same one, and it ends with its section table. */
+static struct code_file *own_vdso(struct code_files *files)
+{
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+
+	if (!files->vdso && header)
+		files->vdso = add_elf(
+			files, "[vdso]",
+			file_from_bytes(header, header->e_shoff + (size_t)header->e_shnum *
+									  header->e_shentsize));
+	return files->vdso;
+}
+
+/* A digest under a secret seed, so that no process can make its file pass for another. */
+static uint64_t identity(const uint64_t *numbers, size_t count)
+{
+	static uint64_t seed;
+
+	while (!seed)
+		arc4random_buf(&seed, sizeof(seed));
+
+	uint64_t digest = seed;
+
+	for (size_t i = 0; i < count; i++)
+		digest = hash_mix(digest, numbers[i]);
+	return digest;
+}
+
+static uint64_t region_identity(const struct mapped_region *region)
+{
+	return identity((uint64_t[]){ region->device, region->inode }, 2);
+}
+
+/* Containers of one image see its files on devices of their own. 0 for other file systems. */
+static uint64_t overlay_identity(int fd)
+{
+	struct statfs system;
+	struct stat status;
+
+	if (fstatfs(fd, &system) || system.f_type != OVERLAYFS_SUPER_MAGIC || fstat(fd, &status))
+		return 0;
+	return identity((uint64_t[]){ (uint32_t)status.st_ino, status.st_size,
+				      status.st_ctim.tv_sec, status.st_ctim.tv_nsec },
+			4);
+}
+
+static struct code_file *if_unchanged(struct code_file *file)
+{
+	return file && file->fd >= 0 && file_is_unchanged(file->fd, file->stamp) ? file : NULL;
+}
+
+static bool is_vdso(const struct mapped_region *region)
+{
+	return !region->inode && !strcmp(region->path, "[vdso]");
+}
+
+/* A file that we hold keeps its inode number from being reused. */
+struct code_file *code_files_find(struct code_files *files, const struct mapped_region *region)
+{
+	if (is_vdso(region) && region->start > UINT32_MAX)
+		return own_vdso(files);
+	return if_unchanged(hash_map_get(&files->by_inode, region_identity(region)));
+}
+
+/* Only the low bits of the inode number are the same in every view of an overlay or of btrfs. */
+static int if_same_inode(int descriptor, const struct mapped_region *region)
+{
+	AUTO_CLOSE int fd = descriptor;
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) || (uint32_t)status.st_ino != (uint32_t)region->inode)
+		return -1;
+	return take_fd(&fd);
+}
+
+static int open_region(const struct mapped_region *region, uint32_t tid, const struct root *root)
+{
+	AUTO_FREE char *link = xasprintf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid,
+					 region->start, region->end);
+	int fd = if_same_inode(file_open_regular(link), region);
+
+	if (fd < 0 && root)
+		fd = if_same_inode(file_open_in_root(root->fd, region->path), region);
+	return fd;
+}
+
+static struct code_file *unreadable_file(struct code_files *files,
+					 const struct mapped_region *region)
+{
+	struct code_file *file = hash_map_get(&files->by_inode, region_identity(region));
+
+	if (!file || file->fd >= 0 || !text_starts_with(region->path, file->path))
+		file = add_file(files, region->path);
+	hash_map_set(&files->by_inode, region_identity(region), file);
+	return file;
+}
+
+struct code_file *code_files_open(struct code_files *files, const struct mapped_region *region,
+				  uint32_t tid, struct root *root)
+{
+	if (!is_vdso(region) && (!region->inode || text_starts_with(region->path, "/dev/zero")))
+		return NULL;
+
+	AUTO_CLOSE int fd = open_region(region, tid, root);
+
+	if (fd < 0)
+		return unreadable_file(files, region);
+
+	uint64_t shared = overlay_identity(fd);
+	struct code_file *file = if_unchanged(hash_map_get(&files->by_overlay_inode, shared));
+
+	/* This overlay's device number may be reused once it is gone, so it is not remembered. */
+	if (file)
+		return file;
+	file = add_elf(files, region->path, take_fd(&fd));
+	if (!file)
+		return NULL;
+	file->root = root_hold(root);
+	hash_map_set(&files->by_inode, region_identity(region), file);
+	if (shared)
+		hash_map_set(&files->by_overlay_inode, shared, file);
+	return file;
+}
+
+struct code_file *code_files_add_jit(struct code_files *files, uint32_t tid, uint64_t address,
+				     const struct root *root)
+{
+	struct code_file *file = add_file(files, "[jit]");
+	struct jit_owner *owner = file->jit = xcalloc(1, sizeof(*owner));
+
+	owner->base = address & ~LOCATION_OFFSET_MASK;
+	owner->tmp_fd = -1;
+	if (root && procfs_read_status(tid, &owner->status)) {
+		owner->started_ns = procfs_start_time(owner->status.pid);
+		owner->tmp_fd = directory_open_in_root(root->fd, "/tmp");
+	}
+	code_file_refresh_perf_map(file);
+	return file;
+}
+
+/* Anyone can write to /tmp, and an earlier process with that PID may have. */
+void code_file_refresh_perf_map(struct code_file *file)
+{
+	const struct jit_owner *owner = file->jit;
+	AUTO_FREE char *name = xasprintf("perf-%u.map", owner->status.inner_pid);
+	AUTO_CLOSE int fd = file_open_in_root(owner->tmp_fd, name);
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) || (status.st_uid && status.st_uid != owner->status.uid) ||
+	    file_stamp_of(fd).modified_ns + START_TIME_SLACK < owner->started_ns)
+		return;
+	cleanup_close(&file->fd);
+	file->fd = take_fd(&fd);
+}
+
+const struct unwind_table *code_file_table(struct code_file *file)
+{
+	AUTO(elf_file) elf = NULL;
+
+	if (!file->table_was_tried && !file->jit && if_unchanged(file)) {
+		AUTO(error)
+		error = elf_file_open(file->fd, ELF_ACCESS_COPY, &elf) ?:
+				unwind_table_build(elf, &file->table);
+	}
+	file->table_was_tried = true;
+	return file->table;
+}

@@ -1,0 +1,67 @@
+/*
+ * The code that processes have mapped. A file is held open from when it is first seen, so that its
+ * names outlive an exit, an unlink or its container, and is known once however many map it.
+ */
+#pragma once
+
+#include "base/files.h"
+#include "base/hash_map.h"
+#include "binary/unwind_table.h"
+#include "capture/procfs.h"
+#include "capture/roots.h"
+
+/* What is known about the process whose perf map names a stretch of JIT code. */
+struct jit_owner {
+	struct task_status status;
+	uint64_t started_ns;
+	uint64_t base; /* the address that offset 0 stands for */
+	int tmp_fd;
+};
+
+struct code_file {
+	uint32_t id; /* the upper part of its locations */
+	char *path;
+	int fd; /* -1 if it could not be opened; for JIT code, the perf map */
+	struct file_stamp stamp;
+	struct root *root;
+	struct jit_owner *jit; /* NULL for a real file */
+	char *build_id;
+	VECTOR(struct elf_segment) segments;
+
+	bool table_was_tried;
+	struct unwind_table *table;
+	uint32_t table_unit; /* where BPF has the table, or TABLE_NOT_LOADED */
+};
+
+/* All zeroes is an empty set. */
+struct code_files {
+	struct hash_map by_id;
+	struct hash_map by_inode;
+	struct hash_map by_overlay_inode;
+	struct code_file *vdso;
+	uint32_t last_id;
+};
+
+void code_files_deinit(struct code_files *files);
+
+struct code_file *code_files_by_id(const struct code_files *files, uint32_t id);
+
+/* The file that a region maps, if it is held already. */
+struct code_file *code_files_find(struct code_files *files, const struct mapped_region *region);
+
+/*
+ * Opens it through a task that maps it, or else by its path in `root`, which may be NULL. Returns
+ * NULL when the region is no ELF file, and so JIT code.
+ */
+struct code_file *code_files_open(struct code_files *files, const struct mapped_region *region,
+				  uint32_t tid, struct root *root);
+
+/* For a process's JIT code within one span of LOCATION_OFFSET_BITS. */
+struct code_file *code_files_add_jit(struct code_files *files, uint32_t tid, uint64_t address,
+				     const struct root *root);
+
+/* Opens the perf map as it is now. If it is gone, the last one stays. */
+void code_file_refresh_perf_map(struct code_file *file);
+
+/* Compiles it on first use. NULL if the file cannot have one. */
+const struct unwind_table *code_file_table(struct code_file *file);

@@ -1,0 +1,26 @@
+/*
+ * Varies the sampling rate, so that it cannot lock on to periodic work, and keeps its mean.
+ *
+ * Everything is measured in mean periods. Setting a new period restarts the countdown, which costs
+ * part of one, and random draws wander. Both go into a debt that later draws pay back.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+struct jitter {
+	double rate; /* in force, relative to the mean */
+	double elapsed;
+	double debt;
+};
+
+#define JITTER_START ((struct jitter){ .rate = 1 })
+
+/* How long the rate in force should stay, on average. Short at first, to serve short runs. */
+double jitter_span(const struct jitter *jitter);
+
+/*
+ * Accounts for the time since the last draw, and draws. `random` is uniform in [0, 1).
+ * `restarts` says that the unfinished period is lost.
+ */
+void jitter_redraw(struct jitter *jitter, double elapsed, bool restarts, double random);

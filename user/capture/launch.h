@@ -1,0 +1,30 @@
+/* A command that we start, held before its exec until we are ready to watch it. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+struct launch_options {
+	char **command;
+	const char *user;      /* NULL to stay who we are */
+	bool output_to_stderr; /* as our results go to stdout */
+};
+
+struct launch {
+	pid_t pid;
+	const char *name;
+	int channel; /* -1 once it is released */
+	bool reaped;
+};
+
+struct error *launch_create(const struct launch_options *options, struct launch **result);
+/* A command that was never released never runs. One that still runs is sent SIGTERM. */
+void launch_destroy(struct launch *launch);
+DEFINE_AUTO(launch)
+
+/* Returns once the command runs, or has failed to. */
+struct error *launch_release(struct launch *launch);
+
+/* Its status as a shell gives it. One that still runs is sent SIGTERM and waited for: 0. */
+int launch_finish(struct launch *launch);

@@ -1,0 +1,22 @@
+/* How stacks are taken and summed. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "stacks.h"
+
+#define DEFAULT_STACK_CAPACITY 16384
+#define LARGEST_STACK_CAPACITY (4U << 20)
+
+/* Zero is the default for each. */
+struct sampler_options {
+	enum unwind_method method;
+	uint32_t max_depth;
+	uint32_t stack_capacity; /* distinct stacks between two drains */
+	uint32_t frame_capacity; /* their callers' frames */
+	bool no_user_stacks;
+	bool no_kernel_stacks;
+	bool idle;
+	bool verbose; /* lets libbpf print */
+};

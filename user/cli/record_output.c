@@ -1,0 +1,51 @@
+#include "cli/record_output.h"
+
+#include <errno.h>
+#include <string.h>
+#include <time.h>
+
+#include "cli/messages.h"
+
+static bool rescue_in(const char *folder, const struct output_options *options,
+		      const struct profile *profile)
+{
+	const char *ending = output_ending(options, options->paths.items[0]);
+	char date[sizeof("20000101-000000")];
+
+	strftime(date, sizeof(date), "%Y%m%d-%H%M%S", localtime(&(time_t){ time(NULL) }));
+
+	AUTO_FREE char *path = xasprintf("%s/bpfprof-%s-XXXXXX%s", folder, date, ending);
+	AUTO_CLOSE int fd = mkstemps(path, (int)strlen(ending));
+
+	if (fd < 0)
+		return false;
+
+	AUTO(error) error = output_profile(options, path, profile);
+
+	if (error)
+		unlink(path);
+	else
+		say("The profile could not go where it was sent, so it is in %s", path);
+	return !error;
+}
+
+struct error *record_output_write(const struct output_options *options,
+				  const struct profile *profile)
+{
+	AUTO(error) failure = NULL;
+	bool is_kept = false, only_readers_left = true;
+
+	vector_for_each(path, &options->paths) {
+		struct error *error = output_profile(options, *path, profile);
+
+		is_kept |= !error;
+		if (!error)
+			continue;
+		only_readers_left &= errno == EPIPE;
+		error_destroy(failure);
+		failure = error;
+	}
+	is_kept =
+		is_kept || rescue_in(".", options, profile) || rescue_in("/tmp", options, profile);
+	return is_kept && only_readers_left ? NULL : TAKE(failure);
+}

@@ -1,0 +1,8 @@
+/* Writes a recording, which cannot be made again, so that a failed write does not lose it. */
+#pragma once
+
+#include "cli/output_options.h"
+
+/* If no path takes it, it goes to a new file. That is a failure unless a pipe's reader was gone. */
+struct error *record_output_write(const struct output_options *options,
+				  const struct profile *profile);

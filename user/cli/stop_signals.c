@@ -1,0 +1,33 @@
+#include "cli/stop_signals.h"
+
+#include <sys/signalfd.h>
+
+struct error *stop_signals_catch(struct stop_signals *signals)
+{
+	struct sigaction hangup;
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGINT);
+	sigaddset(&set, SIGTERM);
+	/* A blocked signal is delivered even if it is ignored, which would undo nohup. */
+	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
+		sigaddset(&set, SIGHUP);
+	signals->fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+	if (signals->fd < 0)
+		return error_create("cannot wait for signals: %m");
+	sigprocmask(SIG_BLOCK, &set, &signals->mask_before);
+	return NULL;
+}
+
+void stop_signals_release(struct stop_signals *signals)
+{
+	AUTO_CLOSE int fd = take_fd(&signals->fd);
+	struct signalfd_siginfo dropped;
+
+	if (fd < 0)
+		return;
+	while (read(fd, &dropped, sizeof(dropped)) > 0)
+		continue;
+	sigprocmask(SIG_SETMASK, &signals->mask_before, NULL);
+}
