@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -10,7 +11,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support import processes, profiler, workloads  # noqa: E402
+from tests.support import cgroups, processes, profiler, workloads  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -41,6 +42,48 @@ def chain(build):
     return build("chain.c")
 
 
+@pytest.fixture(scope="session")
+def stacks(build):
+    return build("stacks.c", "-fno-builtin")
+
+
+@pytest.fixture(scope="session")
+def tasks(build):
+    return build("tasks.c", "-pthread")
+
+
+@pytest.fixture(scope="session")
+def twins(build):
+    """Programs alpha and beta, which work in alpha_work and beta_work at the same addresses."""
+    return [
+        build("twin.c", "-no-pie", f"-DNAME={name}_work", f"-DFRAME_BYTES={size}", name=name)
+        for name, size in (("alpha", 200), ("beta", 600))
+    ]
+
+
+@pytest.fixture(params=["auto", "copy"])
+def unwind(request):
+    """Runs a test under each unwinder that needs no frame pointers."""
+    return f"--unwind={request.param}"
+
+
+@pytest.fixture(scope="session")
+def pid_namespace():
+    """A command prefix. Tests of "every process" use it, so that they see only their own."""
+    probe = subprocess.run([*processes.IN_PID_NAMESPACE, "true"], capture_output=True, text=True)
+    if probe.returncode != 0:
+        pytest.skip(f"namespaces cannot be made here: {probe.stderr.strip()}")
+    return list(processes.IN_PID_NAMESPACE)
+
+
+@pytest.fixture
+def cgroup():
+    """An empty cgroup, which is removed with all that is in it when the test ends."""
+    parent = cgroups.own_cgroup() or pytest.skip("no writable cgroup v2 is mounted")
+    with cgroups.temporary_cgroup(parent) as created:
+        yield created
+
+
 @pytest.fixture
 def start():
     """start(program, arguments...) gives a Popen that is killed when the test ends."""
@@ -48,6 +91,18 @@ def start():
         yield lambda *command, **options: stack.enter_context(
             processes.running(*command, **options)
         )
+
+
+@pytest.fixture
+def start_busy(start):
+    """Like `start`, but returns only once the process has left its start-up behind."""
+
+    def start_and_wait(*command, **options):
+        process = start(*command, **options)
+        processes.wait_until(lambda: processes.cpu_seconds(process.pid) > 0.02, "the workload")
+        return process
+
+    return start_and_wait
 
 
 @pytest.fixture(scope="session")

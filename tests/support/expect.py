@@ -1,0 +1,38 @@
+"""Assertions that many tests make of a recording."""
+
+from tests.support.folded import Profile
+from tests.support.profiler import Recording
+from tests.support.tolerance import count_tolerance
+
+CHAIN = "outer;inner;spin"
+
+# Fewer samples than this would show nothing, so every check of a set of stacks demands them.
+ENOUGH = 20
+
+
+def expect_whole(profile: Profile, *paths: str) -> None:
+    """Every stack reaches an entry point, through `paths` in that order."""
+    assert profile.samples >= ENOUGH, profile
+    wrong = profile.where(lambda stack: not (stack.whole and stack.has_in_order(*paths)))
+    assert not wrong, f"of {profile.samples} samples, not whole through {paths}: {wrong!r}"
+
+
+def expect_nothing_missed(recording: Recording) -> None:
+    """No sample is lost, and at most a stray one is cut short.
+
+    A process passes through a little code with no CFI (`_init`, `_fini`) as it starts and ends.
+    """
+    assert recording.lost == 0, recording
+    cut = recording.profile.where(lambda stack: stack.truncated)
+    assert cut.samples <= 2 + recording.profile.samples / 200, f"{cut!r}\n{recording.stderr}"
+
+
+def expect_count(samples: int, expected: float) -> None:
+    """Allows for chance, and for the 5% by which the rate may be off."""
+    assert abs(samples - expected) <= count_tolerance(expected) + 0.05 * expected
+
+
+def expect_one_line_error(stderr: str, *mentions: str) -> None:
+    assert len(stderr.splitlines()) == 1, stderr
+    for mention in mentions:
+        assert mention in stderr
