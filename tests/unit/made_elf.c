@@ -9,7 +9,7 @@ static void put(struct made_bytes *bytes, size_t offset, struct cursor from)
 {
 	while (bytes->list.count < offset + from.left)
 		vector_push(&bytes->list, 0);
-	if (from.left)
+	if (from.left && bytes->list.items)
 		memcpy(bytes->list.items + offset, from.next, from.left);
 }
 

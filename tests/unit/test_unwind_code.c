@@ -43,15 +43,15 @@ TEST(cfi_holds_around_the_stub_instructions_that_we_know)
 	assert_rules(&elf, 12, "55550000005555");
 }
 
-TEST(the_frame_pointer_is_followed_only_once_it_is_set)
+TEST(the_frame_pointer_is_followed_only_while_it_is_set)
 {
 	AUTO_MADE_ELF elf = { .code_size = 64 };
 
-	made_elf_put_code(&elf, 0, LITERAL("\xf3\x0f\x1e\xfa\x55\x48\x89\xe5"));
+	made_elf_put_code(&elf, 0, LITERAL("\xf3\x0f\x1e\xfa\x55\x48\x89\xe5\x90\x90\x5d\xc3"));
 	made_elf_put_code(&elf, 32, LITERAL("\x55\x31\xed"));
 	made_elf_add_symbol(&elf, 0);
 	made_elf_add_symbol(&elf, 32);
-	assert_rules(&elf, 0, "000001bbgggg");
+	assert_rules(&elf, 0, "000001bbggg0g");
 	assert_rules(&elf, 31, "g01bbbbbbb");
 }
 
@@ -128,7 +128,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(lazy_stubs_are_described_without_cfi),
 		cmocka_unit_test(cfi_holds_around_the_stub_instructions_that_we_know),
-		cmocka_unit_test(the_frame_pointer_is_followed_only_once_it_is_set),
+		cmocka_unit_test(the_frame_pointer_is_followed_only_while_it_is_set),
 		cmocka_unit_test(init_is_described_to_its_return),
 		cmocka_unit_test(the_clone_table_functions_are_leaves),
 		cmocka_unit_test(a_signal_trampoline_is_known_from_the_byte_before),

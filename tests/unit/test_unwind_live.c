@@ -147,13 +147,13 @@ TEST(a_stack_through_libc_is_whole)
 
 static void sample_in_handler(int number)
 {
-	take_sample(); /* NOLINT(bugprone-signal-handler): raise() delivers at a known point */
+	take_sample();
 	KEEP(number);
 }
 
 TEST(a_stack_goes_on_past_a_signal_handler)
 {
-	signal(SIGUSR1, sample_in_handler);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = sample_in_handler }, NULL);
 	raise(SIGUSR1);
 	assert_walk_matches(8, 2);
 }

@@ -141,11 +141,11 @@ TEST(a_signal_frame_gives_the_exact_pc_and_every_register)
 	assert_walk(scene, STACK_WHOLE, LEAF, TRAMPOLINE + 1, TESTED, ENTRY);
 }
 
-TEST(a_scratch_register_is_unknown_in_a_caller)
+TEST(a_rule_that_needs_an_unknown_register_ends_the_stack)
 {
 	AUTO(scene) scene = scene_with_cfi(LEAF, LISTED(DW_CFA_def_cfa_register, R11));
 
-	set_register(scene, R11, WORD(1));
+	scene->walk.state.registers[R11] = WORD(1);
 	scene->words[0] = TESTED + 1;
 	scene->words[1] = ENTRY + 1;
 	assert_walk(scene, STACK_REGISTER_UNKNOWN, LEAF, TESTED);
@@ -312,7 +312,7 @@ int main(void)
 		cmocka_unit_test(a_leaf_without_a_frame_keeps_its_caller),
 		cmocka_unit_test(a_call_at_the_end_of_a_function_belongs_to_it),
 		cmocka_unit_test(a_signal_frame_gives_the_exact_pc_and_every_register),
-		cmocka_unit_test(a_scratch_register_is_unknown_in_a_caller),
+		cmocka_unit_test(a_rule_that_needs_an_unknown_register_ends_the_stack),
 		cmocka_unit_test(an_indirect_cfa_is_read_from_the_stack),
 		cmocka_unit_test(the_return_address_may_be_in_a_register),
 		cmocka_unit_test(the_interpreter_restores_registers_for_the_callers),

@@ -96,8 +96,9 @@ static enum unwind_status step_generally(struct unwind_state *state, const struc
 						     UNWIND_RETURN_ADDRESS, cfa, &frame, &pc))
 		return STACK_REGISTER_UNKNOWN;
 	for (uint32_t i = 0; i < UNWIND_SAMPLED_COUNT; i++) {
-		bool survives = row->registers[i].kind != CFI_UNCHANGED ||
-				i == UNWIND_STACK_POINTER || (UNWIND_SAVED_MASK >> i & 1);
+		/* Even a scratch register: OpenSSL's AES-GCM keeps its CFA in one across calls. */
+		bool survives =
+			i != UNWIND_RETURN_ADDRESS || row->registers[i].kind != CFI_UNCHANGED;
 
 		if (survives && recover(&row->registers[i], i, cfa, &frame, &value)) {
 			caller.registers[i] = value;

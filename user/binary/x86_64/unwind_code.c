@@ -13,6 +13,7 @@
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 #define SYSCALL "\x0f\x05"
 #define SET_FRAME_POINTER "\x48\x89\xe5"
+#define POP_FRAME_POINTER_AND_RETURN "\x5d\xc3"
 #define SIGRETURN "\x48\xc7\xc0\x0f\x00\x00\x00" SYSCALL
 #define PUSH_GOT_ENTRY "\xff\x35"
 #define LOAD_RDI_ADDRESS "\x48\x8d\x3d"
@@ -158,6 +159,20 @@ static void describe_until_prologue(struct unwind_builder *builder, const struct
 			   (struct unwind_rule){ .kind = UNWIND_BLIND });
 }
 
+/* By its return, code has given the frame pointer back to the caller. */
+static void describe_returns(struct unwind_builder *builder, struct cursor code, uint64_t address)
+{
+	const uint8_t *found;
+
+	while ((found = memmem(code.next, code.left, BYTES(POP_FRAME_POINTER_AND_RETURN)))) {
+		size_t passed = found + strlen(POP_FRAME_POINTER_AND_RETURN) - code.next;
+
+		cursor_take(&code, passed);
+		address += passed;
+		unwind_builder_add(builder, address - 1, address, unwind_rule_at_depth(0));
+	}
+}
+
 static void describe_sigreturn(struct unwind_builder *builder, uint64_t address)
 {
 	/* From the byte before, since a return address is looked up less one. */
@@ -215,6 +230,7 @@ static void describe_code(struct unwind_builder *builder, struct unwind_gap gap,
 	gap.start += known;
 	gap.starts_function &= !known;
 	describe_until_prologue(builder, &gap, cursor_at(code, known));
+	describe_returns(builder, cursor_at(code, known), gap.start);
 }
 
 /* Returns whether the gap is too short to be more than padding. */
