@@ -76,6 +76,11 @@ void debug_finder_destroy(struct debug_finder *finder)
 	free(finder);
 }
 
+const char *debug_finder_folder(const struct debug_finder *finder, size_t index)
+{
+	return index < finder->folders.count ? finder->folders.items[index] : NULL;
+}
+
 static void wanted_deinit(struct wanted *wanted)
 {
 	vector_for_each(path, &wanted->in_root)
@@ -184,10 +189,9 @@ static void want_by_build_id(struct wanted *wanted, const char *id)
 
 static struct debug_file *find(struct wanted *wanted)
 {
-	struct debug_file *file = look_in_root(wanted)	       ?:
-					  look_on_host(wanted) ?:
-								 ask_servers(wanted);
+	struct debug_file *file = look_in_root(wanted) ?: look_on_host(wanted);
 
+	file = file ?: ask_servers(wanted);
 	if (!file && wanted->refused)
 		code_names_add_note(wanted->search->names,
 				    "%s was not used: it is from another build than %s.",

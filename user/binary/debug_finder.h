@@ -27,6 +27,9 @@ struct debug_finder *debug_finder_create(const char *const *folders, size_t coun
 void debug_finder_destroy(struct debug_finder *finder);
 DEFINE_AUTO(debug_finder)
 
+/* The host's debug folders in the order of the search; NULL past the last. */
+const char *debug_finder_folder(const struct debug_finder *finder, size_t index);
+
 /* The work on one binary. Notes, as on a file that was refused, go to `names`. */
 struct debug_search {
 	struct debug_finder *finder;

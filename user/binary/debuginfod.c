@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <errno.h>
+#include <setjmp.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -14,12 +15,13 @@ struct debuginfod {
 	bool off;
 	debuginfod_client *client;
 	__typeof__(debuginfod_find_debuginfo) *find;
+	__typeof__(debuginfod_get_url) *answering_url;
 	__typeof__(debuginfod_end) *end;
 
 	uint64_t patience_seconds;
 	long progress;
 	uint64_t progress_time;
-	bool timed_out;
+	jmp_buf give_up;
 };
 
 /* The library's callback has no context of its own until a function of the library is called. */
@@ -50,14 +52,16 @@ static int watch_progress(debuginfod_client *client, long done, long total)
 	struct debuginfod *servers = get_user_data(client);
 
 	(void)total;
-	if (done > 0 && done != servers->progress) {
+	/* Until a server answers, `done` counts the library's own rounds of waiting. */
+	if (servers->answering_url(client) && done != servers->progress) {
 		servers->progress = done;
 		servers->progress_time = clock_now();
 	}
 	servers->heartbeat.beat(servers->heartbeat.context);
-	servers->timed_out =
-		(clock_now() - servers->progress_time) / SECOND >= servers->patience_seconds;
-	return servers->timed_out;
+	/* Told to stop, the library would cache "no such file", and later runs would not ask. */
+	if ((clock_now() - servers->progress_time) / SECOND >= servers->patience_seconds)
+		longjmp(servers->give_up, 1);
+	return 0;
 }
 
 #define LIBRARY_FUNCTION(library, name) ((__typeof__(name) *)dlsym(library, #name))
@@ -71,6 +75,7 @@ static struct error *load_library(struct debuginfod *servers)
 	if (!get_user_data)
 		return error_advise(error_create("%s", dlerror()), "Install libdebuginfod1.");
 	servers->find = LIBRARY_FUNCTION(library, debuginfod_find_debuginfo);
+	servers->answering_url = LIBRARY_FUNCTION(library, debuginfod_get_url);
 	servers->end = LIBRARY_FUNCTION(library, debuginfod_end);
 	servers->client = LIBRARY_FUNCTION(library, debuginfod_begin)();
 	if (!servers->client)
@@ -80,17 +85,26 @@ static struct error *load_library(struct debuginfod *servers)
 	return NULL;
 }
 
+/* A client that was left in mid-call is never touched again. */
+static int find_in_time(struct debuginfod *servers, const char *build_id)
+{
+	servers->progress = 0;
+	servers->progress_time = clock_now();
+	if (!setjmp(servers->give_up))
+		return servers->find(servers->client, (const unsigned char *)build_id, 0, NULL);
+	servers->client = NULL;
+	return -ETIME;
+}
+
 static struct error *ask(struct debuginfod *servers, const char *build_id, int *fd)
 {
 	if (!servers->client)
 		TRY(load_library(servers));
-	servers->progress = 0;
-	servers->progress_time = clock_now();
 
-	int result = servers->find(servers->client, (const unsigned char *)build_id, 0, NULL);
+	int result = find_in_time(servers, build_id);
 
 	*fd = MAX(result, -1);
-	if (result < 0 && (servers->timed_out || result == -ETIME))
+	if (result == -ETIME)
 		return error_advise(error_create("no answer in %lu s", servers->patience_seconds),
 				    "Unset DEBUGINFOD_URLS, or raise DEBUGINFOD_TIMEOUT.");
 	if (result < 0 && result != -ENOENT)

@@ -59,6 +59,9 @@ char *demangle(const char *symbol)
 
 	AUTO_FREE char *plain = undo_mangling(bare);
 
-	return xasprintf("%.*s%s", MAX_NAME_BYTES, plain ?: bare,
+	/* glibc's label for calls from within, which is the only one on a function's clones. */
+	const char *name = bare + (text_starts_with(bare, "__GI_") ? strlen("__GI_") : 0);
+
+	return xasprintf("%.*s%s", MAX_NAME_BYTES, plain ?: name,
 			 text_ends_with(symbol, "@plt") ? "@plt" : "");
 }

@@ -1,12 +1,8 @@
 #include "binary/dwarf_names.h"
 
 #include <dwarf.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <libgen.h>
-#include <sys/stat.h>
 
-#include "base/files.h"
+#include "binary/dwarf_split.h"
 #include "binary/dwarf_unit.h"
 
 struct dwarf_reader {
@@ -35,83 +31,46 @@ static void cleanup_dwarf(Dwarf **dwarf)
 	dwarf_end(*dwarf);
 }
 
+/* Takes away a section's name, in our copy of its header. */
+static void hide_section(struct elf_section section)
+{
+	section.header.sh_name = 0;
+	if (section.handle)
+		gelf_update_shdr(section.handle, &section.header);
+}
+
 /*
- * libdw inflates every section that it knows, and follows .gnu_debugaltlink wherever it points.
- * Taking away a section's name, in our copy of its header, prevents both.
+ * libdw would inflate every section that it knows, to any size, and follow .gnu_debugaltlink
+ * wherever it points. It gets to see only what naming needs, already unpacked.
  */
 static Dwarf *open_dwarf(const struct elf_file *file)
 {
-	static const char *const unwanted[] = {
-		".gnu_debugaltlink", ".debug_aranges", ".debug_loc",	  ".debug_loclists",
-		".debug_macinfo",    ".debug_macro",   ".debug_pubnames",
-	};
+	static const char *const wanted[] = { "info",	"abbrev",   "str",  "str_offsets", "addr",
+					      "ranges", "rnglists", "line", "line_str",	   "types" };
+	static const char *const unwanted[] = { "aranges", "loc",      "loclists", "macinfo",
+						"macro",   "pubnames", "frame" };
 
-	for (size_t i = 0; i < ARRAY_SIZE(unwanted); i++) {
-		struct elf_section section = elf_file_section(file, unwanted[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
+		struct elf_section section = debug_section(file, wanted[i]);
 
-		section.header.sh_name = 0;
-		if (section.handle)
-			gelf_update_shdr(section.handle, &section.header);
+		if (!elf_file_section_bytes(file, section).left)
+			hide_section(section);
 	}
+	for (size_t i = 0; i < ARRAY_SIZE(unwanted); i++)
+		hide_section(debug_section(file, unwanted[i]));
+	hide_section(elf_file_section(file, ".gnu_debugaltlink"));
 	return dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 }
 
-static bool is_regular_or_absent(int root_fd, const char *first, const char *second,
-				 const char *name)
-{
-	AUTO_FREE char *path = *name == '/'   ? xstrdup(name) :
-			       *second == '/' ? xasprintf("%s/%s", second, name) :
-						xasprintf("%s/%s/%s", first, second, name);
-	AUTO_CLOSE int fd = file_open_in_root(root_fd, path);
-
-	return fd >= 0 || errno != EINVAL;
-}
-
-/* libdw tries beside the file and then the compile directory, and would block on a FIFO. */
-static bool split_unit_is_safe_to_open(const struct dwarf_reader *reader, Dwarf_Die *unit)
-{
-	const char *name = dwarf_entry_string(unit, DW_AT_dwo_name) ?:
-				   dwarf_entry_string(unit, DW_AT_GNU_dwo_name);
-	const char *compile_directory = dwarf_entry_string(unit, DW_AT_comp_dir) ?: ".";
-	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", reader->file->fd);
-	AUTO_FREE char *path = realpath(link, NULL);
-	const char *beside = path ? dirname(path) : "";
-	int root_fd = reader->search->query->root_fd;
-
-	return name && is_regular_or_absent(root_fd, beside, ".", name) &&
-	       is_regular_or_absent(root_fd, beside, compile_directory, name);
-}
-
-static bool change_root(int root_fd)
-{
-	return !fchdir(root_fd) && !chroot(".");
-}
-
-static bool is_our_root(int root_fd)
-{
-	struct stat theirs, ours;
-
-	return !fstat(root_fd, &theirs) && !stat("/", &ours) && theirs.st_dev == ours.st_dev &&
-	       theirs.st_ino == ours.st_ino;
-}
-
-/* libdw cannot be handed a .dwo file, so its own search runs inside the target's root. */
 static void name_split_unit(struct dwarf_reader *reader, Dwarf_Die *unit,
 			    const struct address_list *addresses)
 {
-	int root_fd = reader->search->query->root_fd;
-	AUTO_CLOSE int our_root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
-	bool safe = split_unit_is_safe_to_open(reader, unit);
-	bool moved = safe && change_root(root_fd);
-	Dwarf_Die split = {};
+	Dwarf_Die split;
+	bool found = dwarf_split_find(reader->search, reader->file, unit, &split);
 
-	if (moved || (safe && is_our_root(root_fd)))
-		dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
-	reader->lacks_split_unit |= !split.addr;
-	dwarf_unit_name(unit, split.addr ? &split : unit, &reader->sections, addresses,
+	reader->lacks_split_unit |= !found;
+	dwarf_unit_name(unit, found ? &split : unit, &reader->sections, addresses,
 			reader->search->names);
-	if (moved && !change_root(our_root))
-		abort();
 }
 
 static void find_unnamed_addresses(const struct debug_search *search, Dwarf_Die *unit,
@@ -176,6 +135,6 @@ void dwarf_names_add(const struct elf_file *file, const char *path,
 	if (reader.lacks_split_unit)
 		code_names_add_note(search->names,
 				    "%s lacks some inlined frames: put its .dwo files back where "
-				    "they were built.",
+				    "they were built, or at those paths below a --debug-dir.",
 				    search->query->path);
 }

@@ -1,5 +1,7 @@
 #include "binary/elf_file.h"
 
+#include <zstd.h>
+
 #include "base/text.h"
 
 #define MAX_SEGMENTS 256
@@ -8,6 +10,13 @@
 #define MAX_NOTE_BYTES 4096
 #define MAX_COPIED_BYTES (256UL << 20)
 #define MAX_MAPPED_BYTES (4UL << 30)
+#define COMPRESSED_BY_ZSTD 2 /* ELFCOMPRESS_ZSTD, which older <elf.h> lack */
+
+struct unpacked_sections {
+	void **items;
+	size_t count;
+	size_t capacity;
+};
 
 /* libelf allocates for every section as it opens a file, so the count is checked before. */
 static bool has_sane_section_count(int fd)
@@ -86,6 +95,7 @@ struct error *elf_file_open(int fd, enum elf_access access, struct elf_file **re
 	elf_version(EV_CURRENT);
 	file->fd = fd;
 	file->access = access;
+	file->unpacked = xcalloc(1, sizeof(*file->unpacked));
 	if (has_sane_section_count(fd))
 		file->elf = elf_begin(fd, access == ELF_ACCESS_MAP ? ELF_C_READ_MMAP : ELF_C_READ,
 				      NULL);
@@ -103,6 +113,10 @@ void elf_file_destroy(struct elf_file *file)
 	if (!file)
 		return;
 	elf_end(file->elf);
+	vector_for_each(bytes, file->unpacked)
+		free(*bytes);
+	vector_deinit(file->unpacked);
+	free(file->unpacked);
 	vector_deinit(&file->segments);
 	free(file->build_id);
 	free(file);
@@ -141,14 +155,40 @@ static struct cursor cursor_over_data(const Elf_Data *data)
 	return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
 }
 
-struct cursor elf_file_section_bytes(const struct elf_file *file, struct elf_section section)
+/* libelf before 0.189 cannot. The section is left as elf_compress leaves one, so libdw reads it. */
+static bool unpack_zstd(const struct elf_file *file, struct elf_section section, size_t size)
+{
+	Elf_Data *data = elf_getdata(section.handle, NULL);
+	struct cursor packed =
+		cursor_at(cursor_over_data(data), gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT));
+	AUTO_FREE void *bytes = malloc(size);
+
+	if (!data || !bytes || ZSTD_decompress(bytes, size, packed.next, packed.left) != size)
+		return false;
+	section.header.sh_flags &= ~SHF_COMPRESSED;
+	section.header.sh_size = size;
+	data->d_buf = bytes;
+	data->d_size = size;
+	vector_push(file->unpacked, TAKE(bytes));
+	return gelf_update_shdr(section.handle, &section.header);
+}
+
+static bool unpack(const struct elf_file *file, struct elf_section section)
 {
 	GElf_Chdr compression;
 
-	if (!section.handle || section.header.sh_size > size_limit(file))
-		return cursor_over(NULL, 0);
-	if (gelf_getchdr(section.handle, &compression) &&
-	    (compression.ch_size > size_limit(file) || elf_compress(section.handle, 0, 0) < 0))
+	if (!gelf_getchdr(section.handle, &compression))
+		return true;
+	if (compression.ch_size > size_limit(file))
+		return false;
+	if (compression.ch_type == COMPRESSED_BY_ZSTD)
+		return unpack_zstd(file, section, compression.ch_size);
+	return elf_compress(section.handle, 0, 0) >= 0;
+}
+
+struct cursor elf_file_section_bytes(const struct elf_file *file, struct elf_section section)
+{
+	if (!section.handle || section.header.sh_size > size_limit(file) || !unpack(file, section))
 		return cursor_over(NULL, 0);
 	return cursor_over_data(elf_getdata(section.handle, NULL));
 }

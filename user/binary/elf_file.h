@@ -36,6 +36,7 @@ struct elf_file {
 	GElf_Ehdr header;
 	char *build_id; /* hexadecimal; "" without one */
 	VECTOR(struct elf_segment) segments;
+	struct unpacked_sections *unpacked; /* private */
 };
 
 /* `fd` must outlive the result. */

@@ -3,11 +3,15 @@
 #include "base/text.h"
 #include "binary/stubs.h"
 
+/* Over ten million symbols. A sparse file could claim billions, and take minutes to walk. */
+#define MAX_TABLE_BYTES (256UL << 20)
+
 struct symbol_walk {
 	const struct elf_file *file;
 	Elf_Scn *section;
 	GElf_Shdr header;
 	Elf_Data *data;
+	uint64_t bytes_walked;
 	int next;
 	GElf_Sym entry;
 };
@@ -21,10 +25,13 @@ static bool next_entry(struct symbol_walk *walk)
 
 		uint32_t type = walk->header.sh_type;
 
-		walk->data = type == SHT_SYMTAB || type == SHT_DYNSYM ?
-				     elf_getdata(walk->section, NULL) :
-				     NULL;
+		walk->data = NULL;
 		walk->next = 0;
+		if ((type == SHT_SYMTAB || type == SHT_DYNSYM) &&
+		    walk->header.sh_size <= MAX_TABLE_BYTES - walk->bytes_walked) {
+			walk->data = elf_getdata(walk->section, NULL);
+			walk->bytes_walked += walk->header.sh_size;
+		}
 	}
 	return true;
 }

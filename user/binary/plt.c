@@ -101,6 +101,36 @@ static void name_indirect_stubs(const struct elf_file *file, const struct elf_fi
 	}
 }
 
+/* lld moves an indirect function's symbol from its resolver to its stub. */
+static void name_labelled_stubs(const struct elf_file *file, const struct sampled_stubs *stubs,
+				struct code_names *names)
+{
+	AUTO_FREE struct address_list starts = {};
+
+	vector_for_each(stub, stubs) {
+		if (!stub->place->frame_count)
+			vector_push(&starts, stub->place->function_start);
+	}
+	if (!starts.count)
+		return;
+	address_list_sort(&starts);
+
+	AUTO(symbol_search) search = symbol_search_create(&starts);
+
+	elf_symbols_offer(file, search);
+	vector_for_each(stub, stubs) {
+		if (stub->place->frame_count)
+			continue;
+
+		uint64_t start = stub->place->function_start;
+		const struct symbol *symbol =
+			symbol_search_result(search, address_list_lower_bound(&starts, start));
+
+		if (symbol && symbol->start == start)
+			name_stub(names, stub->place, symbol->name);
+	}
+}
+
 void plt_name_stubs(const struct elf_file *file, const struct elf_file *debug_file,
 		    struct code_names *names)
 {
@@ -119,4 +149,5 @@ void plt_name_stubs(const struct elf_file *file, const struct elf_file *debug_fi
 			name_stub(names, stub->place, stub->target);
 	}
 	name_indirect_stubs(file, debug_file, &stubs, names);
+	name_labelled_stubs(debug_file ?: file, &stubs, names);
 }

@@ -1,5 +1,5 @@
 /* bpfprof symbolize: the frames at addresses of one binary, as a recording would name them. */
-#include <argp.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <jansson.h>
@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "binary/elf_file.h"
 #include "cli/arguments.h"
+#include "cli/messages.h"
 #include "profile/naming.h"
 
 enum {
@@ -50,11 +51,11 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		else if (text_to_u64(argument, 16, &number))
 			vector_push(&request->numbers, number);
 		else
-			argp_error(state, "'%s' is not a hexadecimal address", argument);
+			arguments_reject("'%s' is not a hexadecimal address", argument);
 		return 0;
 	case ARGP_KEY_END:
 		if (!request->numbers.count)
-			argp_error(state, "give a binary and at least one address");
+			arguments_reject("give a binary and at least one address");
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -207,6 +208,8 @@ static struct error *symbolize(const struct symbolize_request *request)
 	AUTO(elf_file) file = NULL;
 	AUTO(profile) profile = profile_create();
 
+	if (fd < 0 && errno == EINVAL)
+		return error_create("%s is not a regular file", request->binary);
 	if (fd < 0)
 		return error_create("cannot read %s: %m", request->binary);
 
@@ -223,8 +226,7 @@ static struct error *symbolize(const struct symbolize_request *request)
 		print_text(profile, request);
 	if (fflush(stdout) || ferror(stdout))
 		return error_create("cannot write the output: %m");
-	vector_for_each(note, &profile->notes)
-		fprintf(stderr, "%s\n", profile_string(profile, *note));
+	say_notes(profile);
 	return NULL;
 }
 
