@@ -1,4 +1,4 @@
-/* The chain, after 32 KB of code that --gc-sections discards. Its DWARF then lies over the rest. */
+/* The chain, after 12 KB of code that --gc-sections discards. Its DWARF then lies over the rest. */
 #include "chain.h"
 
 #define TWICE(code) code code
@@ -6,7 +6,7 @@
 
 void discarded(void)
 {
-	TIMES_32(TIMES_32(chain_sink = mix(chain_sink);))
+	TIMES_32(chain_sink = mix(chain_sink); __asm__ volatile(".skip 320");)
 }
 
 int main(void)

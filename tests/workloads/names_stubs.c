@@ -1,4 +1,4 @@
-/* names_stubs plt|vdso: calls something so short that its PLT stub, or the vDSO, gets samples. */
+/* Spends 0.3 s reading the clock in the vDSO. `compare` is there for its call of a PLT stub. */
 #include <string.h>
 
 #include "workload.h"
@@ -8,8 +8,7 @@ static volatile long sink;
 
 static FRAME void compare(void)
 {
-	for (int i = 0; i < 100000; i++)
-		sink = strcmp(empty, empty);
+	sink = strcmp(empty, empty);
 }
 
 static FRAME void read_clock(void)
@@ -18,11 +17,10 @@ static FRAME void read_clock(void)
 		sink = (long)clock_seconds(CLOCK_MONOTONIC_COARSE);
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
-	void (*work)(void) = argc > 1 && argv[1][0] == 'v' ? read_clock : compare;
-
-	for_cpu_seconds(0.4)
-		work();
+	compare();
+	for_cpu_seconds(0.3)
+		read_clock();
 	return 0;
 }

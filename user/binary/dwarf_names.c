@@ -45,8 +45,10 @@ static void hide_section(struct elf_section section)
  */
 static Dwarf *open_dwarf(const struct elf_file *file)
 {
-	static const char *const wanted[] = { "info",	"abbrev",   "str",  "str_offsets", "addr",
-					      "ranges", "rnglists", "line", "line_str",	   "types" };
+	static const char *const wanted[] = {
+		"info",	  "abbrev",   "str",  "str_offsets", "addr",
+		"ranges", "rnglists", "line", "line_str",    "types"
+	};
 	static const char *const unwanted[] = { "aranges", "loc",      "loclists", "macinfo",
 						"macro",   "pubnames", "frame" };
 
