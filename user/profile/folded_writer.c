@@ -1,6 +1,7 @@
 #include "profile/folded_writer.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <string.h>
 
 struct folded_line {
@@ -41,6 +42,16 @@ static void write_last_frame(FILE *stream, const char *text)
 		fputc('_', stream);
 }
 
+/* As few as give the count to 14 digits, which hides what adding fractions leaves behind. */
+static int decimals_of(double count)
+{
+	int decimals = 0;
+
+	for (; decimals < 30 && fabs(count - round(count)) > count * 1e-14; decimals++)
+		count *= 10;
+	return decimals;
+}
+
 static void write_line(FILE *stream, const struct frame_labels *labels,
 		       const struct folded_line *line)
 {
@@ -51,14 +62,13 @@ static void write_line(FILE *stream, const struct frame_labels *labels,
 	write_last_frame(stream, line->depth ?
 					 frame_label_text(labels, line->labels[line->depth - 1]) :
 					 "[unknown]");
-	if (line->count == (double)(uint64_t)line->count)
-		fprintf(stream, " %.0f\n", line->count);
-	else
-		fprintf(stream, " %f\n", line->count);
+	fprintf(stream, " %.*f\n", decimals_of(line->count), line->count);
 }
 
 void folded_write(FILE *stream, const struct profile *profile, struct frame_style style)
 {
+	style.suffixes |= !!profile_fact(profile, PROFILE_FACT_FOLDED_SUFFIXES);
+
 	CLEANUP(frame_labels_deinit)
 	struct frame_labels labels = { .profile = profile, .style = style };
 	AUTO_INTERNER rows = {};

@@ -60,6 +60,8 @@ void naming_name_saved(struct profile *profile, const struct naming_options *opt
 		if (naming_is_nameless(profile, id))
 			request_name(&batches, profile, id);
 	}
+	if (!batches.list.count)
+		return;
 	vector_for_each(batch, &batches.list) {
 		batch->query.root_fd = root_fd;
 		batch->query.fd = open_matching(&batch->query);

@@ -20,6 +20,7 @@ void profile_destroy(struct profile *profile)
 	vector_deinit(&profile->samples);
 	vector_deinit(&profile->losses);
 	vector_deinit(&profile->notes);
+	vector_deinit(&profile->facts);
 	interner_deinit(&profile->strings);
 	interner_deinit(&profile->functions);
 	interner_deinit(&profile->tasks);
@@ -139,6 +140,29 @@ void profile_add_note(struct profile *profile, const char *format, ...)
 			return;
 	}
 	vector_push(&profile->notes, id);
+}
+
+void profile_set_fact(struct profile *profile, const char *key, const char *value)
+{
+	struct profile_fact given = { profile_add_string(profile, key),
+				      profile_add_string(profile, value) };
+
+	vector_for_each(fact, &profile->facts) {
+		if (fact->key == given.key) {
+			*fact = given;
+			return;
+		}
+	}
+	vector_push(&profile->facts, given);
+}
+
+const char *profile_fact(const struct profile *profile, const char *key)
+{
+	vector_for_each(fact, &profile->facts) {
+		if (!strcmp(profile_string(profile, fact->key), key))
+			return profile_string(profile, fact->value);
+	}
+	return NULL;
 }
 
 double profile_total_count(const struct profile *profile)

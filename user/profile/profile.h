@@ -79,6 +79,15 @@ struct profile_loss {
 	uint64_t count;
 };
 
+/* Something known about the whole recording, such as the architecture. Both are strings. */
+struct profile_fact {
+	uint32_t key;
+	uint32_t value;
+};
+
+/* Set when folded text came with _[k], _[i] or _[j], so that it leaves with them too. */
+#define PROFILE_FACT_FOLDED_SUFFIXES "folded_suffixes"
+
 /* Leaf first. */
 struct profile_stack {
 	const uint32_t *locations;
@@ -92,6 +101,7 @@ struct profile {
 	VECTOR(struct profile_sample) samples;
 	VECTOR(struct profile_loss) losses;
 	VECTOR(uint32_t) notes; /* strings: what the user should know, a sentence each */
+	VECTOR(struct profile_fact) facts;
 
 	uint32_t event;	      /* string */
 	uint32_t weight_unit; /* string: "nanoseconds" or "count"; 0 when there are no weights */
@@ -127,6 +137,11 @@ void profile_add_sample(struct profile *profile, struct profile_sample sample);
 void profile_add_loss(struct profile *profile, const char *reason, uint64_t count);
 /* A repeated note is kept once. */
 void profile_add_note(struct profile *profile, const char *format, ...) PRINTF_LIKE(2);
+
+/* Replaces the key's value, if it has one. A key has no '='. */
+void profile_set_fact(struct profile *profile, const char *key, const char *value);
+/* NULL if it is not known. */
+const char *profile_fact(const struct profile *profile, const char *key);
 
 double profile_total_count(const struct profile *profile);
 uint64_t profile_total_lost(const struct profile *profile);
