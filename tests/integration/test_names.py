@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.servers import LOOPBACK
 from tests.support.symbols import build_id_path, copy, debug_file, functions, line_of
-from tests.support.symbols import output_of, stripped
+from tests.support.symbols import output_of, stripped, with_section_size
 from tests.support.workloads import SOURCES
 
 CHAIN = "main;outer;inner;spin;mix"
@@ -77,6 +77,15 @@ def test_nameless_functions_stay_apart_and_the_summary_says_so(bpfprof, build, t
     assert re.search(rf"{bare} lacks symbols in \d+% of stacks.*--debug-dir", recording.stderr)
 
 
+def test_files_without_symbols_are_listed_by_share(bpfprof, chain, tmp_path):
+    small, large = stripped(chain, tmp_path / "small"), stripped(chain, tmp_path / "large")
+    recording = bpfprof.record("--", "sh", "-c", f"{small} 0.1; {large} 0.3")
+    listed = re.findall(r"(\S+) lacks symbols in (\d+)% of stacks", recording.stderr)
+    assert [path for path, _ in listed[:2]] == [str(large), str(small)], recording
+    share = recording.profile.of("large").samples / recording.profile.samples
+    assert int(listed[0][1]) == pytest.approx(100 * share, abs=5)
+
+
 def test_cpp_templates_are_demangled(bpfprof, build, need):
     profile = bpfprof.record("--", build("names_templates.cc", compiler=need("g++"))).profile
     assert profile.share("main;shapes::Grid<int, 3>::fill<long>;shapes::step<long>") > 0.8
@@ -110,6 +119,24 @@ def test_a_symlink_does_not_lead_out_of_the_targets_root(bpfprof, jail, tmp_path
     (root / "bin/chain.dbg").symlink_to(tmp_path / "chain.dbg")
     assert "spin" not in bpfprof.record("--", "chroot", root, "/bin/chain").profile.names
     assert_chain(bpfprof.record("--debug-dir", tmp_path, "--", "chroot", root, "/bin/chain"))
+
+
+def test_a_bad_file_costs_only_its_own_names(bpfprof, chain, tmp_path):
+    huge = with_section_size(chain, ".symtab", 24 << 32, tmp_path / "huge")
+    broken = copy(chain, tmp_path / "broken")
+    with open(broken, "r+b") as file:
+        file.seek(-2000, os.SEEK_END)  # over the section headers, which the kernel does not read
+        file.write(b"\xff" * 2000)
+    piped = stripped(chain, tmp_path / "piped", debug_file(chain, tmp_path / "pipe"))
+    (tmp_path / "pipe").unlink()
+    os.mkfifo(tmp_path / "pipe")
+    script = "; ".join(f"{program} 0.1" for program in (huge, broken, piped, chain))
+    profile = bpfprof.record("--", "sh", "-c", script).profile
+    assert profile.of("chain").share("main;outer;inner;spin") > 0.8, profile
+    assert profile.of("huge").share("main;outer;inner;spin") > 0.8, "its DWARF still names it"
+    for comm in "broken", "piped":
+        assert profile.of(comm).share("__libc_start_main") > 0.8, profile.of(comm)
+        assert any(name.startswith(f"[{comm}+0x") for name in profile.of(comm).names)
 
 
 def test_a_dwo_file_is_looked_for_only_in_the_targets_root(bpfprof, build, tmp_path):

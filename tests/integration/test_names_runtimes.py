@@ -82,6 +82,13 @@ def test_jit_code_without_a_map_is_one_frame_and_a_note(bpfprof, build, own_tmp)
     assert "JIT code lacks symbols" in recording.stderr
 
 
+@pytest.mark.parametrize("make", ["mkfifo $map", "truncate -s 100G $map", "ln -s /dev/zero $map"])
+def test_a_bad_perf_map_costs_only_the_jit_names(bpfprof, build, own_tmp, make):
+    script = f"map=/tmp/perf-$$.map; {make}; exec /tmp/program --no-map"
+    recording = bpfprof.record("--", *own_tmp, build("names_jit.c"), "sh", "-c", script)
+    assert recording.profile.under("main;enter;[jit];outer;inner;spin").samples, recording
+
+
 def test_a_program_in_a_perf_folder_is_not_taken_for_a_jit(bpfprof, chain):
     with tempfile.TemporaryDirectory(prefix="perf-", dir="/tmp") as folder:
         profile = bpfprof.record("--", shutil.copy(chain, folder)).profile

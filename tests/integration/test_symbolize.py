@@ -110,6 +110,15 @@ def test_each_kind_of_dwarf_gives_inlined_frames_and_lines(build, compiler, flag
     assert notes == ""
 
 
+@pytest.mark.parametrize("flags", ["", "-flto", "-gsplit-dwarf"])
+def test_an_inlined_function_without_a_linkage_name_keeps_its_scopes(build, need, flags):
+    binary = build("names_scopes.cc", *flags.split(), compiler=need("g++"))
+    paths, _ = paths_at(binary, functions(binary)["main"])
+    lambda_ = "app::work::{lambda}::operator()"
+    assert f"main;app::work;{lambda_};app::(anonymous namespace)::Mixer::run" in paths
+    assert f"main;app::work;{lambda_};app::scramble" in paths
+
+
 def test_without_its_dwo_file_a_binary_keeps_names_and_lines(tmp_path):
     binary = tmp_path / "chain"
     output_of("gcc", "-O2", "-g", "-gsplit-dwarf", SOURCES / "chain.c", "-o", binary, cwd=tmp_path)

@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include "binary/dwarf_scopes.h"
+
 #define MAX_NESTING 512
 
 /* A function, or one inlined call, that holds a sampled address. Scopes count from 1. */
@@ -23,6 +25,7 @@ struct unit_search {
 	size_t unclaimed;	  /* addresses in no function so far */
 	bool thorough;		  /* look inside functions that were not sampled, too */
 	VECTOR(struct scope) scopes;
+	struct dwarf_scopes spelling;
 };
 
 bool range_walk_next(struct range_walk *walk, Dwarf_Die *entry)
@@ -118,26 +121,16 @@ static void note_row(void *context, uint64_t start, uint64_t end, uint64_t file,
 	}
 }
 
-/* In C a linkage name is only an assembler label, such as glibc's __GI_strlen. */
-static struct code_frame frame_of_entry(Dwarf_Die *entry, struct code_names *names)
-{
-	const char *linkage = dwarf_entry_string(entry, DW_AT_linkage_name) ?:
-				      dwarf_entry_string(entry, DW_AT_MIPS_linkage_name);
-
-	if (linkage && linkage[0] == '_' && linkage[1] && strchr("ZRD", linkage[1]))
-		return code_names_symbol_frame(names, linkage);
-	return code_names_plain_frame(names, dwarf_entry_string(entry, DW_AT_name) ?: linkage);
-}
-
 /* A frame's position is the call of the frame inside it. The last frame may lack a name. */
-static void add_frames(const struct unit_search *search, struct finding at,
-		       struct line_table *lines, struct code_place *place, struct code_names *names)
+static void add_frames(struct unit_search *search, struct finding at, struct line_table *lines,
+		       struct code_place *place, struct code_names *names)
 {
 	do {
 		struct scope *scope = at.scope ? &search->scopes.items[at.scope - 1] : NULL;
-		struct code_frame frame =
-			scope ? frame_of_entry(&scope->entry, names) : (struct code_frame){};
+		struct code_frame frame = {};
 
+		if (scope)
+			frame = dwarf_scopes_frame(&search->spelling, &scope->entry, names);
 		frame.file = code_names_add_string(names, line_table_path(lines, at.file));
 		frame.line = at.line;
 		at.scope = scope ? scope->caller : 0;
@@ -154,7 +147,8 @@ void dwarf_unit_name(Dwarf_Die *unit, Dwarf_Die *entries, const struct line_sect
 		     const struct address_list *addresses, struct code_names *names)
 {
 	AUTO_FREE struct finding *findings = xcalloc(addresses->count, sizeof(*findings));
-	struct unit_search search = { addresses, findings, .unclaimed = addresses->count };
+	struct unit_search search = { addresses, findings, .unclaimed = addresses->count,
+				      .spelling = dwarf_scopes_of_unit(entries) };
 	AUTO(line_table) lines =
 		line_table_read(sections, entry_number(unit, DW_AT_stmt_list, UINT64_MAX),
 				dwarf_entry_string(unit, DW_AT_comp_dir));
@@ -174,4 +168,5 @@ void dwarf_unit_name(Dwarf_Die *unit, Dwarf_Die *entries, const struct line_sect
 				   code_names_place(names, addresses->items[i]), names);
 	}
 	vector_deinit(&search.scopes);
+	dwarf_scopes_deinit(&search.spelling);
 }
