@@ -35,17 +35,16 @@ static struct code_frame frame_at(const struct go_lookup *lookup, uint64_t addre
 	return frame;
 }
 
-/* Returns the inlined function's name, and sets `call` to an instruction that has its call's line.
- */
+/* Returns the inlined function's name. `call` is an instruction that has its call's line. */
 static const char *read_inlined_call(const struct go_lookup *lookup, uint32_t index, uint64_t *call)
 {
 	const struct go_function *function = &lookup->function;
-	uint64_t size = lookup->table->since_1_20 ? 16 : 20;
+	uint64_t size = lookup->table->format >= GO_1_20 ? 16 : 20;
 	uint8_t bytes[20];
 	struct cursor record =
 		elf_file_read(lookup->file, function->inline_tree + index * size, bytes, size);
 
-	cursor_take(&record, lookup->table->since_1_20 ? 4 : 12);
+	cursor_take(&record, lookup->table->format >= GO_1_20 ? 4 : 12);
 
 	const char *name = go_table_name(lookup->table, cursor_u32(&record));
 

@@ -1,121 +1,24 @@
-/*
- * Where the table lies, and whether it has a section, depends on the Go version, the build mode
- * and the linker. The runtime's `moduledata` always points to it, so we look for that.
- */
 #include "binary/go_table.h"
 
-#define MAGIC_1_18 0xfffffff0
-#define MAGIC_1_20 0xfffffff1
-#define MAX_DATA_BYTES (256UL << 20)
-#define MAX_HEADER_BYTES 256
-#define MAX_CANDIDATES 4096
 #define MAX_STRING_BYTES 65536
 #define PCDATA_INLINE_INDEX 2
 #define FUNCDATA_INLINE_TREE 3
-
-/* Words of moduledata. A slice is three: address, length and capacity. */
-enum {
-	MODULE_HEADER = 0,
-	MODULE_NAMES = 1,
-	MODULE_UNITS = 4,
-	MODULE_PATHS = 7,
-	MODULE_VALUES = 10,
-	MODULE_FUNCTIONS = 13,
-	MODULE_TEXT = 22,
-	MODULE_FUNCDATA_1_18 = 38,
-	MODULE_FUNCDATA_1_20 = 40,
-	MODULE_WORDS,
-};
-
-static struct cursor slice(const struct elf_file *file, const uint64_t *words, size_t item_size)
-{
-	return elf_file_loaded_bytes(file, words[0], words[1] * item_size);
-}
-
-static bool read_module(const struct elf_file *file, const uint64_t *module, struct go_table *table)
-{
-	uint8_t bytes[16];
-	struct cursor header = elf_file_read(file, module[MODULE_HEADER], bytes, sizeof(bytes));
-	uint32_t magic = cursor_u32(&header);
-	uint16_t padding = cursor_u16(&header);
-	uint8_t instruction_size = cursor_u8(&header);
-
-	if ((magic != MAGIC_1_18 && magic != MAGIC_1_20) || padding || cursor_u8(&header) != 8)
-		return false;
-	*table = (struct go_table){
-		.since_1_20 = magic == MAGIC_1_20,
-		.instruction_size = instruction_size,
-		.function_count = cursor_u32(&header),
-		.text = module[MODULE_TEXT],
-		.funcdata =
-			module[magic == MAGIC_1_20 ? MODULE_FUNCDATA_1_20 : MODULE_FUNCDATA_1_18],
-		.names = slice(file, module + MODULE_NAMES, 1),
-		.units = slice(file, module + MODULE_UNITS, sizeof(uint32_t)),
-		.paths = slice(file, module + MODULE_PATHS, 1),
-		.values = slice(file, module + MODULE_VALUES, 1),
-		.functions = slice(file, module + MODULE_FUNCTIONS, 1),
-	};
-	table->function_count = MIN(table->function_count, table->functions.left / 8);
-	return true;
-}
-
-/* lld leaves a PIE's pointers 0, with their values only in the relocations. */
-static void relocate(const struct elf_file *file, uint64_t address, uint64_t *words, size_t count)
-{
-	struct cursor bytes = elf_file_section_bytes(file, elf_file_section(file, ".rela.dyn"));
-	const void *next;
-	Elf64_Rela relocation;
-
-	while ((next = cursor_take(&bytes, sizeof(relocation)))) {
-		memcpy(&relocation, next, sizeof(relocation));
-
-		uint64_t word = (relocation.r_offset - address) / sizeof(*words);
-
-		if (word < count && !ELF64_R_SYM(relocation.r_info))
-			words[word] = relocation.r_addend;
-	}
-}
-
-/* The names follow the header closely, and their slice is full. */
-static bool looks_like_module(const uint64_t *words)
-{
-	return words[MODULE_NAMES] - words[MODULE_HEADER] - 1 < MAX_HEADER_BYTES &&
-	       words[MODULE_NAMES + 1] && words[MODULE_NAMES + 1] == words[MODULE_NAMES + 2];
-}
-
-static bool search_section(const struct elf_file *file, const char *name, struct go_table *table)
-{
-	struct elf_section section = elf_file_section(file, name);
-
-	if (!section.handle || section.header.sh_size > MAX_DATA_BYTES)
-		return false;
-
-	size_t count = section.header.sh_size / sizeof(uint64_t), candidates = 0;
-	AUTO_FREE uint64_t *words = xcalloc(count + 1, sizeof(*words));
-
-	count = elf_file_read(file, section.header.sh_addr, words, count * sizeof(*words)).left /
-		sizeof(*words);
-	relocate(file, section.header.sh_addr, words, count);
-	for (size_t i = 0; i + MODULE_WORDS <= count && candidates < MAX_CANDIDATES; i++) {
-		if (!looks_like_module(words + i))
-			continue;
-		if (read_module(file, words + i, table))
-			return true;
-		candidates++;
-	}
-	return false;
-}
-
-bool go_table_read(const struct elf_file *file, struct go_table *table)
-{
-	return search_section(file, ".go.module", table) ||
-	       search_section(file, ".noptrdata", table);
-}
 
 static uint32_t u32_at(struct cursor bytes, uint64_t index)
 {
 	bytes = cursor_at(bytes, index * sizeof(uint32_t));
 	return cursor_u32(&bytes);
+}
+
+static size_t word_size(const struct go_table *table)
+{
+	return table->format == GO_1_16 ? 8 : 4;
+}
+
+static uint64_t word_at(const struct go_table *table, struct cursor bytes, uint64_t index)
+{
+	bytes = cursor_at(bytes, index * word_size(table));
+	return cursor_unsigned(&bytes, word_size(table));
 }
 
 /* Strings lie end to end, so an offset into the middle of one is a misreading. */
@@ -152,15 +55,28 @@ const char *go_table_path(const struct go_table *table, const struct go_function
 /* The table starts with a pair for each function and one for the end: entry, record's offset. */
 static uint64_t entry_of(const struct go_table *table, uint64_t index)
 {
-	return table->text + u32_at(table->functions, 2 * index);
+	return table->text + word_at(table, table->functions, 2 * index);
+}
+
+/* `tail` is a record's pcdata and funcdata. Returns 0 for a function with nothing inlined. */
+static uint64_t inline_tree_of(const struct go_table *table, struct cursor tail,
+			       uint64_t pcdata_count)
+{
+	/* Pointers are aligned, and the record's fixed part is 44 bytes. */
+	uint64_t padding = table->format == GO_1_16 && pcdata_count % 2 == 0;
+	uint64_t tree = word_at(table, cursor_at(tail, (pcdata_count + padding) * sizeof(uint32_t)),
+				FUNCDATA_INLINE_TREE);
+
+	return tree == UINT32_MAX ? 0 : table->funcdata + tree;
 }
 
 bool go_table_function(const struct go_table *table, uint32_t index, struct go_function *function)
 {
-	struct cursor record =
-		cursor_at(table->functions, u32_at(table->functions, 2 * (uint64_t)index + 1));
+	struct cursor record = cursor_at(table->functions,
+					 word_at(table, table->functions, 2 * (uint64_t)index + 1));
+	uint64_t start = cursor_unsigned(&record, word_size(table));
 
-	*function = (struct go_function){ .start = table->text + cursor_u32(&record),
+	*function = (struct go_function){ .start = table->text + start,
 					  .end = entry_of(table, index + UINT64_C(1)) };
 	function->name = cursor_u32(&record);
 	cursor_take(&record, 8); /* the arguments' size; deferreturn */
@@ -171,18 +87,16 @@ bool go_table_function(const struct go_table *table, uint32_t index, struct go_f
 	uint64_t pcdata_count = cursor_u32(&record);
 
 	function->unit = cursor_u32(&record);
-	cursor_take(&record, table->since_1_20 ? 5 : 1); /* the first line; the function's kind */
+	cursor_take(&record, table->format >= GO_1_20 ? 5 : 1); /* the first line; the kind */
 	function->flags = cursor_u8(&record);
 	cursor_u8(&record);
 
 	uint8_t funcdata_count = cursor_u8(&record);
-	uint32_t tree = u32_at(record, pcdata_count + FUNCDATA_INLINE_TREE);
 
-	if (pcdata_count > PCDATA_INLINE_INDEX && funcdata_count > FUNCDATA_INLINE_TREE &&
-	    tree != UINT32_MAX) {
+	if (pcdata_count > PCDATA_INLINE_INDEX && funcdata_count > FUNCDATA_INLINE_TREE)
+		function->inline_tree = inline_tree_of(table, record, pcdata_count);
+	if (function->inline_tree)
 		function->inline_indexes = u32_at(record, PCDATA_INLINE_INDEX);
-		function->inline_tree = table->funcdata + tree;
-	}
 	return !record.failed && function->start == entry_of(table, index) &&
 	       function->start < function->end;
 }

@@ -1,13 +1,20 @@
 /*
  * The function table that Go's runtime needs for itself (.gopclntab), and so survives stripping.
- * Go 1.18 and later, 64-bit. Safe on any bytes.
+ * Go 1.16 and later, 64-bit. Safe on any bytes.
  */
 #pragma once
 
 #include "binary/elf_file.h"
 
+/* Named for the first Go that wrote it. */
+enum go_format {
+	GO_1_16, /* has whole addresses, where later ones have 32-bit offsets */
+	GO_1_18,
+	GO_1_20,
+};
+
 struct go_table {
-	bool since_1_20;
+	enum go_format format;
 	uint8_t instruction_size;
 	uint32_t function_count;
 	uint64_t text;	   /* what functions' entries are relative to */

@@ -33,6 +33,16 @@ static const struct {
 	{ "runtime.sigtramp", ORDINARY },
 	{ "runtime.sigreturn", RETURNS_FROM_SIGNAL },
 	{ "runtime.sigreturn__sigaction", RETURNS_FROM_SIGNAL },
+	/* Go 1.16 has no flags to say so. */
+	{ "runtime.goexit", ENDS_STACK },
+	{ "runtime.mstart", ENDS_STACK },
+	{ "runtime.rt0_go", ENDS_STACK },
+	{ "runtime.systemstack", SWITCHES_STACK },
+	{ "runtime.asmcgocall", SWITCHES_STACK },
+	{ "runtime.cgocallback", SWITCHES_STACK },
+	{ "runtime.nanotime1", SWITCHES_STACK },
+	{ "runtime.walltime1", SWITCHES_STACK },
+	{ "runtime.gogo", SWITCHES_STACK },
 };
 
 struct go_unwinder {
