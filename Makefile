@@ -15,7 +15,7 @@ USER_FLAGS := -std=gnu11 $(WARNINGS) $(INCLUDES)
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -Wno-unused-parameter \
 	-Ibpf -Ibpf/$(ARCH) -Ivmlinux -Ivmlinux/$(ARCH) -idirafter /usr/include/$(ARCH)-linux-gnu
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-LIBRARIES := -lbpf -ldw -lelf -liberty -ljansson -llzma -lzstd -lz -lm
+LIBRARIES := -lbpf -ldw -lelf -liberty -ljansson -lprotobuf-c -llzma -lzstd -lz -lm
 
 # A folder named for an architecture holds what only that architecture builds.
 SOURCES := $(wildcard user/*/*.c user/*/$(ARCH)/*.c)
@@ -23,9 +23,9 @@ BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 
-GENERATED := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/generated/%.skel.h)
-OBJECTS := $(SOURCES:%.c=$(BUILD)/plain/%.o)
-SANITIZED_OBJECTS := $(SOURCES:%.c=$(BUILD)/sanitized/%.o)
+GENERATED := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/generated/%.skel.h) $(BUILD)/generated/pprof.pb-c.h
+OBJECTS := $(SOURCES:%.c=$(BUILD)/plain/%.o) $(BUILD)/generated/pprof.pb-c.o
+SANITIZED_OBJECTS := $(SOURCES:%.c=$(BUILD)/sanitized/%.o) $(BUILD)/generated/pprof.pb-c.o
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 PARALLEL := $(MAKE) --no-print-directory -j$(shell nproc)
 
@@ -45,6 +45,12 @@ $(BUILD)/generated/%.bpf.o: bpf/%.bpf.c | $(BUILD)/packages-checked
 
 $(BUILD)/generated/%.skel.h: $(BUILD)/generated/%.bpf.o
 	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
+
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: user/profile/%.proto | $(BUILD)/packages-checked
+	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
+$(BUILD)/generated/%.pb-c.o: $(BUILD)/generated/%.pb-c.c
+	$(CC) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
 
 $(BUILD)/plain/%.o: %.c | $(BUILD)/packages-checked $(GENERATED)
 	@mkdir -p $(@D)

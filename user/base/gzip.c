@@ -7,7 +7,7 @@
 #define STEP (256UL << 10)
 /* Deflate can reach 1000 to 1. Folded text, which repeats itself a lot, stays far below this. */
 #define BOMB_RATIO 250
-#define BOMB_SIZE (32UL << 20)
+#define BOMB_SIZE (16UL << 20)
 
 bool gzip_has_magic(struct cursor bytes)
 {

@@ -3,6 +3,7 @@
 #include "base/output_file.h"
 #include "base/text.h"
 #include "profile/folded_writer.h"
+#include "profile/pprof.h"
 
 struct output_job {
 	const struct profile *profile;
@@ -23,9 +24,18 @@ static struct error *write_folded(FILE *stream, const void *context)
 	return NULL;
 }
 
+static struct error *write_pprof(FILE *stream, const void *context)
+{
+	const struct output_job *job = context;
+
+	pprof_write(stream, job->profile);
+	return NULL;
+}
+
 /* The first is the default. */
 static const struct output_format formats[] = {
 	{ "folded", { ".folded" }, write_folded },
+	{ "pprof", { ".pb.gz", ".pprof" }, write_pprof },
 };
 
 static const struct output_format *format_named(const char *name)

@@ -131,8 +131,7 @@ static struct error *add_row(struct folded_reader *reader, char *frames, double 
 	for (char *rest = take_truncation(reader->profile, frames, &sample); rest;) {
 		vector_push(&reader->stack, take_location(reader, &rest, &depth));
 		if (depth > PROFILE_MAX_DEPTH)
-			return error_create("the stack is deeper than the limit of %d frames",
-					    PROFILE_MAX_DEPTH);
+			return error_create(PROFILE_TOO_DEEP);
 	}
 
 	uint32_t *stack = reader->stack.items;
@@ -261,11 +260,19 @@ static struct error *check_whole(const struct folded_reader *reader)
 
 struct error *folded_read(struct cursor text, struct profile *profile)
 {
+	static const char *const paths[] = {
+		[CODE_FILE] = "",
+		[CODE_KERNEL] = "[kernel]",
+		[CODE_JIT] = "[jit]",
+	};
 	CLEANUP(folded_reader_deinit) struct folded_reader reader = { .profile = profile };
 	int ending = memchr(text.next, '\n', text.left) ? '\n' : '\r';
 
-	for (enum code_kind kind = CODE_FILE; kind <= CODE_JIT; kind++)
-		profile_append_mapping(profile, (struct profile_mapping){ .kind = kind });
+	for (enum code_kind kind = CODE_FILE; kind < ARRAY_SIZE(paths); kind++)
+		profile_append_mapping(
+			profile,
+			(struct profile_mapping){ .path = profile_add_string(profile, paths[kind]),
+						  .kind = kind });
 	profile_add_task(profile, (struct profile_task){});
 	while (text.left) {
 		reader.line_number++;

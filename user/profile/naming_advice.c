@@ -1,6 +1,9 @@
 /* Tells which files' missing symbols matter, and how to get them. */
+#include <string.h>
+
 #include "profile/naming_batch.h"
 
+#define LACKS_SYMBOLS " lacks symbols in "
 #define MAX_NOTES 5
 #define MIN_SHARE 0.01
 
@@ -66,11 +69,23 @@ static const char *remedy_for(const struct profile_mapping *mapping)
 	return "Install its debug package, or use --debug-dir or DEBUGINFOD_URLS.";
 }
 
+static void forget_earlier_notes(struct profile *profile)
+{
+	size_t kept = 0;
+
+	vector_for_each(note, &profile->notes) {
+		if (!strstr(profile_string(profile, *note), LACKS_SYMBOLS))
+			profile->notes.items[kept++] = *note;
+	}
+	profile->notes.count = kept;
+}
+
 void naming_note_missing_symbols(struct profile *profile)
 {
 	struct shortfalls all = {};
 	double total = profile_total_count(profile);
 
+	forget_earlier_notes(profile);
 	for (size_t i = 0; i < profile->samples.count; i++)
 		count_sample(&all, profile, i);
 	vector_sort(&all.list, compare_largest_first);
@@ -79,7 +94,7 @@ void naming_note_missing_symbols(struct profile *profile)
 		if (file->anywhere <= total * MIN_SHARE)
 			break;
 		profile_add_note(profile,
-				 "%s lacks symbols in %.0f%% of stacks (%.0f%% at the leaf). %s",
+				 "%s" LACKS_SYMBOLS "%.0f%% of stacks (%.0f%% at the leaf). %s",
 				 file->mapping->kind == CODE_JIT ?
 					 "JIT code" :
 					 profile_string(profile, file->mapping->path),

@@ -1,13 +1,32 @@
 /* Names a saved profile, whose files may since have been replaced, or never been here. */
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 
 #include "binary/elf_file.h"
 #include "profile/naming_batch.h"
 
+/* Each costs a descriptor, a search of the debug folders and perhaps a question to debuginfod. */
+#define MAX_FILES 900
+
+/* Reading a kernel's file can act: /proc/kmsg loses what is read. Those outside /sys have no size.
+ */
+static bool is_stored_data(int fd)
+{
+	struct statfs system;
+
+	return file_stamp_of(fd).size && !fstatfs(fd, &system) && system.f_type != SYSFS_MAGIC &&
+	       system.f_type != PROC_SUPER_MAGIC;
+}
+
 /* Returns -1 unless the file at the path is the one that was recorded. */
 static int open_matching(const struct file_query *query)
 {
-	AUTO_CLOSE int fd = file_open_regular(query->path);
+	AUTO_CLOSE int fd = *query->path == '/' ? file_open_regular(query->path) : -1;
+
+	if (!is_stored_data(fd))
+		return -1;
+
 	AUTO(elf_file) file = NULL;
 	AUTO(error) error = elf_file_open(fd, ELF_ACCESS_COPY, &file);
 
@@ -51,30 +70,67 @@ static void request_name(struct naming_batches *batches, struct profile *profile
 	}
 }
 
-void naming_name_saved(struct profile *profile, const struct naming_options *options)
+static void drop_excess(struct naming_batches *batches, struct profile *profile)
 {
-	CLEANUP(naming_batches_deinit) struct naming_batches batches = {};
-	AUTO_CLOSE int root_fd = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (batches->list.count > MAX_FILES)
+		profile_add_note(profile,
+				 "%zu files lack names; only the first %d were looked for.",
+				 batches->list.count, MAX_FILES);
+	for (; batches->list.count > MAX_FILES; batches->list.count--) {
+		struct naming_batch *batch = vector_last(&batches->list);
 
-	for (uint32_t id = 0; id < profile->locations.count; id++) {
-		if (naming_is_nameless(profile, id))
-			request_name(&batches, profile, id);
+		vector_for_each(request, &batch->requests) {
+			if (!profile->locations.items[request->location].line_count)
+				naming_set_nameless(profile, request->location, 0);
+		}
+		vector_deinit(&batch->requests);
 	}
-	if (!batches.list.count)
-		return;
-	vector_for_each(batch, &batches.list) {
+}
+
+static bool has_gained_names(const struct naming_batch *batch, const struct profile *profile)
+{
+	vector_for_each(request, &batch->requests) {
+		if (!naming_is_nameless(profile, request->location))
+			return true;
+	}
+	return false;
+}
+
+static void name_batches(struct naming_batches *batches, struct profile *profile,
+			 const struct naming_options *options)
+{
+	AUTO_CLOSE int root_fd = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	bool has_gained = false;
+
+	vector_for_each(batch, &batches->list) {
 		batch->query.root_fd = root_fd;
 		batch->query.fd = open_matching(&batch->query);
 		use_linked_addresses(batch, profile);
 	}
 
-	AUTO(symbolizer) symbolizer = naming_batches_start(&batches, options);
+	AUTO(symbolizer) symbolizer = naming_batches_start(batches, options);
 
-	vector_for_each(batch, &batches.list) {
+	vector_for_each(batch, &batches->list) {
 		AUTO(code_names) names = symbolizer_next(symbolizer);
 
 		naming_batch_apply(batch, names, profile);
+		has_gained |= has_gained_names(batch, profile);
 	}
-	vector_for_each(batch, &batches.list)
+	vector_for_each(batch, &batches->list)
 		cleanup_close(&batch->query.fd);
+	if (has_gained)
+		naming_note_missing_symbols(profile);
+}
+
+void naming_name_saved(struct profile *profile, const struct naming_options *options)
+{
+	CLEANUP(naming_batches_deinit) struct naming_batches batches = {};
+
+	for (uint32_t id = 0; id < profile->locations.count; id++) {
+		if (naming_is_nameless(profile, id))
+			request_name(&batches, profile, id);
+	}
+	drop_excess(&batches, profile);
+	if (batches.list.count)
+		name_batches(&batches, profile, options);
 }

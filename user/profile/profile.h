@@ -87,6 +87,10 @@ struct profile_fact {
 
 /* Set when folded text came with _[k], _[i] or _[j], so that it leaves with them too. */
 #define PROFILE_FACT_FOLDED_SUFFIXES "folded_suffixes"
+/* Set when counts are not samples but, say, the "bytes" of a heap profile. */
+#define PROFILE_FACT_COUNT_UNIT "count_unit"
+/* Starts the key of a whole number that adds up when profiles are merged, as in total.cycles. */
+#define PROFILE_FACT_TOTAL "total."
 
 /* Leaf first. */
 struct profile_stack {
@@ -150,6 +154,11 @@ uint64_t profile_total_lost(const struct profile *profile);
 static inline const char *profile_string(const struct profile *profile, uint32_t id)
 {
 	return interner_key(&profile->strings, id);
+}
+
+static inline size_t profile_string_length(const struct profile *profile, uint32_t id)
+{
+	return interner_key_size(&profile->strings, id);
 }
 
 static inline const struct profile_function *profile_function(const struct profile *profile,

@@ -4,6 +4,7 @@
 
 #include "base/gzip.h"
 #include "profile/folded_reader.h"
+#include "profile/pprof.h"
 #include "profile/profile_limits.h"
 
 #define READ_STEP (256UL << 10)
@@ -54,7 +55,7 @@ static struct error *refuse_foreign(struct cursor bytes)
 							 format->what),
 					    "%s", format->remedy);
 	}
-	if (bytes.left >= 4 && !bytes.next[0] != !bytes.next[1] &&
+	if (bytes.left >= 4 && !pprof_is_likely(bytes) && !bytes.next[0] != !bytes.next[1] &&
 	    !bytes.next[0] == !bytes.next[2] && !bytes.next[1] == !bytes.next[3])
 		return error_advise(error_create("this looks like UTF-16 text"), convert_it);
 	return NULL;
@@ -106,7 +107,14 @@ struct error *profile_read(int fd, struct profile **result)
 	TRY(read_unpacked(fd, &bytes));
 	if (!bytes.count)
 		return error_create("it is empty");
-	TRY(folded_read(cursor_of(&bytes), profile));
+	if (pprof_is_likely(cursor_of(&bytes)))
+		TRY(pprof_read(cursor_of(&bytes), profile));
+	else if (memchr(bytes.items, '\0', MIN(bytes.count, SNIFFED_BYTES)))
+		return error_create("this is binary data, but not pprof");
+	else
+		TRY(folded_read(cursor_of(&bytes), profile));
+	if (profile_total_count(profile) > PROFILE_MAX_COUNT)
+		return error_create("its counts add up to more than the limit of 2^53");
 	*result = TAKE(profile);
 	return NULL;
 }
