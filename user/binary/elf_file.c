@@ -1,5 +1,6 @@
 #include "binary/elf_file.h"
 
+#include <libdeflate.h>
 #include <zstd.h>
 
 #include "base/text.h"
@@ -155,15 +156,36 @@ static struct cursor cursor_over_data(const Elf_Data *data)
 	return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
 }
 
-/* libelf before 0.189 cannot. The section is left as elf_compress leaves one, so libdw reads it. */
-static bool unpack_zstd(const struct elf_file *file, struct elf_section section, size_t size)
+/* libelf 0.188 knows no zstd, and its zlib would take most of the time that naming does. */
+static bool decompress(uint32_t type, struct cursor packed, void *bytes, size_t size)
 {
+	if (type == COMPRESSED_BY_ZSTD)
+		return ZSTD_decompress(bytes, size, packed.next, packed.left) == size;
+
+	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+	bool done = inflater && type == ELFCOMPRESS_ZLIB &&
+		    libdeflate_zlib_decompress(inflater, packed.next, packed.left, bytes, size,
+					       NULL) == LIBDEFLATE_SUCCESS;
+
+	libdeflate_free_decompressor(inflater);
+	return done;
+}
+
+/* The section is left as elf_compress leaves one, so that libdw reads it too. */
+static bool unpack(const struct elf_file *file, struct elf_section section)
+{
+	GElf_Chdr compression;
+
+	if (!gelf_getchdr(section.handle, &compression))
+		return true;
+
 	Elf_Data *data = elf_getdata(section.handle, NULL);
 	struct cursor packed =
 		cursor_at(cursor_over_data(data), gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT));
-	AUTO_FREE void *bytes = malloc(size);
+	size_t size = compression.ch_size;
+	AUTO_FREE void *bytes = size <= size_limit(file) ? malloc(size) : NULL;
 
-	if (!data || !bytes || ZSTD_decompress(bytes, size, packed.next, packed.left) != size)
+	if (!data || !bytes || !decompress(compression.ch_type, packed, bytes, size))
 		return false;
 	section.header.sh_flags &= ~SHF_COMPRESSED;
 	section.header.sh_size = size;
@@ -171,19 +193,6 @@ static bool unpack_zstd(const struct elf_file *file, struct elf_section section,
 	data->d_size = size;
 	vector_push(file->unpacked, TAKE(bytes));
 	return gelf_update_shdr(section.handle, &section.header);
-}
-
-static bool unpack(const struct elf_file *file, struct elf_section section)
-{
-	GElf_Chdr compression;
-
-	if (!gelf_getchdr(section.handle, &compression))
-		return true;
-	if (compression.ch_size > size_limit(file))
-		return false;
-	if (compression.ch_type == COMPRESSED_BY_ZSTD)
-		return unpack_zstd(file, section, compression.ch_size);
-	return elf_compress(section.handle, 0, 0) >= 0;
 }
 
 struct cursor elf_file_section_bytes(const struct elf_file *file, struct elf_section section)
