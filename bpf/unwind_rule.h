@@ -41,6 +41,8 @@ enum unwind_flag {
 	UNWIND_SWITCHES_STACK = 8,
 	/* For UNWIND_GUESS: JIT code or `--unwind fp`, where the frame pointer is all there is. */
 	UNWIND_EXPECTED_GUESS = 16,
+	/* Just after clone(): if its result is 0, this is a new thread, with no caller. */
+	UNWIND_ENTRY_IN_CHILD = 32,
 };
 
 struct unwind_rule {

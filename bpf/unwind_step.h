@@ -140,7 +140,9 @@ UNWIND_INLINE enum unwind_status unwind_by_rule(struct unwind_state *state,
 		return STACK_REGISTER_UNKNOWN;
 	if (rule->saved_mask)
 		unwind_note_saved(state, rule, cfa, base);
-	return unwind_return(state, pc, cfa, UNWIND_SAVED_MASK);
+	/* Assembly may keep its CFA in a scratch register across a call that it knows spares it. */
+	return unwind_return(state, pc, cfa,
+			     ~(1U << UNWIND_STACK_POINTER | 1U << UNWIND_RETURN_ADDRESS));
 }
 
 /* Adds the current frame to `frames`, which has room for UNWIND_MAX_DEPTH. */
@@ -166,6 +168,9 @@ UNWIND_INLINE enum unwind_status unwind_step(struct unwind_state *state,
 	switch (rule->kind) {
 	case UNWIND_PLAIN:
 	case UNWIND_INDIRECT:
+		if ((rule->flags & UNWIND_ENTRY_IN_CHILD) && state->depth == 1 &&
+		    !state->registers[UNWIND_RESULT])
+			return STACK_WHOLE;
 		return unwind_by_rule(state, rule, memory);
 	case UNWIND_GUESS:
 		return unwind_by_guess(state, rule, memory);

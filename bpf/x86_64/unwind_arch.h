@@ -5,6 +5,7 @@
 
 #define UNWIND_ELF_MACHINE 62 /* EM_X86_64 */
 
+#define UNWIND_RESULT 0
 #define UNWIND_FRAME_POINTER 6
 #define UNWIND_STACK_POINTER 7
 #define UNWIND_RETURN_ADDRESS 16
@@ -19,7 +20,6 @@
 	{                                               \
 		UNWIND_FRAME_POINTER, 3, 12, 13, 14, 15 \
 	}
-#define UNWIND_SAVED_MASK 0xf048U
 
 /* The registers that a sample brings. The return address column is not a real one. */
 #define UNWIND_SAMPLED_COUNT 16

@@ -3,6 +3,7 @@
 import os
 import platform
 import random
+import re
 import shutil
 import struct
 import subprocess
@@ -134,9 +135,9 @@ def test_a_huge_program(root, start_in_root, profile_of):
 
 
 def section_span(program, name):
-    listing = subprocess.run(["objdump", "-h", program], capture_output=True, text=True, check=True)
-    (row,) = (row for row in map(str.split, listing.stdout.splitlines()) if row[1:2] == [name])
-    return int(row[5], 16), int(row[2], 16)
+    listing = subprocess.check_output(["readelf", "-SW", program], text=True)
+    (row,) = re.findall(rf"\] {re.escape(name)} +\S+ +\S+ (\S+) (\S+)", listing)
+    return int(row[0], 16), int(row[1], 16)
 
 
 def damage(program, part):

@@ -164,13 +164,12 @@ def test_a_running_container_is_named(bpfprof, start, contained):
 
 
 def test_a_container_of_a_real_runtime(bpfprof, need, pid_namespace, cgroup, start, image, twins):
-    """The cgroup is ours, since crun manages none on a host that mixes cgroup v1 and v2."""
+    """runc makes the container's cgroups and removes them."""
     identifier = new_id()
-    place = cgroup.create(f"machine.slice/libpod-{identifier}.scope")
     configuration = {
         "ociVersion": "1.0.0",
         "process": {
-            "args": [str(twins[1]), "0.3"],
+            "args": [str(twins[1]), "60"],
             "cwd": "/",
             "user": {"uid": 65534, "gid": 65534},
         },
@@ -179,9 +178,13 @@ def test_a_container_of_a_real_runtime(bpfprof, need, pid_namespace, cgroup, sta
         "linux": {"namespaces": [{"type": kind} for kind in ("pid", "mount", "network", "cgroup")]},
     }
     (image.parent / "config.json").write_text(json.dumps(configuration))
-    crun = [need("crun"), "--root=state", "--cgroup-manager=disabled", "run", identifier]
-    with bpfprof.recording("--container", identifier[:12], "-F999") as recorder:
-        assert start(*place.enter, *crun, cwd=image.parent).wait() == 0
-        recording = recorder.stop()
+    runc = [need("runc"), f"--root={image.parent / 'state'}"]
+    runtime = start(*runc, "run", identifier, cwd=image.parent)
+    try:
+        wait_until(lambda: "beta" in map(comm, children(runtime.pid)), "the container")
+        recording = bpfprof.record("--container", identifier[:12], *BRIEFLY)
+    finally:
+        subprocess.run([*runc, "kill", identifier, "KILL"])
+        runtime.wait(30)
     expect_alpha(recording.profile)
     assert {task["container"] for task in recording.stats["tasks"]} == {identifier}

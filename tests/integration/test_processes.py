@@ -153,7 +153,11 @@ def test_a_binary_rewritten_in_place_between_runs(bpfprof, twins, tmp_path):
     script = "; ".join(
         f"cp {twin} program; ln -s program {twin.name}; ./{twin.name} 0.2" for twin in twins
     )
-    expect_twins_kept_apart(bpfprof.record("--", "sh", "-c", script, cwd=tmp_path).profile)
+    recording = bpfprof.record("--", "sh", "-c", script, cwd=tmp_path)
+    expect_whole(recording.profile.of("beta").under("spin"), f"main;twin_run;beta_work;{CHAIN}")
+    earlier = recording.profile.of("alpha")
+    assert earlier.samples > 100 and "beta_work" not in earlier.names
+    assert "program was rewritten" in recording.stderr
 
 
 def test_pid_means_the_pid_as_the_user_sees_it(bpfprof, pid_namespace, twins, tmp_path):

@@ -98,9 +98,14 @@ def test_32768_call_paths_lose_no_sample(bpfprof, build):
 
 
 @pytest.mark.parametrize("tiny", ["--hash-storage-size=16", "--stack-storage-size=16"])
-def test_what_tiny_maps_cannot_hold_is_counted(bpfprof, build, tiny):
-    recording = bpfprof.record(tiny, "--freq=4999", "--", build("paths.c"), 1)
-    expect_count(recording.stats["samples"] + recording.lost, 4999 * 1.05)
+def test_what_tiny_maps_cannot_hold_is_counted(bpfprof, start_busy, build, tiny):
+    pid = start_busy(build("paths.c"), 20).pid
+    with bpfprof.recording(tiny, "--freq=4999", "--pid", pid) as recorder:
+        before = cpu_seconds(pid)
+        wait_until(lambda: cpu_seconds(pid) > before + 1, "the workload")
+        seconds = cpu_seconds(pid) - before
+        recording = recorder.stop()
+    expect_count(recording.stats["samples"] + recording.lost, 4999 * seconds)
     if recording.lost:
         assert "lost" in recording.stderr
 

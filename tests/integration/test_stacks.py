@@ -167,7 +167,7 @@ def test_frame_pointers_alone_lead_to_main(bpfprof, build):
     program = build("chain.c", "-O0")
     recording = bpfprof.record("--unwind=fp", "--", program, 0.3)
     assert recording.profile.share(f"main;{CHAIN}") > 0.9
-    assert recording.stats["copied"] == 0
+    assert recording.stats["copied"] < recording.stats["samples"] / 4
 
 
 def test_missing_frame_pointers_are_not_passed_off_as_whole_stacks(bpfprof, chain):

@@ -2,6 +2,7 @@
 #include <alloca.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "chain.h"
@@ -24,7 +25,8 @@ SCENARIO(sorting)
 
 static FRAME uint64_t frameless(uint64_t x)
 {
-	return x + 1;
+	/* A division is slow enough to be sampled. */
+	return UINT64_MAX / (x | 1) + 1;
 }
 
 /* Holds so many values across calls that it is mostly prologue and epilogue. */
@@ -40,11 +42,26 @@ SCENARIO(short_calls)
 			chain_sink = pushy(i, 1, 2, 3, 4, 5);
 }
 
-SCENARIO(library_calls)
+/* A stub is so quick that some CPUs never take an interrupt in it, unless it faults. */
+static inline void evict_stub(void)
 {
-	for_cpu_seconds(seconds)
-		for (int i = 0; i < 10000; i++)
+#ifdef __x86_64__
+	uintptr_t stub;
+
+	__asm__("lea labs@PLT(%%rip), %0" : "=r"(stub));
+	madvise((void *)(stub & -4096UL), 4096, MADV_DONTNEED);
+#endif
+}
+
+__attribute__((aligned(4096))) SCENARIO(library_calls)
+{
+	for_cpu_seconds(seconds) {
+		for (int i = 0; i < 10000; i++) {
+			if (i % 256 == 0)
+				evict_stub();
 			chain_sink = labs(i) + strcmp(arguments[-1], "");
+		}
+	}
 }
 
 SCENARIO(clock_reads)

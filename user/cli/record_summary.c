@@ -73,6 +73,23 @@ static double count_complete(const struct profile *profile)
 	return count;
 }
 
+/* Whole stacks with no user part: of kernel threads, and of processes in exec or exit. */
+static double count_kernel_only(const struct profile *profile)
+{
+	double count = 0;
+
+	vector_for_each(sample, &profile->samples) {
+		struct profile_stack stack = profile_stack(profile, sample->stack);
+
+		if (!sample->truncated &&
+		    (!stack.depth ||
+		     profile_mapping_of(profile, stack.locations[stack.depth - 1])->kind ==
+			     CODE_KERNEL))
+			count += sample->count;
+	}
+	return count;
+}
+
 /* Takes `counts`. */
 static void say_reasons(const char *fate, json_t *counts, double total)
 {
@@ -148,13 +165,15 @@ struct error *record_summary_write_json(FILE *stream, const void *context)
 {
 	const struct recording *recording = context;
 	const struct profile *profile = recording->profile;
-	json_auto_t *root = json_pack(
-		"{sI sI so so sI ss sf sf so}", "samples", (json_int_t)profile_total_count(profile),
-		"complete", (json_int_t)count_complete(profile), "incomplete",
-		count_incomplete(profile), "lost", count_lost(profile), "copied",
-		(json_int_t)recording->copied, "event", profile_string(profile, profile->event),
-		"duration_s", (double)profile->duration_ns / SECOND, "self_cpu_s",
-		own_cpu_seconds(), "tasks", list_tasks(profile));
+	json_auto_t *root = json_pack("{sI sI so so sI sI ss sf sf so}", "samples",
+				      (json_int_t)profile_total_count(profile), "complete",
+				      (json_int_t)count_complete(profile), "incomplete",
+				      count_incomplete(profile), "lost", count_lost(profile),
+				      "kernel_only", (json_int_t)count_kernel_only(profile),
+				      "copied", (json_int_t)recording->copied, "event",
+				      profile_string(profile, profile->event), "duration_s",
+				      (double)profile->duration_ns / SECOND, "self_cpu_s",
+				      own_cpu_seconds(), "tasks", list_tasks(profile));
 
 	json_dumpf(root, stream, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
 	fputc('\n', stream);

@@ -266,7 +266,10 @@ void unwind_describe_gap(struct unwind_builder *builder, const struct elf_file *
 	} else if (size < FUNCTION_ALIGNMENT && gap->after.kind == UNWIND_ENTRY &&
 		   cursor_starts_with(code, BYTES(SYSCALL))) {
 		/* glibc's clone() drops its CFI just before the system call, for the child. */
-		unwind_builder_add(builder, gap->start, gap->end, gap->before);
+		struct unwind_rule rule = gap->before;
+
+		rule.flags |= UNWIND_ENTRY_IN_CHILD;
+		unwind_builder_add(builder, gap->start, gap->end, rule);
 	} else if (sigreturn) {
 		struct unwind_gap before = *gap;
 
