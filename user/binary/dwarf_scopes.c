@@ -142,7 +142,7 @@ static struct code_frame frame_of(struct scope_walk *walk, Dwarf_Die *function)
 	const char *name = dwarf_entry_string(function, DW_AT_name) ?: linkage;
 	struct code_frame frame = code_names_plain_frame(walk->names, name);
 
-	if (frame.name && walk->scopes->is_cplusplus)
+	if (name && frame.name && walk->scopes->is_cplusplus)
 		frame.name = qualify(walk, function, name);
 	return frame;
 }

@@ -22,7 +22,7 @@ static void leave(int number)
 
 static FRAME int compare(void)
 {
-	return strcmp(empty, empty) + 1;
+	return strcmp(empty, empty) == 0;
 }
 
 int main(void)
