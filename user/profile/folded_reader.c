@@ -168,6 +168,15 @@ static char *last_word(char *start, char *end)
 	return end;
 }
 
+/* As in "main -2" or "main 1,234". A title that ends in a date has more words. */
+static bool is_misspelt_count(const char *line, const char *word)
+{
+	size_t first_word = strcspn(line, BLANKS);
+
+	return line + first_word + strspn(line + first_word, BLANKS) == word &&
+	       !word[strspn(word, "+-0123456789.,")];
+}
+
 static struct error *explain_bad_row(const char *line, const char *word)
 {
 	double number;
@@ -198,7 +207,12 @@ static struct error *read_line(struct folded_reader *reader, char *line, char *e
 		return NULL;
 	}
 	if (!has_count) {
-		if (reader->rows || has_frames || reader->titles++ == MAX_TITLE_LINES)
+		if (!reader->rows && end[-1] == ':' && strstr(line, ": "))
+			return error_advise(
+				error_create("this looks like the output of perf script"),
+				"Fold it first: perf script | stackcollapse-perf.pl");
+		if (reader->rows || has_frames || is_misspelt_count(line, word) ||
+		    reader->titles++ == MAX_TITLE_LINES)
 			return explain_bad_row(line, word);
 		profile_add_note(reader->profile, "Line %zu has no count and was taken as a title.",
 				 reader->line_number);

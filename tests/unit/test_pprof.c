@@ -1,0 +1,220 @@
+#include "base/gzip.h"
+#include "cmocka_all.h"
+#include "profile/profile_merge.h"
+#include "saved_profiles.h"
+
+/* Pieces of a file whose strings are "", "samples", "count", "f" and then a test's own. */
+#define STRINGS "\x32\0\x32\7samples\x32\5count\x32\1f"
+#define TYPE "\x0a\4\x08\1\x10\2"
+#define FUNCTION "\x2a\4\x08\x63\x10\3"
+#define LOCATION "\x22\6\x08\x09\x22\2\x08\x63"
+#define SAMPLE "\x12\4\x08\x09\x10\5"
+#define MINIMAL TYPE FUNCTION LOCATION SAMPLE STRINGS
+#define COMMENT_IS_STRING_4 "\x68\4"
+
+static void assert_same(const struct profile *left, const struct profile *right)
+{
+	AUTO_FREE char *left_text = describe_profile(left);
+	AUTO_FREE char *right_text = describe_profile(right);
+
+	assert_string_equal(left_text, right_text);
+}
+
+static void assert_folds_to(struct cursor bytes, const char *expected)
+{
+	AUTO(profile) profile = profile_from(bytes);
+	AUTO_FREE char *text = folded_text_of(profile);
+
+	assert_string_equal(text, expected);
+}
+
+static void append(byte_vector *bytes, struct cursor piece, size_t times)
+{
+	vector_reserve(bytes, bytes->count + piece.left * times);
+	for (; times--; bytes->count += piece.left)
+		memcpy(bytes->items + bytes->count, piece.next, piece.left);
+}
+
+static byte_vector unpacked_pprof_of(unsigned int seed)
+{
+	size_t size;
+	byte_vector plain = {};
+	AUTO(profile) profile = random_profile(seed);
+	AUTO_FREE char *packed = pprof_bytes_of(profile, &size);
+
+	assert_null(gzip_unpack(cursor_over(packed, size), SIZE_MAX, &plain));
+	return plain;
+}
+
+TEST(a_random_profile_reads_back_equal)
+{
+	for (unsigned int seed = 1; seed <= 100; seed++) {
+		size_t size;
+		AUTO(profile) profile = random_profile(seed);
+		AUTO_FREE char *bytes = pprof_bytes_of(profile, &size);
+		AUTO(profile) again = profile_from(cursor_over(bytes, size));
+
+		assert_same(profile, again);
+	}
+}
+
+TEST(sparse_ids_and_unpacked_numbers_are_read)
+{
+	assert_folds_to(LITERAL(MINIMAL), "f 5\n");
+	assert_folds_to(LITERAL(STRINGS SAMPLE SAMPLE LOCATION FUNCTION TYPE), "f 10\n");
+}
+
+TEST(unknown_values_labels_fields_and_comments_are_skipped)
+{
+	assert_folds_to(LITERAL("\x0a\4\x08\3\x10\2" TYPE FUNCTION LOCATION
+				"\x12\x0c\x08\x09\x10\x4d\x10\5\x1a\4\x08\3\x18\x20" STRINGS
+				"\x32\x0e#bpfprof.new=1" COMMENT_IS_STRING_4 "\xf8\7\1"),
+			"f 5\n");
+}
+
+TEST(only_a_newer_major_version_is_refused)
+{
+	assert_folds_to(LITERAL(MINIMAL "\x32\x13#bpfprof.format=1.7" COMMENT_IS_STRING_4),
+			"f 5\n");
+	assert_refused(LITERAL(MINIMAL "\x32\x13#bpfprof.format=2.0" COMMENT_IS_STRING_4),
+		       "format 2.0");
+}
+
+TEST(a_damaged_file_is_refused_with_the_cause)
+{
+	assert_refused(LITERAL(TYPE FUNCTION SAMPLE STRINGS), "lacks location 9");
+	assert_refused(LITERAL(TYPE LOCATION SAMPLE STRINGS), "lacks function 99");
+	assert_refused(LITERAL(MINIMAL LOCATION), "used twice");
+	assert_refused(LITERAL(MINIMAL TYPE), "lacks a value");
+	assert_refused(LITERAL(MINIMAL "\x12\x0b\x10\xff\xff\xff\xff\xff\xff\xff\xff\xff\1"),
+		       "negative");
+}
+
+TEST(a_file_cut_anywhere_says_so)
+{
+	size_t size;
+	AUTO_FREE byte_vector plain = unpacked_pprof_of(2);
+	AUTO_FREE char *packed = gzipped(cursor_over(plain.items, plain.count), &size);
+
+	for (size_t cut = 1; cut < size - 1; cut += 1 + cut / 20)
+		assert_refused(cursor_over(packed, size - cut), "cut short");
+	for (size_t cut = 1; cut < plain.count - 6; cut += 1 + cut / 200)
+		assert_refused(cursor_over(plain.items, plain.count - cut), "cut short");
+}
+
+TEST(changed_bytes_are_read_or_refused_without_a_fault)
+{
+	AUTO_FREE byte_vector plain = unpacked_pprof_of(2);
+	size_t refused = 0;
+
+	for (size_t i = 0; i < 500; i++) {
+		uint8_t *byte = &plain.items[random() % plain.count], before = *byte;
+
+		*byte = random();
+
+		AUTO_FREE char *cause = refusal_of(cursor_over(plain.items, plain.count));
+
+		refused += !!cause;
+		*byte = before;
+	}
+	assert_in_range(refused, 1, 499);
+}
+
+TEST(a_gzip_bomb_is_refused)
+{
+	size_t size;
+	AUTO_FREE char *zeroes = xcalloc(1, 1 << 20);
+	AUTO_FREE char *member = gzipped(cursor_over(zeroes, 1 << 20), &size);
+	AUTO_FREE byte_vector bomb = {};
+
+	append(&bomb, cursor_over(member, size), 4096);
+	assert_refused(cursor_over(bomb.items, bomb.count), "gzip bomb");
+}
+
+TEST(a_small_file_that_expands_hugely_is_refused)
+{
+	AUTO_FREE byte_vector file = {};
+
+	/* A location of 16,002 bytes, with 4,000 lines. */
+	append(&file, LITERAL(TYPE FUNCTION STRINGS "\x22\x82\x7d\x08\x09"), 1);
+	append(&file, LITERAL("\x22\2\x08\x63"), 4000);
+
+	size_t without_samples = file.count;
+
+	append(&file, LITERAL(SAMPLE), 10000);
+	assert_refused(cursor_over(file.items, file.count), "expand past the limit");
+	file.count = without_samples;
+	append(&file, LITERAL("\x12\x09\x0a\5\x09\x09\x09\x09\x09\x10\1"), 1);
+	assert_refused(cursor_over(file.items, file.count), "deeper than the limit");
+}
+
+TEST(merging_a_profile_with_itself_doubles_it)
+{
+	AUTO(profile) part = random_profile(4);
+	AUTO(profile) doubled = random_profile(4);
+	AUTO(profile) merged = NULL;
+
+	profile_set_fact(part, "total.cycles", "21");
+	profile_set_fact(doubled, "total.cycles", "42");
+	doubled->duration_ns *= 2;
+	vector_for_each(loss, &doubled->losses)
+		loss->count *= 2;
+	vector_for_each(sample, &doubled->samples) {
+		sample->count *= 2;
+		sample->weight *= 2;
+	}
+	assert_true(part->samples.count > 1);
+	assert_null(profile_merge((const struct profile *[]){ part, part }, 2, &merged));
+	assert_same(merged, doubled);
+}
+
+TEST(merging_keeps_other_code_at_one_address_apart_and_drops_disputed_facts)
+{
+	AUTO(profile) first = profile_from(LITERAL("a;b 1\na;c 2\n"));
+	AUTO(profile) second = profile_from(LITERAL("d 8\na;c 4\n"));
+	AUTO(profile) merged = NULL;
+
+	profile_set_fact(first, "arch", "x86_64");
+	profile_set_fact(second, "arch", "aarch64");
+	first->frequency = 99;
+	assert_null(profile_merge((const struct profile *[]){ first, second }, 2, &merged));
+
+	AUTO_FREE char *text = folded_text_of(merged);
+
+	assert_string_equal(text, "a;b 1\na;c 6\nd 8\n");
+	assert_int_equal(merged->samples.count, 3);
+	assert_null(profile_fact(merged, "arch"));
+	assert_true(merged->frequency == 0 && merged->notes.count == 1);
+}
+
+TEST(profiles_of_different_events_are_not_merged)
+{
+	AUTO(profile) first = random_profile(1);
+	AUTO(profile) second = profile_from(LITERAL("a 1\n"));
+	AUTO(profile) merged = NULL;
+	AUTO(error) error = profile_merge((const struct profile *[]){ first, second }, 2, &merged);
+
+	assert_non_null(error);
+	assert_non_null(strstr(error->cause, "cpu-clock"));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_random_profile_reads_back_equal),
+		cmocka_unit_test(sparse_ids_and_unpacked_numbers_are_read),
+		cmocka_unit_test(unknown_values_labels_fields_and_comments_are_skipped),
+		cmocka_unit_test(only_a_newer_major_version_is_refused),
+		cmocka_unit_test(a_damaged_file_is_refused_with_the_cause),
+		cmocka_unit_test(a_file_cut_anywhere_says_so),
+		cmocka_unit_test(changed_bytes_are_read_or_refused_without_a_fault),
+		cmocka_unit_test(a_gzip_bomb_is_refused),
+		cmocka_unit_test(a_small_file_that_expands_hugely_is_refused),
+		cmocka_unit_test(merging_a_profile_with_itself_doubles_it),
+		cmocka_unit_test(
+			merging_keeps_other_code_at_one_address_apart_and_drops_disputed_facts),
+		cmocka_unit_test(profiles_of_different_events_are_not_merged),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
