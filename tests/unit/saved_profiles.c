@@ -98,7 +98,7 @@ char *describe_profile(const struct profile *profile)
 	size_t size;
 	FILE *stream = open_memstream(&text, &size);
 
-	fprintf(stream, "%s in %s at %a from %lu for %lu\n", TEXT(profile->event),
+	fprintf(stream, "%s in %s at %.17g from %lu for %lu\n", TEXT(profile->event),
 		TEXT(profile->weight_unit), profile->frequency, profile->start_ns,
 		profile->duration_ns);
 	vector_for_each(loss, &profile->losses)
@@ -111,12 +111,13 @@ char *describe_profile(const struct profile *profile)
 		const struct profile_task *task = profile_task(profile, sample->task);
 		struct profile_stack stack = profile_stack(profile, sample->stack);
 
-		fprintf(stream, "%a %a %u/%u %s|%s|%s|%s cut %s\n", sample->count, sample->weight,
-			task->pid, task->tid, TEXT(task->comm), TEXT(task->process),
+		fprintf(stream, "%.17g %.17g %u/%u %s|%s|%s|%s cut \"%s\"\n", sample->count,
+			sample->weight, task->pid, task->tid, TEXT(task->comm), TEXT(task->process),
 			TEXT(task->cgroup), TEXT(task->container), TEXT(sample->truncated));
 		for (size_t i = 0; i < stack.depth; i++)
 			describe_location(stream, profile, stack.locations[i]);
 	}
+	fputs("end", stream);
 	fclose(stream);
 	return text;
 }

@@ -1,6 +1,8 @@
+#include "base/files.h"
 #include "base/gzip.h"
 #include "cmocka_all.h"
 #include "profile/profile_merge.h"
+#include "profile/profile_reader.h"
 #include "saved_profiles.h"
 
 /* Pieces of a file whose strings are "", "samples", "count", "f" and then a test's own. */
@@ -56,6 +58,20 @@ TEST(a_random_profile_reads_back_equal)
 
 		assert_same(profile, again);
 	}
+}
+
+/* The file never changes. A new version adds its own. */
+TEST(a_file_of_version_1_0_is_read)
+{
+	AUTO_CLOSE int fd = file_open_regular("tests/data/format-1.0.pb.gz");
+	AUTO(profile) profile = NULL;
+
+	assert_null(profile_read(fd, &profile));
+
+	AUTO_FREE char *expected = file_read_text("tests/data/format-1.0.txt");
+	AUTO_FREE char *text = describe_profile(profile);
+
+	assert_string_equal(text, expected);
 }
 
 TEST(sparse_ids_and_unpacked_numbers_are_read)
@@ -202,6 +218,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_random_profile_reads_back_equal),
+		cmocka_unit_test(a_file_of_version_1_0_is_read),
 		cmocka_unit_test(sparse_ids_and_unpacked_numbers_are_read),
 		cmocka_unit_test(unknown_values_labels_fields_and_comments_are_skipped),
 		cmocka_unit_test(only_a_newer_major_version_is_refused),

@@ -28,6 +28,9 @@ static struct error *write_pprof(FILE *stream, const void *context)
 {
 	const struct output_job *job = context;
 
+	if (isatty(fileno(stream)))
+		return error_advise(error_create("pprof is binary, and this is a terminal"),
+				    "Use -o FILE.pb.gz, or a pipe.");
 	pprof_write(stream, job->profile);
 	return NULL;
 }

@@ -55,9 +55,9 @@ static uint32_t make_location(struct folded_reader *reader, const char *frames)
 	AUTO_FREE char *text = xstrdup(frames);
 	AUTO_FREE VECTOR(struct profile_line) lines = {};
 
-	for (char *separator; (separator = strrchr(text, ';')); *separator = '\0') {
-		remove_suffix(reader, separator + 1, "_[i]");
-		vector_push(&lines, line_named(reader->profile, separator + 1));
+	for (char *end = strchr(text, '\0'); (end = memrchr(text, ';', end - text)); *end = '\0') {
+		remove_suffix(reader, end + 1, "_[i]");
+		vector_push(&lines, line_named(reader->profile, end + 1));
 	}
 
 	enum code_kind kind = remove_suffix(reader, text, "_[k]") ? CODE_KERNEL :
@@ -81,7 +81,7 @@ static uint32_t take_location(struct folded_reader *reader, char **rest, size_t 
 	char *start = *rest, *end = strchrnul(start, ';');
 	bool may_inline = !frame_ends_with(start, end, "_[k]");
 
-	for (++*depth; *end && may_inline; ++*depth) {
+	for (++*depth; *end && may_inline && *depth <= PROFILE_MAX_DEPTH; ++*depth) {
 		char *next_end = strchrnul(end + 1, ';');
 
 		if (!frame_ends_with(end + 1, next_end, "_[i]"))

@@ -226,6 +226,27 @@ static void write_function(struct pprof_writer *writer, uint32_t id)
 	WRITE_ONE(writer, functions, &message);
 }
 
+/* pprof's tools take the first mapping to be the program. */
+static void number_program_first(struct pprof_writer *writer)
+{
+	const struct profile *profile = writer->profile;
+
+	vector_for_each(sample, &profile->samples) {
+		struct profile_stack stack = profile_stack(profile, sample->stack);
+
+		for (size_t i = stack.depth; i--;) {
+			uint32_t id = profile->locations.items[stack.locations[i]].mapping;
+			const char *path =
+				profile_string(profile, profile->mappings.items[id].path);
+
+			if (*path == '/' && !strstr(path, ".so")) {
+				number_of(&writer->mappings, id);
+				return;
+			}
+		}
+	}
+}
+
 void pprof_write(FILE *stream, const struct profile *profile)
 {
 	CLEANUP(pprof_writer_deinit)
@@ -240,6 +261,7 @@ void pprof_write(FILE *stream, const struct profile *profile)
 	};
 
 	index_of_text(&writer, "");
+	number_program_first(&writer);
 	write_header(&writer);
 	vector_for_each(sample, &profile->samples)
 		write_sample(&writer, sample);

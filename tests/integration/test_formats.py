@@ -1,0 +1,134 @@
+"""Saved profiles: ours in Go's tools, Go's in ours, and names that turn up later."""
+
+import gzip
+import os
+import re
+import shutil
+from collections import Counter
+
+import pytest
+
+from tests.support import profiler
+from tests.support.folded import Profile
+from tests.support.symbols import build_id, build_id_path, debug_file, output_of, stripped
+from tests.support.workloads import SOURCES
+
+
+def folded(path, *flags, **options):
+    result = profiler.run("report", path, "--format", "folded", "-o", "-", *flags, **options)
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def rows_of(text):
+    for line in text.splitlines():
+        frames, count = line.rsplit(" ", 1)
+        yield frames.split(";"), float(count)
+
+
+def costs_of(text, skipped=0):
+    """Each function's self and inclusive count, leaving out each line's first frames."""
+    own, inclusive = Counter(), Counter()
+    for frames, count in rows_of(text):
+        own[frames[-1]] += count
+        for name in set(frames[skipped:]) - {"[truncated]"}:
+            inclusive[name] += count
+    return {name: (own[name], count) for name, count in inclusive.items()}
+
+
+def costs_by_go(go, path, *flags):
+    everything = "-nodefraction=0", "-nodecount=100000", "-symbolize=none"
+    table = output_of(go, "tool", "pprof", "-top", *everything, *flags, path)
+    row = r"^ *(\d+)\S* +\S+% +\S+% +(\d+)\S* +\S+% +(.+?)(?: \((?:partial-)?inline\))?$"
+    return {name: (int(own), int(all_)) for own, all_, name in re.findall(row, table, re.M)}
+
+
+@pytest.fixture(scope="module")
+def go(need):
+    return need("go")
+
+
+@pytest.fixture(scope="module")
+def saved(bpfprof, chain, tmp_path_factory):
+    """A pprof file, and the folded text of the same recording."""
+    path = tmp_path_factory.mktemp("saved") / "chain.pb.gz"
+    result = bpfprof.run("-o", path, "-o", "-", "--", chain, 0.3)
+    assert result.returncode == 0, result.stderr
+    return path, result.stdout
+
+
+def test_a_saved_recording_gives_the_same_lines(saved):
+    path, text = saved
+    assert Profile.parse(text).share("main;outer;inner;spin") > 0.8
+    assert folded(path).stdout == text
+    with open(path, "rb") as file:
+        assert folded("-", stdin=file).stdout == text
+    assert folded("-", input=text).stdout == text
+
+
+def test_go_gives_every_function_the_same_counts(saved, go):
+    path, text = saved
+    assert costs_by_go(go, path) == costs_of(text, skipped=1)
+
+
+def test_go_sees_the_program_its_lines_and_its_labels(saved, chain, go):
+    listing = output_of(go, "tool", "pprof", "-raw", saved[0])
+    assert re.search(rf"^1: \S+ {chain} {build_id(chain)} ", listing, re.M)
+    assert re.search(r"spin \S*chain\.h:[1-9]", listing)
+    assert "process:[chain] thread:[chain]" in listing and "cpu/nanoseconds" in listing
+
+
+def test_a_file_that_go_rewrote_keeps_its_meaning(saved, go, tmp_path):
+    output_of(go, "tool", "pprof", "-proto", "-output", tmp_path / "again", saved[0])
+    flags = "--annotations", "--threads"
+    assert folded(tmp_path / "again", *flags).stdout == folded(saved[0], *flags).stdout
+
+
+def test_profiles_of_the_go_runtime_are_read(go, tmp_path):
+    environment = {"GOCACHE": str(tmp_path / "cache"), **os.environ, "CGO_ENABLED": "0"}
+    cpu, heap = tmp_path / "cpu", tmp_path / "heap"
+    output_of(go, "run", SOURCES / "self_profile.go", cpu, heap, env=environment)
+
+    costs = costs_of(folded(cpu).stdout)
+    assert "main.spin" in costs and costs == costs_by_go(go, cpu, "-sample_index=samples")
+    result = folded(heap)
+    assert (
+        costs_of(result.stdout)["main.allocate"]
+        == costs_by_go(go, heap, "-unit=B")["main.allocate"]
+    )
+    assert "inuse_space (bytes), not samples" in result.stderr
+
+
+@pytest.mark.parametrize("binary_is_kept", [True, False])
+def test_names_come_when_the_debug_file_turns_up(bpfprof, build, tmp_path, binary_is_kept):
+    # lld puts code at an address that differs from its offset in the file.
+    program = build("chain.c", "-fuse-ld=lld", "-Wl,--build-id")
+    bare, path = stripped(program, tmp_path / "bare"), tmp_path / "bare.pprof"
+    assert bpfprof.run("-o", path, "--", bare, 0.2).returncode == 0
+    before = folded(path)
+    assert "spin" not in before.stdout and "bare lacks symbols" in before.stderr
+
+    if not binary_is_kept:
+        shutil.copy(build("chain.c", "-Dspin=wrong"), bare)
+        assert folded(path).stdout == before.stdout
+    debug_file(program, build_id_path(tmp_path / "symbols", program))
+    after = folded(path, "--debug-dir", tmp_path / "symbols")
+    assert Profile.parse(after.stdout).share("main;outer;inner;spin") > 0.8
+    assert "bare lacks symbols" not in after.stderr
+
+
+def test_a_fifo_at_a_saved_path_is_not_opened(tmp_path):
+    os.mkfifo(tmp_path / "fifo")
+    original = gzip.decompress((SOURCES.parent / "data/format-1.0.pb.gz").read_bytes())
+    path = bytes(tmp_path / "fifo")
+    assert len(path) < 128 and b"\x09/srv/shop" in original
+    (tmp_path / "saved").write_bytes(original.replace(b"\x09/srv/shop", bytes([len(path)]) + path))
+    assert "worker;main;[shop+0x1800];vfs_read 30\n" in folded(tmp_path / "saved").stdout
+
+
+def test_a_cut_file_is_named_with_the_cause(tmp_path):
+    cut = tmp_path / "cut.pb.gz"
+    cut.write_bytes((SOURCES.parent / "data/format-1.0.pb.gz").read_bytes()[:200])
+    result = profiler.run("report", cut)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert f"{cut}: the file is cut short" in result.stderr
