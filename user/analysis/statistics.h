@@ -1,0 +1,31 @@
+/* How far a sampled figure can be believed. Samples are taken to be independent. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct interval {
+	double low;
+	double high;
+};
+
+/* The 95% Wilson interval of a share seen in `samples`. With none it is 0 to 1. */
+struct interval share_interval(double share, double samples);
+
+/* The samples that bring a share's 95% error down to `relative_error` of itself. */
+double share_samples_needed(double share, double relative_error);
+
+/* Whether a share above 0 rests on too few samples to believe. */
+bool share_is_thin(double share, double samples);
+
+/*
+ * The two tests give the chance of so large a gap, either way, if nothing changed. They are
+ * likelihood-ratio tests with a continuity correction, which hold for rare rows and unequal runs.
+ */
+double shares_p_value(double share_a, double samples_a, double share_b, double samples_b);
+
+/* Whether hits came at one rate, where run b had `exposure_ratio` times the chances of run a. */
+double rates_p_value(double hits_a, double hits_b, double exposure_ratio);
+
+/* Allows for the number of tests made together (Bonferroni). */
+bool p_value_is_significant(double p_value, size_t tests);
