@@ -60,6 +60,10 @@ $(BUILD)/sanitized/%.o: %.c | $(BUILD)/packages-checked $(GENERATED)
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) -O1 -g $(SANITIZERS) -MD -MP -c $< -o $@
 
+# The compiler does not list what .incbin embeds.
+$(foreach flavour,plain sanitized,$(BUILD)/$(flavour)/user/render/svg.o \
+	$(BUILD)/$(flavour)/user/render/html.o): $(wildcard user/render/*.css user/render/*.js user/render/*.html)
+
 $(BUILD)/bpfprof: $(BUILD)/plain/user/main.o $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
 

@@ -4,16 +4,19 @@
 #include "base/text.h"
 #include "profile/folded_writer.h"
 #include "profile/pprof.h"
+#include "render/svg.h"
 
 struct output_job {
 	const struct profile *profile;
 	const struct output_options *options;
+	const struct profile *after; /* in a comparison, where `profile` is the one before */
 };
 
 struct output_format {
 	const char *name;
 	const char *endings[2];
 	output_writer *write; /* gets a struct output_job */
+	bool can_compare;
 };
 
 static struct error *write_folded(FILE *stream, const void *context)
@@ -35,10 +38,20 @@ static struct error *write_pprof(FILE *stream, const void *context)
 	return NULL;
 }
 
+static struct error *write_svg(FILE *stream, const void *context)
+{
+	const struct output_job *job = context;
+	AUTO(flame) flame = flame_create(job->profile, job->after, job->options->style);
+
+	svg_write(stream, flame);
+	return NULL;
+}
+
 /* The first is the default. */
 static const struct output_format formats[] = {
-	{ "folded", { ".folded" }, write_folded },
-	{ "pprof", { ".pb.gz", ".pprof" }, write_pprof },
+	{ "folded", { ".folded" }, write_folded, false },
+	{ "pprof", { ".pb.gz", ".pprof" }, write_pprof, false },
+	{ "svg", { ".svg" }, write_svg, true },
 };
 
 static const struct output_format *format_named(const char *name)
@@ -179,7 +192,20 @@ struct error *output_profile(const struct output_options *options, const char *p
 			     const struct profile *profile)
 {
 	return output_file_write(path, format_of(options, path)->write,
-				 &(struct output_job){ profile, options });
+				 &(struct output_job){ profile, options, NULL });
+}
+
+struct error *output_comparison(const struct output_options *options, const char *path,
+				const struct profile *before, const struct profile *after)
+{
+	const struct output_format *format = format_of(options, path);
+
+	if (!format->can_compare)
+		return error_create(
+			"%s: a comparison cannot be written as %s; name a .svg or .html file", path,
+			format->name);
+	return output_file_write(path, format->write,
+				 &(struct output_job){ before, options, after });
 }
 
 const char *output_ending(const struct output_options *options, const char *path)

@@ -30,5 +30,8 @@ bool output_options_use_stdout(const struct output_options *options);
 /* After a failure to write, errno says why. */
 struct error *output_profile(const struct output_options *options, const char *path,
 			     const struct profile *profile);
+/* Draws two profiles in red and blue. Fails unless `path` gets the svg or html format. */
+struct error *output_comparison(const struct output_options *options, const char *path,
+				const struct profile *before, const struct profile *after);
 /* The usual ending of a file in the format that `path` gets, dot included. */
 const char *output_ending(const struct output_options *options, const char *path);

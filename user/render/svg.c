@@ -1,0 +1,271 @@
+#include "render/svg.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "analysis/statistics.h"
+#include "render/flame_caption.h"
+#include "render/page_parts.h"
+
+EMBED(svg_style, "svg.css");
+EMBED(svg_script, "svg.js");
+
+/* In pixels. svg.js repeats those that it needs. */
+enum {
+	WIDTH = 1200,
+	MARGIN = 12,
+	GRAPH_WIDTH = WIDTH - 2 * MARGIN,
+	ROW = 18,
+	HEADER = 76,
+	FOOTER = 34
+};
+#define CHARACTER_WIDTH 6.65
+#define TEXT_INSET 3
+#define NARROWEST_BOX 0.1
+
+/* A box with fewer samples than this, on both sides together, is not tested for change. */
+#define FEWEST_TESTED 10
+
+static const struct {
+	const char *name;
+	int hue, saturation, lightness;
+} kinds[] = {
+	[FRAME_USER] = { "user", 30, 90, 70 },	      [FRAME_INLINED] = { "inlined", 48, 85, 76 },
+	[FRAME_KERNEL] = { "kernel", 208, 70, 74 },   [FRAME_JIT] = { "JIT", 135, 45, 70 },
+	[FRAME_MARKER] = { "not code", 220, 10, 84 },
+};
+
+struct drawing {
+	FILE *stream;
+	const struct flame *flame;
+	uint32_t rows;
+	size_t tests;
+	bool has_kind[ARRAY_SIZE(kinds)];
+};
+
+struct colour {
+	int hue, saturation, lightness;
+};
+
+static bool is_visible(const struct flame_box *box)
+{
+	return box->width * GRAPH_WIDTH >= NARROWEST_BOX;
+}
+
+static bool is_tested(const struct flame_box *box)
+{
+	return box->counts[FLAME_BEFORE] + box->counts[FLAME_AFTER] >= FEWEST_TESTED;
+}
+
+static bool measure_box(const struct flame_box *box, void *context)
+{
+	struct drawing *drawing = context;
+
+	if (is_visible(box)) {
+		drawing->rows = MAX(drawing->rows, box->depth + 1);
+		if (box->frame)
+			drawing->has_kind[box->frame->kind] = true;
+	}
+	drawing->tests += box->frame && is_tested(box) && !box->repeats_parent;
+	return is_visible(box) || (flame_is_comparison(drawing->flame) && is_tested(box));
+}
+
+static double share_of(const struct flame *flame, const struct flame_box *box, enum flame_side side)
+{
+	return flame->totals[side] > 0 ? box->counts[side] / flame->totals[side] : 0;
+}
+
+/* The change in share, or 0 if it is within noise. */
+static double change_of(const struct drawing *drawing, const struct flame_box *box)
+{
+	const struct flame *flame = drawing->flame;
+	double before = share_of(flame, box, FLAME_BEFORE),
+	       after = share_of(flame, box, FLAME_AFTER);
+	double p_value = shares_p_value(before, flame->totals[FLAME_BEFORE], after,
+					flame->totals[FLAME_AFTER]);
+
+	if (!is_tested(box) || !p_value_is_significant(p_value, MAX(drawing->tests, 1)))
+		return 0;
+	return after - before;
+}
+
+/* From -1, all gone, to 1, all new. */
+static struct colour colour_of_change(double change)
+{
+	if (change == 0)
+		return (struct colour){ 220, 8, 88 };
+	return (struct colour){ change > 0 ? 4 : 214, 85, (int)(84 - 20 * sqrt(fabs(change))) };
+}
+
+/* The shade goes by the name, so that a function looks the same in every picture. */
+static struct colour colour_of_kind(enum frame_kind kind, const char *name)
+{
+	int hash = 0;
+
+	for (; *name; name++)
+		hash = (hash * 31 + (unsigned char)*name) % 65521;
+	return (struct colour){ kinds[kind].hue - hash % 13, kinds[kind].saturation,
+				kinds[kind].lightness + hash / 13 % 7 };
+}
+
+static void write_text(FILE *stream, const char *text)
+{
+	markup_write_text(stream, text, strlen(text));
+}
+
+static void write_rect(FILE *stream, double x, unsigned y, double width, struct colour colour)
+{
+	fprintf(stream,
+		"<rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" "
+		"fill=\"hsl(%d,%d%%,%d%%)\"/>",
+		x, y, width, ROW - 1, colour.hue, colour.saturation, colour.lightness);
+}
+
+static size_t size_of_characters(const char *text, int count)
+{
+	size_t size = 0;
+
+	while (text[size] && ((text[size] & 0xc0) == 0x80 || count-- > 0))
+		size++;
+	return size;
+}
+
+static void write_label(FILE *stream, const char *name, double x, unsigned y, double width)
+{
+	int room = (int)((width - 2 * TEXT_INSET) / CHARACTER_WIDTH);
+
+	if (room < 3)
+		return;
+
+	bool is_cut = name[size_of_characters(name, room)];
+
+	fprintf(stream, "<text x=\"%.1f\" y=\"%u\">", x + TEXT_INSET, y + ROW - 6);
+	markup_write_text(stream, name, size_of_characters(name, room - is_cut));
+	fputs(is_cut ? "…</text>" : "</text>", stream);
+}
+
+static void write_figures(const struct drawing *drawing, const struct flame_box *box,
+			  enum flame_side side)
+{
+	fprintf(drawing->stream, "%s %s, %.2f%%", count_text(box->counts[side]).text,
+		flame_unit(drawing->flame), 100 * share_of(drawing->flame, box, side));
+}
+
+static void write_tooltip(const struct drawing *drawing, const struct flame_box *box,
+			  const char *name, double change)
+{
+	FILE *stream = drawing->stream;
+
+	fputs("<title>", stream);
+	write_text(stream, name);
+	fputs(" (", stream);
+	write_figures(drawing, box, FLAME_BEFORE);
+	if (flame_is_comparison(drawing->flame)) {
+		fputs(" → ", stream);
+		write_figures(drawing, box, FLAME_AFTER);
+		if (change != 0)
+			fprintf(stream, "; %+.2f points", 100 * change);
+		else if (box->frame)
+			fputs("; within noise", stream);
+	} else if (box->frame && box->frame->kind != FRAME_USER &&
+		   box->frame->kind != FRAME_MARKER) {
+		fprintf(stream, "; %s", kinds[box->frame->kind].name);
+	}
+	fputs(")</title>", stream);
+}
+
+static bool write_box(const struct flame_box *box, void *context)
+{
+	const struct drawing *drawing = context;
+
+	if (!is_visible(box))
+		return false;
+
+	const struct flame_frame *frame =
+		box->frame ?: &(struct flame_frame){ "all", FRAME_MARKER };
+	bool compares = flame_is_comparison(drawing->flame);
+	double change = compares ? change_of(drawing, box) : 0;
+	double x = MARGIN + box->left * GRAPH_WIDTH, width = box->width * GRAPH_WIDTH;
+	unsigned y = HEADER + (drawing->rows - 1 - box->depth) * ROW;
+
+	fputs("<g>", drawing->stream);
+	write_tooltip(drawing, box, frame->name, change);
+	write_rect(drawing->stream, x, y, width,
+		   compares ? colour_of_change(change / (2 * box->width)) :
+			      colour_of_kind(frame->kind, frame->name));
+	write_label(drawing->stream, frame->name, x, y, width);
+	fputs("</g>\n", drawing->stream);
+	return true;
+}
+
+/* The legend grows leftwards from `*right`. */
+static void write_key(FILE *stream, double *right, const char *name, struct colour colour)
+{
+	*right -= (double)strlen(name) * CHARACTER_WIDTH + ROW + 4;
+	write_rect(stream, *right, 14, ROW - 1, colour);
+	fprintf(stream, "<text x=\"%.1f\" y=\"26\">%s</text>\n", *right + ROW + 4, name);
+	*right -= MARGIN;
+}
+
+static void write_legend(const struct drawing *drawing)
+{
+	double right = WIDTH - MARGIN;
+
+	if (flame_is_comparison(drawing->flame)) {
+		write_key(drawing->stream, &right, "within noise", colour_of_change(0));
+		write_key(drawing->stream, &right, "smaller share", colour_of_change(-0.5));
+		write_key(drawing->stream, &right, "larger share", colour_of_change(0.5));
+		return;
+	}
+	for (size_t kind = ARRAY_SIZE(kinds); kind--;) {
+		if (drawing->has_kind[kind])
+			write_key(drawing->stream, &right, kinds[kind].name,
+				  colour_of_kind(kind, ""));
+	}
+}
+
+static void write_header(const struct drawing *drawing)
+{
+	static const char *const side_names[] = { "Before: ", "After:\u00a0 " };
+	bool compares = flame_is_comparison(drawing->flame);
+	AUTO_FREE char *title = flame_title(drawing->flame);
+	FILE *stream = drawing->stream;
+
+	fprintf(stream, "<text id=\"title\" x=\"%d\" y=\"28\">", MARGIN);
+	write_text(stream, title);
+	fputs("</text>\n", stream);
+	for (int side = 0; side <= compares; side++) {
+		AUTO_FREE char *summary = flame_summary(drawing->flame, side);
+
+		fprintf(stream, "<text class=\"summary\" x=\"%d\" y=\"%d\">%s", MARGIN,
+			48 + 16 * side, compares ? side_names[side] : "");
+		write_text(stream, summary);
+		fputs("</text>\n", stream);
+	}
+	write_legend(drawing);
+}
+
+void svg_write(FILE *stream, const struct flame *flame)
+{
+	struct drawing drawing = { .stream = stream, .flame = flame, .rows = 1 };
+
+	flame_walk(flame, measure_box, &drawing);
+
+	unsigned height = HEADER + drawing.rows * ROW + FOOTER;
+
+	fprintf(stream,
+		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" viewBox=\"0 "
+		"0 %d %u\">\n"
+		"<style>\n%s</style>\n<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
+		WIDTH, height, WIDTH, height, svg_style);
+	write_header(&drawing);
+	fputs("<g id=\"boxes\">\n", stream);
+	flame_walk(flame, write_box, &drawing);
+	fprintf(stream,
+		"</g>\n<text id=\"status\" x=\"%d\" y=\"%u\">%s</text>\n"
+		"<text id=\"search\" x=\"%d\" y=\"64\"/>\n"
+		"<script><![CDATA[\n%s]]></script>\n</svg>\n",
+		MARGIN, height - MARGIN, flame->stacks.count ? "" : "The profile is empty.",
+		WIDTH - MARGIN, svg_script);
+}
