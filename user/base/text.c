@@ -32,14 +32,19 @@ static bool is_printable(wchar_t character)
 	return !control && !layout && !not_text;
 }
 
-static size_t decode_utf8(const char *text, wchar_t *character)
+/* Returns the locale that was in use. */
+static locale_t use_utf8(void)
 {
 	static locale_t utf8;
 
 	if (!utf8)
 		utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+	return uselocale(utf8);
+}
 
-	locale_t before = uselocale(utf8);
+static size_t decode_utf8(const char *text, wchar_t *character)
+{
+	locale_t before = use_utf8();
 	size_t size = mbrtowc(character, text, strnlen(text, 4), &(mbstate_t){});
 
 	uselocale(before);
@@ -64,6 +69,23 @@ void text_make_printable(char *text)
 		}
 	}
 	*out = '\0';
+}
+
+size_t text_character_width(const char *text, size_t *size)
+{
+	wchar_t character = (unsigned char)*text;
+
+	*size = character < 0x80 ? 1 : decode_utf8(text, &character);
+	if (*size == 1 || *size > 4) {
+		*size = 1;
+		return 1;
+	}
+
+	locale_t before = use_utf8();
+	int width = wcwidth(character);
+
+	uselocale(before);
+	return width < 0 ? 1 : width;
 }
 
 bool text_to_u64(const char *text, int base, uint64_t *value)

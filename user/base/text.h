@@ -18,6 +18,9 @@ const char *text_basename(const char *path);
 /* Turns control characters, line separators, direction overrides and bad UTF-8 into '_'. */
 void text_make_printable(char *text);
 
+/* The columns that the first character takes on a terminal. Sets `size` to its bytes. */
+size_t text_character_width(const char *text, size_t *size);
+
 /* Accepts digits only (with 0x when `base` is 16), and only if the value fits. */
 bool text_to_u64(const char *text, int base, uint64_t *value);
 
