@@ -1,6 +1,7 @@
 """One run of one tool on one workload."""
 
 import os
+import select
 import signal
 import subprocess
 import time
@@ -63,6 +64,16 @@ def _wait_for_sampling(tool: Tool, timer: subprocess.Popen[bytes], folder: Path)
     return found[0]
 
 
+def _interrupt(pid: int, timer: subprocess.Popen[bytes]) -> None:
+    """bpftrace misses a signal that comes while it is not waiting, so this tries again."""
+    for _ in range(6):
+        os.kill(pid, signal.SIGINT)
+        with open(os.pidfd_open(timer.pid)) as ending:
+            if select.select([ending], [], [], 10)[0]:
+                return
+    raise RuntimeError("the profiler did not stop")
+
+
 def measure(tool: Tool, target: Target, seconds: float, folder: Path) -> Measurement:
     with ExitStack() as held:
         with _timed(tool.record_command(target.pid), folder) as timer:
@@ -70,7 +81,7 @@ def measure(tool: Tool, target: Target, seconds: float, folder: Path) -> Measure
             target.work(seconds)
             programs, map_bytes = bpf.Programs(pid, held), bpf.map_bytes(pid)
             end = time.monotonic()
-            os.kill(pid, signal.SIGINT)
+            _interrupt(pid, timer)
         if report := tool.report_command():
             with _timed(report, folder):
                 pass
