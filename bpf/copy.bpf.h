@@ -5,7 +5,8 @@
 
 /* A sample being handled. One for each CPU. */
 struct sample {
-	struct stack_count count;
+	struct stack_record record;
+	__u64 weight;
 	__u32 kernel_depth;
 	struct walk walk;
 	__u64 kernel_frames[UNWIND_MAX_DEPTH];
@@ -74,10 +75,10 @@ static __always_inline bool send_copy_of_size(const struct sample *sample, __u64
 
 	if (!copy)
 		return false;
-	copy->message = (struct message){ MESSAGE_STACK_COPY, sample->count.origin.pid, now, start,
+	copy->message = (struct message){ MESSAGE_STACK_COPY, sample->record.origin.pid, now, start,
 					  start + pages * COPY_PAGE_SIZE };
-	copy->origin = sample->count.origin;
-	copy->weight = sample->count.weight;
+	copy->origin = sample->record.origin;
+	copy->weight = sample->weight;
 	copy->is_32_bit = registers_are_32_bit(&walk->registers);
 	copy->kernel_depth = sample->kernel_depth;
 	bpf_probe_read_kernel(copy->kernel_frames, sizeof(copy->kernel_frames),

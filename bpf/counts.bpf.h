@@ -1,21 +1,22 @@
 /* Sums finished samples by stack. A stack is known by a 64-bit hash, and its frames kept once. */
 #pragma once
 
-#include <linux/errno.h>
-
 #include "common.bpf.h"
 
-HASH_MAP(counts_even, __u64, struct stack_count);
-HASH_MAP(counts_odd, __u64, struct stack_count);
-HASH_MAP(callers_even, __u64, struct frame_run);
-HASH_MAP(callers_odd, __u64, struct frame_run);
+/*
+ * Each of these has a half for each generation. They are arrays rather than the kernel's hash
+ * maps, which cost several cache misses more, can be busy in an NMI, and make a CPU drop its
+ * samples while the loader reads them.
+ */
+ARRAY_MAP(slots, struct stack_slot, BPF_F_MMAPABLE);
+ARRAY_MAP(records, struct stack_record, BPF_F_MMAPABLE);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
 	__uint(max_entries, 2);
-	__type(key, __u32);
-	__type(value, struct frame_store);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u64)); /* the loader makes it FRAME_STORE_WORDS() long */
 } frame_stores SEC(".maps");
 
 __u32 generation;
@@ -23,6 +24,7 @@ struct generation_usage usage[2];
 __u64 announced_cgroups[64];
 
 #define HASH_BATCH 8
+#define MOST_PROBES 16
 
 /* The frames are leaf first, in room for UNWIND_MAX_DEPTH. */
 struct frame_hash {
@@ -63,33 +65,49 @@ static __always_inline __u64 claim(__u64 *used, __u64 amount, __u64 capacity)
 	return before;
 }
 
+/* The index of the key's slot, taken if need be; -1 if there is none. Global, for the verifier. */
+__noinline int find_slot(__u32 side, __u64 hash)
+{
+	__u64 key = hash | 1;
+	__u32 position = hash >> 32;
+
+	for (__u32 i = 0; i < MOST_PROBES; i++, position += i) {
+		__u32 index = side * settings.slot_count + (position & (settings.slot_count - 1));
+		struct stack_slot *slot = array_at(&slots, index);
+
+		if (slot && (slot->key == key ||
+			     (!slot->key && !__sync_val_compare_and_swap(&slot->key, 0, key))))
+			return (int)index;
+	}
+	return -1;
+}
+
 static __always_inline bool store_callers(__u32 side, struct frame_hash hash, struct frame_run *run)
 {
-	void *known_runs = side ? (void *)&callers_odd : (void *)&callers_even;
 	__u64 count = hash.depth - 1;
 
-	*run = (struct frame_run){};
+	run->packed = 0;
 	if (hash.depth <= 1)
 		return true;
 
-	const struct frame_run *known = bpf_map_lookup_elem(known_runs, &hash.value);
+	struct stack_slot *shared = array_at(&slots, find_slot(side, hash.value));
 
-	if (known) {
-		*run = *known;
+	if (shared)
+		run->packed = shared->callers.packed;
+	if (run->packed)
 		return true;
-	}
 
-	struct frame_store *store = array_at(&frame_stores, side);
+	__u64 *store = array_at(&frame_stores, side);
 	__u64 first = claim(&usage[side].frames, count, settings.frame_capacity);
 
 	barrier_var(count);
-	if (!store || first + count > settings.frame_capacity || first > FRAME_STORE_CAPACITY ||
-	    count >= UNWIND_MAX_DEPTH)
+	if (!store || first > settings.frame_capacity || count >= UNWIND_MAX_DEPTH ||
+	    first + count > settings.frame_capacity)
 		return false;
-	bpf_probe_read_kernel(&store->frames[first], count * 8, &hash.frames[1]);
-	*run = (struct frame_run){ first, count };
-	/* If this fails, the run is only not shared. */
-	bpf_map_update_elem(known_runs, &hash.value, run, BPF_NOEXIST);
+	bpf_probe_read_kernel(&store[first], count * 8, &hash.frames[1]);
+	*run = (struct frame_run){ .first = first, .count = count };
+	if (shared)
+		shared->callers.packed = run->packed;
 	return true;
 }
 
@@ -102,28 +120,18 @@ static __always_inline void announce_cgroup(__u64 cgroup)
 		*announced = cgroup;
 }
 
-static __always_inline bool add_to_known(void *counts, __u64 key, __u64 weight)
+static __always_inline __u64 hash_record(const struct stack_record *record, __u64 user,
+					 __u64 kernel)
 {
-	struct stack_count *count = bpf_map_lookup_elem(counts, &key);
-
-	if (count) {
-		__sync_fetch_and_add(&count->samples, 1);
-		__sync_fetch_and_add(&count->weight, weight);
-	}
-	return count;
-}
-
-static __always_inline __u64 hash_sample(const struct stack_count *count, __u64 user, __u64 kernel)
-{
-	const __u64 *comm = (const __u64 *)count->origin.comm;
+	const __u64 *comm = (const __u64 *)record->origin.comm;
 	const __u64 words[] = {
-		(__u64)count->origin.pid << 32 | count->origin.tid,
-		count->origin.cgroup,
+		(__u64)record->origin.pid << 32 | record->origin.tid,
+		record->origin.cgroup,
 		comm[0],
 		comm[1],
-		count->status,
-		count->user.leaf,
-		count->kernel.leaf,
+		record->status,
+		record->user.leaf,
+		record->kernel.leaf,
 		kernel,
 	};
 
@@ -132,29 +140,38 @@ static __always_inline __u64 hash_sample(const struct stack_count *count, __u64 
 	return user;
 }
 
-/* `count` has all but its frames. Returns why the sample was lost, or LOSS_REASON_COUNT. */
-static __always_inline enum loss_reason
-count_sample(struct stack_count *count, struct frame_hash user, struct frame_hash kernel)
+/* `record` has all but its frames. Returns why the sample was lost, or LOSS_REASON_COUNT. */
+static __always_inline enum loss_reason count_sample(struct stack_record *record, __u64 weight,
+						     struct frame_hash user,
+						     struct frame_hash kernel)
 {
 	__u32 side = *(volatile __u32 *)&generation % 2;
-	void *counts = side ? (void *)&counts_odd : (void *)&counts_even;
 
-	count->user.leaf = user.depth ? user.frames[0] : 0;
-	count->kernel.leaf = kernel.depth ? kernel.frames[0] : 0;
+	record->user.leaf = user.depth ? user.frames[0] : 0;
+	record->kernel.leaf = kernel.depth ? kernel.frames[0] : 0;
 
-	__u64 key = hash_sample(count, user.value, kernel.value);
+	/* A key is one thread's, so no other CPU is at this slot. */
+	struct stack_slot *slot =
+		array_at(&slots, find_slot(side, hash_record(record, user.value, kernel.value)));
 
-	if (add_to_known(counts, key, count->weight))
-		return LOSS_REASON_COUNT;
-	if (!store_callers(side, user, &count->user.callers) ||
-	    !store_callers(side, kernel, &count->kernel.callers))
-		return LOST_FRAMES_FULL;
-	announce_cgroup(count->origin.cgroup);
-	claim(&usage[side].stacks, 1, settings.stack_capacity);
+	if (!slot)
+		return LOST_STACKS_FULL;
+	if (!slot->samples) {
+		if (!store_callers(side, user, &record->user.callers) ||
+		    !store_callers(side, kernel, &record->kernel.callers))
+			return LOST_FRAMES_FULL;
 
-	int failure = (int)bpf_map_update_elem(counts, &key, count, BPF_NOEXIST);
+		__u64 number = claim(&usage[side].stacks, 1, settings.stack_capacity);
+		struct stack_record *stored =
+			array_at(&records, side * settings.stack_capacity + number);
 
-	if (!failure || add_to_known(counts, key, count->weight))
-		return LOSS_REASON_COUNT;
-	return failure == -E2BIG ? LOST_STACKS_FULL : LOST_MAP_BUSY;
+		if (!stored || number >= settings.stack_capacity)
+			return LOST_STACKS_FULL;
+		*stored = *record;
+		slot->record = number;
+		announce_cgroup(record->origin.cgroup);
+	}
+	slot->samples++;
+	slot->weight += weight;
+	return LOSS_REASON_COUNT;
 }

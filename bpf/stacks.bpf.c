@@ -29,8 +29,8 @@ __noinline int unwind_sample(struct sample *sample, __u64 layout)
 __noinline int keep_sample(struct sample *sample)
 {
 	if (!sample)
-		return LOST_MAP_BUSY;
-	return count_sample(&sample->count,
+		return LOST_STACKS_FULL;
+	return count_sample(&sample->record, sample->weight,
 			    hash_callers(sample->walk.frames, sample->walk.state.depth),
 			    hash_callers(sample->kernel_frames, sample->kernel_depth));
 }
@@ -89,16 +89,15 @@ int on_sample(struct bpf_perf_event_data *context)
 	if (!cpu_counters || !sample)
 		return 0;
 	add_with_barrier(&cpu_counters->entered, 1);
-	describe_origin(&sample->count.origin, task, pid);
-	sample->count.samples = 1;
-	sample->count.weight = cpu_counters->period ?: context->sample_period;
+	describe_origin(&sample->record.origin, task, pid);
+	sample->weight = cpu_counters->period ?: context->sample_period;
 	sample->kernel_depth = read_kernel_stack(context, sample->kernel_frames);
 	if (settings.user_stacks && walk_begin(&sample->walk, context, task))
 		status = (__u32)unwind_sample(sample, find_layout(process, pid));
 	else
 		sample->walk.state.depth = 0;
 	if (status != STACK_NEEDS_LOADER) {
-		sample->count.status = status;
+		sample->record.status = status;
 
 		__u64 loss = (__u32)keep_sample(sample);
 

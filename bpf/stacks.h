@@ -43,6 +43,7 @@ struct sampler_settings {
 	__u32 max_depth;
 	__u32 frame_capacity;
 	__u32 stack_capacity;
+	__u32 slot_count; /* a power of two */
 	__u8 follow_children;
 	__u8 user_stacks;
 	__u8 kernel_stacks;
@@ -106,8 +107,13 @@ struct sample_origin {
 
 /* A run of frames in the frame store, leaf first. */
 struct frame_run {
-	__u32 first;
-	__u32 count;
+	union {
+		struct {
+			__u32 first;
+			__u32 count;
+		};
+		__u64 packed; /* so that another CPU sees all of it or none */
+	};
 };
 
 /* Leaves vary much more than their callers do, so stacks share runs of callers. */
@@ -116,20 +122,26 @@ struct stored_stack {
 	struct frame_run callers;
 };
 
-struct stack_count {
-	__u64 samples;
-	__u64 weight;
+struct stack_record {
 	struct sample_origin origin;
 	struct stored_stack user;
 	struct stored_stack kernel;
 	__u64 status;
 };
 
-#define FRAME_STORE_CAPACITY (384U << 10)
-
-struct frame_store {
-	__u64 frames[FRAME_STORE_CAPACITY + UNWIND_MAX_DEPTH];
+/* An entry of an open-addressed hash table: a stack's sums or, with no samples, a run to share. */
+struct stack_slot {
+	__u64 key; /* 0 while the slot is free */
+	__u64 samples;
+	__u64 weight;
+	union {
+		__u64 record;
+		struct frame_run callers;
+	};
 };
+
+/* The verifier wants room for the longest run at the last place. */
+#define FRAME_STORE_WORDS(capacity) ((capacity) + UNWIND_MAX_DEPTH)
 
 /* BPF fills one generation of maps while the loader empties the other. */
 struct generation_usage {
@@ -140,7 +152,6 @@ struct generation_usage {
 enum loss_reason {
 	LOST_STACKS_FULL,
 	LOST_FRAMES_FULL,
-	LOST_MAP_BUSY,
 	LOSS_REASON_COUNT,
 };
 

@@ -7,15 +7,18 @@ import shlex
 import shutil
 import sys
 import tempfile
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 
 from tests.bench import bpf, table
-from tests.bench.measure import Measurement, measure
-from tests.bench.tools import Bpfprof, Bpftrace, Perf, Tool
+from tests.bench.measure import measuring
+from tests.bench.tools import Bpfprof, Bpftrace, Perf
 from tests.bench.workloads import WORKLOADS
 
 TOOL_NAMES = ("bpfprof", "bpftrace", "perf")
+# What a sample costs drifts with the machine's state, so the BPF tools sample at the same time.
+TOOL_GROUPS = (("bpfprof", "bpftrace"), ("perf",))
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -34,32 +37,36 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def run_once(workload: str, tool: Tool, seconds: float, keep: Path | None) -> Measurement:
-    with tempfile.TemporaryDirectory(prefix="bpfprof-bench-") as name:
-        folders = [Path(name, part) for part in ("workload", "tool")]
-        for folder in (Path(name), *folders):
-            folder.mkdir(exist_ok=True)
-            folder.chmod(0o755)  # servers drop root
-        with WORKLOADS[workload].start(folders[0]) as target:
-            measurement = measure(tool, target, seconds, folders[1])
-        if keep:
-            shutil.copytree(folders[1], keep, dirs_exist_ok=True)
-        return measurement
+def run_once(
+    workload: str, names: list[str], arguments: argparse.Namespace, results: table.Results
+) -> None:
+    tools = dict(zip(TOOL_NAMES, (Bpfprof(arguments.flags), Bpftrace(), Perf())))
+    with tempfile.TemporaryDirectory(prefix="bpfprof-bench-") as top:
+        for part in (".", "workload", *names):
+            Path(top, part).mkdir(exist_ok=True)
+            Path(top, part).chmod(0o755)  # servers drop root
+        with WORKLOADS[workload].start(Path(top, "workload")) as target, ExitStack() as attached:
+            # The first to be named is the last to attach, and the first to stop.
+            for name in reversed(names):
+                rounds = results[workload][name]
+                attached.enter_context(measuring(tools[name], target.pid, Path(top, name), rounds))
+            target.work(arguments.seconds)
+        for name in names if arguments.keep else ():
+            kept = arguments.keep / f"{workload}-{name}"
+            shutil.copytree(Path(top, name), kept, dirs_exist_ok=True)
 
 
 def run_all(arguments: argparse.Namespace) -> table.Results:
-    tools = dict(zip(TOOL_NAMES, (Bpfprof(arguments.flags), Bpftrace(), Perf())))
     results: table.Results = {}
     for workload in arguments.workloads:
         has_peers = WORKLOADS[workload].has_peers
         names = [name for name in arguments.tools if has_peers or name == "bpfprof"]
         results[workload] = {name: [] for name in names}
         for number in range(arguments.rounds):
-            for name in names[::-1] if number % 2 else names:
-                print(f"{workload}, round {number + 1}: {name}", file=sys.stderr)
-                keep = arguments.keep and arguments.keep / f"{workload}-{name}"
-                measurement = run_once(workload, tools[name], arguments.seconds, keep)
-                results[workload][name].append(measurement)
+            for group in TOOL_GROUPS:
+                if together := [name for name in group if name in names]:
+                    print(f"{workload}, round {number + 1}:", *together, file=sys.stderr)
+                    run_once(workload, together, arguments, results)
     return results
 
 

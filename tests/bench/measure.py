@@ -1,4 +1,4 @@
-"""One run of one tool on one workload."""
+"""One run of a workload, with tools attached."""
 
 import os
 import select
@@ -12,7 +12,6 @@ from pathlib import Path
 
 from tests.bench import bpf
 from tests.bench.tools import Tool
-from tests.bench.workloads import Target
 from tests.support.processes import Argument, children, running, wait_until
 
 
@@ -74,14 +73,16 @@ def _interrupt(pid: int, timer: subprocess.Popen[bytes]) -> None:
     raise RuntimeError("the profiler did not stop")
 
 
-def measure(tool: Tool, target: Target, seconds: float, folder: Path) -> Measurement:
+@contextmanager
+def measuring(tool: Tool, pid: int, folder: Path, results: list[Measurement]) -> Iterator[None]:
+    """Has the tool sample a process while the block runs, and adds to `results`."""
     with ExitStack() as held:
-        with _timed(tool.record_command(target.pid), folder) as timer:
-            pid = _wait_for_sampling(tool, timer, folder)
-            target.work(seconds)
-            programs, map_bytes = bpf.Programs(pid, held), bpf.map_bytes(pid)
+        with _timed(tool.record_command(pid), folder) as timer:
+            tool_pid = _wait_for_sampling(tool, timer, folder)
+            yield
+            programs, map_bytes = bpf.Programs(tool_pid, held), bpf.map_bytes(tool_pid)
             end = time.monotonic()
-            _interrupt(pid, timer)
+            _interrupt(tool_pid, timer)
         if report := tool.report_command():
             with _timed(report, folder):
                 pass
@@ -93,7 +94,7 @@ def measure(tool: Tool, target: Target, seconds: float, folder: Path) -> Measure
     if not tally.samples or (tool.uses_bpf and not sampler_ns):
         raise RuntimeError(f"{type(tool).__name__} gave no samples, or its BPF was not timed")
     steps = [line.split() for line in (folder / "usage").read_text().splitlines()]
-    return Measurement(
+    measurement = Measurement(
         samples=tally.samples,
         whole_share=tally.whole / tally.samples,
         copied_share=None if tally.copied is None else tally.copied / tally.samples,
@@ -104,3 +105,4 @@ def measure(tool: Tool, target: Target, seconds: float, folder: Path) -> Measure
         maps_mb=map_bytes / 1e6 if tool.uses_bpf else None,
         wait_s=wait_s,
     )
+    results.append(measurement)

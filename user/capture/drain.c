@@ -1,14 +1,9 @@
 #include "capture/drain.h"
 
-#include <errno.h>
-
-#define BATCH_SIZE 256
-
 /* These are keys of --stats, and docs/recording.md explains each. */
 static const char *const loss_reasons[LOSS_REASON_COUNT] = {
 	[LOST_STACKS_FULL] = "stack_map_full",
 	[LOST_FRAMES_FULL] = "frame_store_full",
-	[LOST_MAP_BUSY] = "map_busy",
 };
 
 bool drain_is_due(const struct drain *drain)
@@ -20,46 +15,31 @@ bool drain_is_due(const struct drain *drain)
 	       usage.stacks > sampler->settings.stack_capacity / 2;
 }
 
-struct reading {
-	struct collector *collector; /* NULL to drop the entries */
-	const __u64 *frames;
-};
-
-static struct raw_frames frames_of(const struct reading *reading, struct stored_stack stack)
+static struct raw_frames frames_of(const __u64 *frames, struct stored_stack stack)
 {
-	return (struct raw_frames){ stack.leaf, reading->frames + stack.callers.first,
-				    stack.callers.count };
+	return (struct raw_frames){ stack.leaf, frames + stack.callers.first, stack.callers.count };
 }
 
-static void collect(const struct reading *reading, const struct stack_count *count)
+static void collect(struct collector *collector, const struct stack_slot *slot,
+		    const struct stack_record *records, const __u64 *frames)
 {
-	collector_add_sample(reading->collector,
-			     &(struct raw_sample){ .origin = &count->origin,
-						   .user = frames_of(reading, count->user),
-						   .kernel = frames_of(reading, count->kernel),
-						   .status = count->status,
-						   .count = count->samples,
-						   .weight = count->weight });
+	const struct stack_record *record = &records[slot->record];
+
+	collector_add_sample(collector,
+			     &(struct raw_sample){ .origin = &record->origin,
+						   .user = frames_of(frames, record->user),
+						   .kernel = frames_of(frames, record->kernel),
+						   .status = record->status,
+						   .count = slot->samples,
+						   .weight = slot->weight });
 }
 
-static struct error *empty_map(const struct bpf_map *map, const struct reading *reading)
+/* The first `used` bytes of a generation's half of a map. */
+static struct map_window open_half(const struct bpf_map *map, uint32_t side, size_t used)
 {
-	uint64_t keys[BATCH_SIZE];
-	struct stack_count values[BATCH_SIZE];
-	uint32_t position;
+	size_t half = (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map) / 2;
 
-	for (void *from = NULL;; from = &position) {
-		uint32_t count = BATCH_SIZE;
-		int result = bpf_map_lookup_and_delete_batch(bpf_map__fd(map), from, &position,
-							     keys, values, &count, NULL);
-
-		if (result && result != -ENOENT)
-			return error_create("cannot read a BPF map: %m");
-		for (uint32_t i = 0; reading->collector && i < count; i++)
-			collect(reading, &values[i]);
-		if (result)
-			return NULL;
-	}
+	return map_window_open(map, side * half, MIN(used, half), true);
 }
 
 static void report_losses(struct drain *drain, struct profile *profile)
@@ -83,16 +63,21 @@ struct error *drain_run(struct drain *drain, struct collector *collector)
 
 	sampler_wait_for_samples(drain->sampler);
 
-	size_t frame_count = MIN(bpf->bss->usage[side].frames, FRAME_STORE_CAPACITY);
-	CLEANUP(map_window_close)
-	struct map_window store = map_window_open(
-		bpf->maps.frame_stores, side * sizeof(struct frame_store), frame_count * 8, false);
+	struct generation_usage used = bpf->bss->usage[side];
+	AUTO_WINDOW slots = open_half(bpf->maps.slots, side, SIZE_MAX);
+	AUTO_WINDOW records =
+		open_half(bpf->maps.records, side, used.stacks * sizeof(struct stack_record));
+	AUTO_WINDOW frames = open_half(bpf->maps.frame_stores, side, used.frames * sizeof(__u64));
+	struct stack_slot *slot = slots.bytes;
 
-	if (!store.bytes)
+	if (!slots.bytes || !records.bytes || !frames.bytes)
 		return error_create("cannot read a BPF map: %m");
-	TRY(empty_map(side ? bpf->maps.counts_odd : bpf->maps.counts_even,
-		      &(struct reading){ collector, store.bytes }));
-	TRY(empty_map(side ? bpf->maps.callers_odd : bpf->maps.callers_even, &(struct reading){}));
+	for (uint32_t i = 0; i < drain->sampler->settings.slot_count; i++, slot++) {
+		if (slot->samples)
+			collect(collector, slot, records.bytes, frames.bytes);
+		if (slot->key)
+			*slot = (struct stack_slot){};
+	}
 	bpf->bss->usage[side] = (struct generation_usage){};
 	report_losses(drain, collector_profile(collector));
 	return NULL;

@@ -13,9 +13,7 @@ static bool load_table(struct layouts *layouts, struct code_file *file)
 		return false;
 	}
 
-	CLEANUP(map_window_close)
-	struct map_window window =
-		map_window_open(tables, first * sizeof(union unwind_unit), size, true);
+	AUTO_WINDOW window = map_window_open(tables, first * sizeof(union unwind_unit), size, true);
 
 	if (!window.bytes)
 		return false;

@@ -8,6 +8,8 @@
 #define MEGABYTE (1U << 20)
 #define PROCESS_CAPACITY 32768
 #define DEPARTING_CAPACITY 2048
+/* Its own, and at worst one for its user callers and one for its kernel callers. */
+#define SLOTS_PER_STACK 4
 
 static struct sampler_settings make_settings(const struct sampler_options *options,
 					     const struct target *target)
@@ -17,7 +19,8 @@ static struct sampler_settings make_settings(const struct sampler_options *optio
 		.method = options->method,
 		.max_depth = MIN(options->max_depth ?: UNWIND_MAX_DEPTH, UNWIND_MAX_DEPTH),
 		.frame_capacity =
-			MIN(options->frame_capacity ?: FRAME_STORE_CAPACITY, FRAME_STORE_CAPACITY),
+			options->frame_capacity ?: DEFAULT_STACK_CAPACITY * FRAMES_PER_STACK,
+		.slot_count = 1,
 		.stack_capacity = options->stack_capacity ?: DEFAULT_STACK_CAPACITY,
 		.follow_children = target->kind == TARGET_PROCESSES && !target->options->no_inherit,
 		.user_stacks = !options->no_user_stacks,
@@ -25,6 +28,8 @@ static struct sampler_settings make_settings(const struct sampler_options *optio
 		.idle = options->idle,
 	};
 
+	while (settings.slot_count < SLOTS_PER_STACK * settings.stack_capacity)
+		settings.slot_count *= 2;
 	arc4random_buf(&settings.seed, sizeof(settings.seed));
 	/* The kernel cuts a name short in the same way. */
 	snprintf(settings.comm, sizeof(settings.comm), "%s", target->options->comm ?: "");
@@ -54,10 +59,10 @@ static void size_maps(const struct sampler *sampler, const struct target *target
 	bpf_map__set_max_entries(bpf->maps.layouts, scale * 4096);
 	bpf_map__set_max_entries(bpf->maps.tables, table_bytes / sizeof(union unwind_unit));
 	bpf_map__set_max_entries(bpf->maps.messages, ring_size(sampler));
-	bpf_map__set_max_entries(bpf->maps.counts_even, settings->stack_capacity);
-	bpf_map__set_max_entries(bpf->maps.counts_odd, settings->stack_capacity);
-	bpf_map__set_max_entries(bpf->maps.callers_even, settings->stack_capacity);
-	bpf_map__set_max_entries(bpf->maps.callers_odd, settings->stack_capacity);
+	bpf_map__set_max_entries(bpf->maps.slots, 2 * settings->slot_count);
+	bpf_map__set_max_entries(bpf->maps.records, 2 * settings->stack_capacity);
+	bpf_map__set_value_size(bpf->maps.frame_stores,
+				FRAME_STORE_WORDS(settings->frame_capacity) * sizeof(__u64));
 	bpf_map__set_max_entries(bpf->maps.samples, sampler->cpu_count);
 	bpf_map__set_max_entries(bpf->maps.counters, sampler->cpu_count);
 }

@@ -35,3 +35,4 @@ struct map_window {
 struct map_window map_window_open(const struct bpf_map *map, size_t offset, size_t size,
 				  bool writable);
 void map_window_close(struct map_window *window);
+#define AUTO_WINDOW CLEANUP(map_window_close) struct map_window

@@ -7,7 +7,10 @@
 #include "stacks.h"
 
 #define DEFAULT_STACK_CAPACITY 16384
-#define LARGEST_STACK_CAPACITY (4U << 20)
+#define LARGEST_STACK_CAPACITY (1U << 20)
+#define FRAMES_PER_STACK 16 /* as stacks share their callers */
+/* Older kernels allow no larger value in a map. */
+#define LARGEST_FRAME_CAPACITY (500U << 10)
 
 /* Zero is the default for each. */
 struct sampler_options {

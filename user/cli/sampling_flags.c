@@ -29,7 +29,7 @@ static const struct argp_option flags[] = {
 	{ "hash-storage-size", OPTION_STACK_CAPACITY, "N", 0,
 	  "Room for N distinct stacks between two drains (16384)", 0 },
 	{ "stack-storage-size", OPTION_FRAME_CAPACITY, "N", 0,
-	  "Room for the frames of N typical stacks (at most 16384)", 0 },
+	  "Room for the frames of N typical stacks (16384; at most 32000)", 0 },
 	{ "verbose", OPTION_VERBOSE, NULL, 0, "Show libbpf's and the verifier's messages", 0 },
 	{},
 };
@@ -53,8 +53,7 @@ static error_t parse_size_option(int key, const char *argument, struct sampler_o
 		return 0;
 	case OPTION_FRAME_CAPACITY:
 		stacks = argument_integer("--stack-storage-size", argument, 1, INT32_MAX);
-		options->frame_capacity = MIN(stacks, DEFAULT_STACK_CAPACITY) *
-					  (FRAME_STORE_CAPACITY / DEFAULT_STACK_CAPACITY);
+		options->frame_capacity = MIN(stacks * FRAMES_PER_STACK, LARGEST_FRAME_CAPACITY);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
