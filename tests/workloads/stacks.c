@@ -64,7 +64,8 @@ __attribute__((aligned(4096))) SCENARIO(library_calls)
 	}
 }
 
-SCENARIO(clock_reads)
+/* Aligned, so that a linker that puts stubs after the code keeps them off the caller's page. */
+__attribute__((aligned(4096))) SCENARIO(clock_reads)
 {
 	for_cpu_seconds(seconds)
 		for (int i = 0; i < 10000; i++)
