@@ -42,9 +42,9 @@ TEST(text_is_shortened_before_a_column_is_left_out)
 {
 	const char *name = "abcdefghijklmnopqrstuvwxyz0123456789";
 
-	assert_prints(name, 38,
-		      "Share  Name                      Extra\n"
-		      "   7%  abcdefghijkl…z0123456789  x\n");
+	assert_prints(name, 44,
+		      "Share  Name                            Extra\n"
+		      "   7%  abcdefghijklmno…wxyz0123456789  x\n");
 	assert_prints(name, 16, "Share  Name\n   7%  abcd…6789\n");
 }
 
@@ -75,9 +75,8 @@ TEST(a_paragraph_wraps_at_spaces_and_keeps_its_indent)
 	struct terminal terminal = { open_memstream(&text, &size), 9, false };
 
 	terminal_paragraph(&terminal, TINT_BOLD, "  one two a 0123456789");
-	terminal_line(&terminal, TINT_BOLD, "never to be\nwrapped");
 	fclose(terminal.stream);
-	assert_string_equal(text, "  one two\n  a\n  0123456\n  789\nnever to be_wrapped\n");
+	assert_string_equal(text, "  one two\n  a\n  0123456\n  789\n");
 }
 
 TEST(json_has_whole_counts_null_for_the_unknown_and_valid_text)

@@ -22,7 +22,10 @@ struct interval share_interval(double share, double samples)
 
 double share_samples_needed(double share, double relative_error)
 {
-	return ceil(Z_SQUARED * (1 - share) / (share * relative_error * relative_error));
+	double usual = Z_SQUARED * (1 - share) / (share * relative_error * relative_error);
+
+	/* That falls to 0 as the share nears 1, where Wilson's interval still needs this many. */
+	return ceil(fmax(usual, Z_SQUARED * (1 - relative_error) / relative_error));
 }
 
 bool share_is_thin(double share, double samples)

@@ -15,6 +15,39 @@ bool text_ends_with(const char *text, const char *suffix)
 	return length >= strlen(suffix) && !strcmp(text + length - strlen(suffix), suffix);
 }
 
+void text_append(char **text, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	AUTO_FREE char *more = xvasprintf(format, arguments);
+	va_end(arguments);
+
+	size_t length = strlen(*text), size = strlen(more) + 1;
+
+	*text = xreallocarray(*text, length + size, 1);
+	memcpy(*text + length, more, size);
+}
+
+char *text_quote_for_shell(const char *text)
+{
+	char *quoted = xcalloc(4 * strlen(text) + 3, 1), *out = quoted;
+	bool is_plain = *text;
+
+	for (const char *at = text; *at; at++)
+		is_plain &= isalnum((unsigned char)*at) || strchr("_-+./:,@%", *at);
+	if (!is_plain)
+		*out++ = '\'';
+	for (; *text; text++) {
+		if (*text == '\'')
+			out = stpcpy(out, "'\\'");
+		*out++ = *text;
+	}
+	if (!is_plain)
+		*out = '\'';
+	return quoted;
+}
+
 const char *text_basename(const char *path)
 {
 	const char *slash = strrchr(path, '/');

@@ -12,6 +12,12 @@ static inline bool text_starts_with(const char *text, const char *prefix)
 
 bool text_ends_with(const char *text, const char *suffix);
 
+/* Replaces `*text`, which was allocated, with a longer one. */
+void text_append(char **text, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* One word to a shell, whatever it holds. The caller frees it. */
+char *text_quote_for_shell(const char *text);
+
 /* The part after the last slash. */
 const char *text_basename(const char *path);
 

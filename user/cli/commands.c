@@ -15,6 +15,7 @@ struct command {
 /* The first is the default. */
 static const struct command commands[] = {
 	{ "record", record_command, "sample stacks (the default)" },
+	{ "report", report_command, "show what is hot in a saved profile, or convert it" },
 	{ "symbolize", symbolize_command, "name the code at an address" },
 };
 

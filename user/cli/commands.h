@@ -16,4 +16,5 @@ int commands_run(int argc, char **argv);
 char *commands_describe(void);
 
 struct error *record_command(struct invocation *invocation);
+struct error *report_command(struct invocation *invocation);
 struct error *symbolize_command(struct invocation *invocation);

@@ -63,7 +63,9 @@ static const struct output_format *format_named(const char *name)
 	return &formats[argument_choice("--format", name, names)];
 }
 
-static const struct output_format *format_of(const struct output_options *options, const char *path)
+/* NULL if neither a flag nor the path's ending picks one. */
+static const struct output_format *chosen_format(const struct output_options *options,
+						 const char *path)
 {
 	if (options->format)
 		return options->format;
@@ -74,7 +76,17 @@ static const struct output_format *format_of(const struct output_options *option
 				return format;
 		}
 	}
-	return formats;
+	return NULL;
+}
+
+static const struct output_format *format_of(const struct output_options *options, const char *path)
+{
+	return chosen_format(options, path) ?: formats;
+}
+
+bool output_format_is_named(const struct output_options *options, const char *path)
+{
+	return chosen_format(options, path);
 }
 
 enum {

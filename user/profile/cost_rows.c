@@ -62,10 +62,28 @@ const char *cost_row_cell(const struct cost_rows *rows, uint32_t row, size_t pla
 	return cell;
 }
 
+uint32_t cost_rows_add_marker(struct cost_rows *rows, const char *text)
+{
+	size_t size = rows->keys.count + strlen(text) + 1;
+	AUTO_FREE char *cells = xcalloc(size, 1);
+
+	memcpy(cells + rows->keys.count - 1, text, strlen(text) + 1);
+
+	uint32_t row = interner_add(&rows->texts, cells, size);
+
+	if (row == rows->kinds.count)
+		vector_push(&rows->kinds, FRAME_MARKER);
+	return row;
+}
+
 char *cost_row_name(const struct cost_rows *rows, uint32_t row)
 {
-	const char *cells = interner_key(&rows->texts, row);
-	size_t length = interner_key_size(&rows->texts, row) - 2;
+	const char *start = interner_key(&rows->texts, row), *cells = start;
+
+	for (size_t place = 1; place < rows->keys.count && !*cells; place++)
+		cells++;
+
+	size_t length = interner_key_size(&rows->texts, row) - 2 - (cells - start);
 	char *name = xcalloc(length + 1, 1);
 
 	for (size_t i = 0; i < length; i++)

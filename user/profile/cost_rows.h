@@ -47,6 +47,9 @@ struct cost_rows {
 
 void cost_rows_deinit(struct cost_rows *rows);
 
+/* A row that is not code, with `text` as its last cell and the others empty. */
+uint32_t cost_rows_add_marker(struct cost_rows *rows, const char *text);
+
 /* The row's text for the key at `place`. */
 const char *cost_row_cell(const struct cost_rows *rows, uint32_t row, size_t place);
 /* All its cells, with spaces between. The caller frees it. */

@@ -44,6 +44,15 @@ static inline double costs_share(const struct costs *costs, struct amount amount
 	return costs->total.weight > 0 ? MIN(1, amount.weight / costs->total.weight) : 0;
 }
 
+/* What sums and quotients of doubles may be out by. */
+#define SHARE_ROUNDING 1e-12
+
+/* So that 7 samples of 100 reach a limit of 7%. */
+static inline bool share_reaches(double share, double limit)
+{
+	return share >= limit - SHARE_ROUNDING;
+}
+
 static inline struct amount amount_of_sample(const struct profile *profile,
 					     const struct profile_sample *sample)
 {

@@ -109,6 +109,19 @@ void profile_add_sample(struct profile *profile, struct profile_sample sample)
 	profile->samples.items[id].weight += sample.weight;
 }
 
+void profile_drop_empty_samples(struct profile *profile)
+{
+	AUTO_FREE struct profile_sample *old = profile->samples.items;
+	size_t count = profile->samples.count;
+
+	profile->samples = (__typeof__(profile->samples)){};
+	interner_deinit(&profile->sample_keys);
+	for (size_t i = 0; i < count; i++) {
+		if (old[i].count > 0 || old[i].weight > 0)
+			profile_add_sample(profile, old[i]);
+	}
+}
+
 void profile_add_loss(struct profile *profile, const char *reason, uint64_t count)
 {
 	if (!count)

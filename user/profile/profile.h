@@ -138,6 +138,8 @@ void profile_set_lines(struct profile *profile, uint32_t location, const struct 
 
 /* Adds to the sample with the same task, stack and reason, if there is one. */
 void profile_add_sample(struct profile *profile, struct profile_sample sample);
+/* Removes those with neither a count nor a weight. */
+void profile_drop_empty_samples(struct profile *profile);
 void profile_add_loss(struct profile *profile, const char *reason, uint64_t count);
 /* A repeated note is kept once. */
 void profile_add_note(struct profile *profile, const char *format, ...) PRINTF_LIKE(2);

@@ -3,7 +3,7 @@
 #include "base/text.h"
 
 #define GAP 2
-#define COMFORTABLE_TEXT_WIDTH 24
+#define COMFORTABLE_TEXT_WIDTH 30
 #define LEAST_TEXT_WIDTH 6
 /* Where nothing is shortened, one huge cell sticks out rather than pad every row. */
 #define MOST_PADDED_WIDTH 100

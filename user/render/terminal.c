@@ -97,22 +97,6 @@ static const char *end_of_line(const char *text, size_t width)
 	return memrchr(text, ' ', end + 1 - text) ?: end;
 }
 
-static void write_wrapped(const struct terminal *terminal, enum tint tint, char *text, size_t width)
-{
-	size_t indent = strspn(text, " ");
-	const char *rest = text + indent;
-
-	text_make_printable(text);
-	do {
-		const char *end = end_of_line(rest, MAX(width, indent + 2) - indent);
-
-		fprintf(terminal->stream, "%*s", (int)indent, "");
-		write_tinted(terminal, tint, rest, end);
-		fputc('\n', terminal->stream);
-		rest = end + strspn(end, " ");
-	} while (*rest);
-}
-
 void terminal_paragraph(const struct terminal *terminal, enum tint tint, const char *format, ...)
 {
 	va_list arguments;
@@ -121,16 +105,54 @@ void terminal_paragraph(const struct terminal *terminal, enum tint tint, const c
 	AUTO_FREE char *text = xvasprintf(format, arguments);
 	va_end(arguments);
 
-	write_wrapped(terminal, tint, text, terminal->width);
+	size_t indent = strspn(text, " ");
+	const char *rest = text + indent;
+
+	text_make_printable(text);
+	do {
+		const char *end = end_of_line(rest, MAX(terminal->width, indent + 2) - indent);
+
+		fprintf(terminal->stream, "%*s", (int)indent, "");
+		write_tinted(terminal, tint, rest, end);
+		fputc('\n', terminal->stream);
+		rest = end + strspn(end, " ");
+	} while (*rest);
 }
 
-void terminal_line(const struct terminal *terminal, enum tint tint, const char *format, ...)
+static bool word_fits(const char *text, size_t width)
 {
-	va_list arguments;
+	const char *end = text;
 
-	va_start(arguments, format);
-	AUTO_FREE char *text = xvasprintf(format, arguments);
-	va_end(arguments);
+	take_columns(&end, width);
+	return !*end || memchr(text, ' ', end + 1 - text);
+}
 
-	write_wrapped(terminal, tint, text, WIDTH_UNLIMITED);
+void terminal_command(const struct terminal *terminal, const char *label, const char *command)
+{
+	AUTO_FREE char *text = xstrdup(command);
+	/* Two columns are kept for a closing quote and the backslash. */
+	size_t room = MAX(terminal->width, 16) - 2, column = terminal_text_width(label), size;
+	bool is_quoted = false;
+
+	text_make_printable(text);
+	fputs(label, terminal->stream);
+	for (const char *at = text; *at; at += size) {
+		size_t width = text_character_width(at, &size);
+		bool is_gap = !is_quoted && *at == ' ';
+
+		if (!is_quoted && *at == '\\' && at[1] == '\'')
+			width = size = 2;
+		if (is_gap && terminal->width != WIDTH_UNLIMITED &&
+		    (column >= room || !word_fits(at + 1, room - column - 1))) {
+			fputs(" \\\n   ", terminal->stream);
+			column = 3;
+		} else if (column + width > room) {
+			fputs(is_quoted ? "'\\\n'" : "\\\n", terminal->stream);
+			column = is_quoted;
+		}
+		is_quoted ^= *at == '\'';
+		fwrite(at, 1, size, terminal->stream);
+		column += width;
+	}
+	fputc('\n', terminal->stream);
 }

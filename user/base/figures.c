@@ -1,0 +1,48 @@
+#include "base/figures.h"
+
+#include <math.h>
+
+#include "base/error.h"
+
+static PRINTF_LIKE(1) struct figure figure_of(const char *format, ...)
+{
+	struct figure figure;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(figure.text, sizeof(figure.text), format, arguments);
+	va_end(arguments);
+	return figure;
+}
+
+struct figure share_text(double share)
+{
+	if (share > 0 && share < 0.00005)
+		return figure_of("<0.01%%");
+	if (share >= 0.99995 && share < 1 - 1e-12)
+		return figure_of(">99.99%%");
+	return figure_of("%.2f%%", 100 * share);
+}
+
+struct figure share_range_text(double low, double high)
+{
+	int places = high < 0.0999 ? 2 : 1;
+	double steps = pow(10, places);
+
+	return figure_of("%.*f-%.*f", places, floor(100 * low * steps) / steps, places,
+			 ceil(100 * high * steps) / steps);
+}
+
+struct figure seconds_text(double seconds)
+{
+	if (seconds == 0)
+		return figure_of("0");
+	if (seconds < 0.9995e-3)
+		return figure_of("%.3g us", seconds * 1e6);
+	if (seconds < 0.9995)
+		return figure_of("%.3g ms", seconds * 1e3);
+	if (seconds < 999.5)
+		return figure_of("%.*f s", seconds < 100 ? 2 : 0, seconds);
+	return seconds < 7200 ? figure_of("%.1f min", seconds / 60) :
+				figure_of("%.3g h", seconds / 3600);
+}

@@ -1,0 +1,14 @@
+/* Numbers as people read them. The text comes by value, so `share_text(x).text` needs no freeing.
+ */
+#pragma once
+
+struct figure {
+	char text[48];
+};
+
+/* As a percentage. Only none reads as 0.00%, and only all as 100.00%. */
+struct figure share_text(double share);
+/* Two shares as percentages, rounded outwards. */
+struct figure share_range_text(double low, double high);
+/* In the unit that suits it, from microseconds to hours. */
+struct figure seconds_text(double seconds);

@@ -1,0 +1,210 @@
+#include "cli/view_options.h"
+
+#include <math.h>
+
+#include "base/text.h"
+#include "cli/input.h"
+#include "profile/profile_merge.h"
+
+enum {
+	OPTION_FOCUS = 0x100,
+	OPTION_IGNORE,
+	OPTION_PERCENT_LIMIT,
+	OPTION_JSON,
+};
+
+static const struct argp_option flags[] = {
+	{ "sort", 's', "KEYS", 0,
+	  "What a row is: any of sym (the default), dso, srcline, address, comm, tid, container",
+	  0 },
+	{ "focus", OPTION_FOCUS, "REGEX", 0, "Keep only stacks with a function that matches", 0 },
+	{ "ignore", OPTION_IGNORE, "REGEX", 0, "Drop stacks with a function that matches", 0 },
+	{ "percent-limit", OPTION_PERCENT_LIMIT, "P", 0,
+	  "Show the rows with an inclusive share of at least P%", 0 },
+	{ "json", OPTION_JSON, NULL, 0, "Print JSON", 0 },
+	{},
+};
+
+static void add_keys(struct row_keys *keys, char *list)
+{
+	for (const char *name; (name = strsep(&list, ","));) {
+		bool is_perfs = !strcmp(name, "symbol");
+
+		row_keys_add(keys, is_perfs ? ROW_SYMBOL :
+					      argument_choice("--sort", name, row_key_names));
+	}
+}
+
+static double parse_percent(const char *text)
+{
+	AUTO_FREE char *number =
+		xasprintf("%.*s", (int)strlen(text) - text_ends_with(text, "%"), text);
+	double percent;
+
+	if (!text_to_double(number, &percent) || percent > 100)
+		arguments_reject("--percent-limit takes a number from 0 to 100, not '%s'", text);
+	return percent / 100;
+}
+
+static void set_pattern(const char **pattern, const char *flag, const char *text)
+{
+	if (*pattern)
+		arguments_reject("%s is given twice; join the expressions with |", flag);
+	*pattern = text;
+}
+
+static void add_file(struct view_options *options, const char *path)
+{
+	vector_for_each(file, &options->files) {
+		if (!strcmp(path, "-") && !strcmp(*file, "-"))
+			arguments_reject("standard input can be read only once");
+	}
+	vector_push(&options->files, path);
+}
+
+/* What a flag adds to a frame in a picture, it adds to a row in a table. */
+static void finish(struct view_options *options)
+{
+	const struct frame_style *style = &options->output.style;
+
+	if (!options->keys.count)
+		row_keys_add(&options->keys, ROW_SYMBOL);
+	if (style->lines)
+		row_keys_add(&options->keys, ROW_SOURCE_LINE);
+	if (style->addresses)
+		row_keys_add(&options->keys, ROW_ADDRESS);
+	if (style->threads) {
+		row_keys_add(&options->keys, ROW_COMM);
+		row_keys_add(&options->keys, ROW_TID);
+	}
+	if (options->output.format && !options->output.paths.count)
+		vector_push(&options->output.paths, "-");
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	struct view_options *options = state->input;
+
+	options->shapes_table |= key == 's' || key == OPTION_PERCENT_LIMIT || key == OPTION_JSON;
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &options->output;
+		options->least_share = NAN;
+		return 0;
+	case 's':
+		add_keys(&options->keys, argument);
+		return 0;
+	case OPTION_FOCUS:
+		set_pattern(&options->filter.focus, "--focus", argument);
+		return 0;
+	case OPTION_IGNORE:
+		set_pattern(&options->filter.ignore, "--ignore", argument);
+		return 0;
+	case OPTION_PERCENT_LIMIT:
+		options->least_share = parse_percent(argument);
+		return 0;
+	case OPTION_JSON:
+		options->json = true;
+		return 0;
+	case ARGP_KEY_ARG:
+		add_file(options, argument);
+		return 0;
+	case ARGP_KEY_END:
+		finish(options);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp_child children[] = {
+	{ &output_parser, 0, "Files, pictures and frames:", 1 },
+	{},
+};
+
+const struct argp view_parser = { .options = flags, .parser = parse_option, .children = children };
+
+void view_options_deinit(struct view_options *options)
+{
+	vector_deinit(&options->files);
+	output_options_deinit(&options->output);
+}
+
+typedef VECTOR(struct profile *) profile_list;
+
+static void profile_list_deinit(profile_list *profiles)
+{
+	vector_for_each(profile, profiles)
+		profile_destroy(*profile);
+	vector_deinit(profiles);
+}
+
+/* Shares go by weight, so a column of periods that a writer left at zero would hide every row. */
+static void ignore_blank_weights(struct profile *profile)
+{
+	vector_for_each(sample, &profile->samples) {
+		if (sample->weight > 0)
+			return;
+	}
+	if (profile_total_count(profile) > 0)
+		profile->weight_unit = 0;
+}
+
+struct error *view_read(const struct view_options *options, size_t first, size_t count,
+			struct profile **result)
+{
+	CLEANUP(profile_list_deinit) profile_list parts = {};
+
+	TRY(profile_filter_check(options->filter));
+	TRY(output_options_check(&options->output));
+	for (size_t i = first; i < first + count; i++) {
+		vector_push(&parts, NULL);
+		TRY(input_read_profile(options->files.items[i], &options->output.naming,
+				       vector_last(&parts)));
+	}
+	if (parts.count == 1)
+		*result = TAKE(parts.items[0]);
+	else
+		TRY(profile_merge((const struct profile *const *)parts.items, count, result));
+	ignore_blank_weights(*result);
+	return profile_filter_apply(options->filter, *result);
+}
+
+char *view_quote_file(const char *path)
+{
+	AUTO_FREE char *plain = xasprintf("%s%s", *path == '-' ? "./" : "", path);
+	bool is_stream = !strcmp(path, "-") || text_starts_with(path, "/dev/");
+
+	return is_stream && !text_starts_with(path, "/dev/shm/") ? xstrdup("FILE") :
+								   text_quote_for_shell(plain);
+}
+
+static void append_flag(char **command, const char *flag, const char *value)
+{
+	AUTO_FREE char *quoted = value ? text_quote_for_shell(value) : NULL;
+
+	if (value)
+		text_append(command, " %s %s", flag, quoted);
+}
+
+char *view_report_command(const struct view_options *options, size_t first, size_t count)
+{
+	char *command = xstrdup("bpfprof report");
+
+	for (size_t i = first; i < first + count; i++) {
+		AUTO_FREE char *file = view_quote_file(options->files.items[i]);
+
+		text_append(&command, " %s", file);
+	}
+	append_flag(&command, "--focus", options->filter.focus);
+	append_flag(&command, "--ignore", options->filter.ignore);
+	vector_for_each(folder, &options->output.naming.debug_dirs)
+		append_flag(&command, "--debug-dir", *folder);
+	return command;
+}
+
+bool view_wants_table_on_stdout(const struct view_options *options)
+{
+	return !options->output.paths.count ||
+	       (options->shapes_table && !output_options_use_stdout(&options->output));
+}

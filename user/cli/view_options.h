@@ -1,0 +1,34 @@
+/* The flags of the commands that show saved profiles, and the reading and writing that they steer.
+ */
+#pragma once
+
+#include "cli/output_options.h"
+#include "profile/cost_rows.h"
+#include "profile/profile_filter.h"
+
+struct view_options {
+	VECTOR(const char *) files;
+	struct row_keys keys;
+	struct profile_filter filter;
+	double least_share; /* NaN unless --percent-limit is given */
+	bool json;
+	bool shapes_table; /* a flag was given that means nothing to a profile or a picture */
+	struct output_options output;
+};
+
+/* An argp child, whose input is a zeroed struct view_options. It takes the files too. */
+extern const struct argp view_parser;
+
+void view_options_deinit(struct view_options *options);
+
+/* Reads `count` of the files, adds them up and filters them. */
+struct error *view_read(const struct view_options *options, size_t first, size_t count,
+			struct profile **result);
+
+/* A path as a next command should give it. The caller frees it. */
+char *view_quote_file(const char *path);
+/* As in "bpfprof report a.pb.gz --focus parse". The caller frees it. */
+char *view_report_command(const struct view_options *options, size_t first, size_t count);
+
+/* For when no -o has taken the table. */
+bool view_wants_table_on_stdout(const struct view_options *options);
