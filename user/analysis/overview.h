@@ -23,5 +23,11 @@ static inline bool profile_is_described(const struct profile *profile)
 	return profile->event;
 }
 
+/* False for folded text without _[k]. */
+static inline bool profile_marks_kernel(const struct profile *profile)
+{
+	return profile_is_described(profile) || profile_fact(profile, PROFILE_FACT_FOLDED_SUFFIXES);
+}
+
 /* As in "3.1 times as long (about 25 s)". The caller frees it. */
 char *overview_time_to_record(const struct overview *overview, double times_the_samples);

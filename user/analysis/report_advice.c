@@ -170,7 +170,7 @@ struct advice report_advice(const struct profile *profile, struct advice_source 
 		return adviser.advice;
 	}
 	check_allocator(&adviser);
-	if (profile_is_described(profile) || profile_fact(profile, PROFILE_FACT_FOLDED_SUFFIXES))
+	if (profile_marks_kernel(profile))
 		check_kernel(&adviser);
 	else
 		skip_rules(&adviser.advice,

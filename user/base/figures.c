@@ -1,6 +1,7 @@
 #include "base/figures.h"
 
 #include <math.h>
+#include <stdint.h>
 
 #include "base/error.h"
 
@@ -13,6 +14,29 @@ static PRINTF_LIKE(1) struct figure figure_of(const char *format, ...)
 	vsnprintf(figure.text, sizeof(figure.text), format, arguments);
 	va_end(arguments);
 	return figure;
+}
+
+struct figure count_text(double count)
+{
+	struct figure result = {};
+	char digits[24], *out = result.text;
+
+	if (count >= 1e15 || (count > 0 && count < 0.01)) {
+		snprintf(out, sizeof(result.text), "%.3g", count);
+		return result;
+	}
+
+	uint64_t hundredths = llround(count * 100);
+	int length = snprintf(digits, sizeof(digits), "%llu", hundredths / 100ULL);
+
+	for (int i = 0; i < length; i++) {
+		if (i && (length - i) % 3 == 0)
+			*out++ = ',';
+		*out++ = digits[i];
+	}
+	if (hundredths % 100)
+		snprintf(out, sizeof(".00"), ".%02u", (unsigned)(hundredths % 100));
+	return result;
 }
 
 struct figure share_text(double share)

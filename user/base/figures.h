@@ -6,6 +6,8 @@ struct figure {
 	char text[48];
 };
 
+/* Thousands are grouped, and a fraction is kept to two places. */
+struct figure count_text(double count);
 /* As a percentage. Only none reads as 0.00%, and only all as 100.00%. */
 struct figure share_text(double share);
 /* Two shares as percentages, rounded outwards. */

@@ -16,6 +16,7 @@ struct command {
 static const struct command commands[] = {
 	{ "record", record_command, "sample stacks (the default)" },
 	{ "report", report_command, "show what is hot in a saved profile, or convert it" },
+	{ "diff", diff_command, "compare two saved profiles" },
 	{ "symbolize", symbolize_command, "name the code at an address" },
 };
 

@@ -17,4 +17,5 @@ char *commands_describe(void);
 
 struct error *record_command(struct invocation *invocation);
 struct error *report_command(struct invocation *invocation);
+struct error *diff_command(struct invocation *invocation);
 struct error *symbolize_command(struct invocation *invocation);

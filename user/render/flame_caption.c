@@ -3,29 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-struct count_text count_text(double count)
-{
-	struct count_text result = {};
-	char digits[24], *out = result.text;
-
-	if (count >= 1e15 || (count > 0 && count < 0.01)) {
-		snprintf(out, sizeof(result.text), "%.3g", count);
-		return result;
-	}
-
-	uint64_t hundredths = llround(count * 100);
-	int length = snprintf(digits, sizeof(digits), "%llu", hundredths / 100ULL);
-
-	for (int i = 0; i < length; i++) {
-		if (i && (length - i) % 3 == 0)
-			*out++ = ',';
-		*out++ = digits[i];
-	}
-	if (hundredths % 100)
-		snprintf(out, sizeof(".00"), ".%02u", (unsigned)(hundredths % 100));
-	return result;
-}
-
 const char *flame_unit(const struct flame *flame)
 {
 	(void)flame;

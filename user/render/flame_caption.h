@@ -1,6 +1,7 @@
 /* What both pictures say about a profile as a whole. The caller frees each string. */
 #pragma once
 
+#include "base/figures.h"
 #include "render/flame.h"
 
 /* As in "redis-server", or "Flame graph" when the profile does not say who ran. */
@@ -11,9 +12,3 @@ char *flame_summary(const struct flame *flame, enum flame_side side);
 
 /* What a count counts, in the plural. */
 const char *flame_unit(const struct flame *flame);
-
-/* Thousands are grouped, and a fraction is kept to two places. */
-struct count_text {
-	char text[32];
-};
-struct count_text count_text(double count);

@@ -5,7 +5,6 @@
 #include "analysis/overview.h"
 #include "base/figures.h"
 #include "base/text.h"
-#include "render/flame_caption.h"
 
 static void print_headline(const struct terminal *terminal, const char *label,
 			   const struct profile *profile, const struct overview *overview)

@@ -2,7 +2,6 @@
 
 #include "analysis/thresholds.h"
 #include "base/figures.h"
-#include "render/flame_caption.h"
 #include "render/report_output.h"
 #include "render/report_parts.h"
 #include "render/tree_lines.h"
