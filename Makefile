@@ -20,10 +20,12 @@ LIBRARIES := -lbpf -ldw -lelf -liberty -ljansson -lprotobuf-c -llzma -lzstd -lde
 # A folder named for an architecture holds what only that architecture builds.
 SOURCES := $(wildcard user/*/*.c user/*/$(ARCH)/*.c)
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
+WEB_SOURCES := $(wildcard $(addprefix user/render/web/*.,css html js))
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 
-GENERATED := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/generated/%.skel.h) $(BUILD)/generated/pprof.pb-c.h
+GENERATED := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/generated/%.skel.h) $(BUILD)/generated/pprof.pb-c.h \
+	$(BUILD)/generated/page_assets.h
 OBJECTS := $(SOURCES:%.c=$(BUILD)/plain/%.o) $(BUILD)/generated/pprof.pb-c.o
 SANITIZED_OBJECTS := $(SOURCES:%.c=$(BUILD)/sanitized/%.o) $(BUILD)/generated/pprof.pb-c.o
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
@@ -49,6 +51,9 @@ $(BUILD)/generated/%.skel.h: $(BUILD)/generated/%.bpf.o
 $(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: user/profile/%.proto | $(BUILD)/packages-checked
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
+$(BUILD)/generated/page_assets.h: scripts/embed $(WEB_SOURCES) | $(BUILD)/packages-checked
+	scripts/embed $(WEB_SOURCES) > $@
+
 $(BUILD)/generated/%.pb-c.o: $(BUILD)/generated/%.pb-c.c
 	$(CC) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
 
@@ -59,10 +64,6 @@ $(BUILD)/plain/%.o: %.c | $(BUILD)/packages-checked $(GENERATED)
 $(BUILD)/sanitized/%.o: %.c | $(BUILD)/packages-checked $(GENERATED)
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) -O1 -g $(SANITIZERS) -MD -MP -c $< -o $@
-
-# The compiler does not list what .incbin embeds.
-$(foreach flavour,plain sanitized,$(BUILD)/$(flavour)/user/render/svg.o \
-	$(BUILD)/$(flavour)/user/render/html.o): $(wildcard user/render/*.css user/render/*.js user/render/*.html)
 
 $(BUILD)/bpfprof: $(BUILD)/plain/user/main.o $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
@@ -113,6 +114,7 @@ lint:
 	scripts/packages install build lint
 	clang-format --dry-run -Werror $(FORMATTED)
 	$(PARALLEL) --silent tidy
+	tsc --project user/render/web
 	shellcheck .ci/run scripts/*
 	$(PYTHON) -m black --check --quiet tests
 	$(PYTHON) -m flake8 tests

@@ -19,6 +19,9 @@
 /* diff */
 #define UNEQUAL_LENGTH_RATIO 1.05
 
+/* pictures */
+#define FEWEST_TESTED_IN_BOX 10 /* samples, on both sides together, for a test of change */
+
 /* diff --scaling */
 #define SCALING_RANKS 15
 #define JUMP_RANK_GAIN 3

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "profile/folded_writer.h"
 #include "profile/pprof.h"
+#include "render/html.h"
 #include "render/svg.h"
 
 struct output_job {
@@ -47,11 +48,21 @@ static struct error *write_svg(FILE *stream, const void *context)
 	return NULL;
 }
 
+static struct error *write_html(FILE *stream, const void *context)
+{
+	const struct output_job *job = context;
+	AUTO(flame) flame = flame_create(job->profile, job->after, job->options->style);
+
+	html_write(stream, flame);
+	return NULL;
+}
+
 /* The first is the default. */
 static const struct output_format formats[] = {
 	{ "folded", { ".folded" }, write_folded, false },
 	{ "pprof", { ".pb.gz", ".pprof" }, write_pprof, false },
 	{ "svg", { ".svg" }, write_svg, true },
+	{ "html", { ".html", ".htm" }, write_html, true },
 };
 
 static const struct output_format *format_named(const char *name)

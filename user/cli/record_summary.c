@@ -2,40 +2,11 @@
 
 #include <inttypes.h>
 #include <jansson.h>
-#include <string.h>
 #include <sys/resource.h>
 
 #include "base/clock.h"
 #include "cli/messages.h"
-
-static const struct {
-	const char *reason;
-	const char *meaning;
-} meanings[] = {
-	{ "too_deep", "deeper than the limit on frames" },
-	{ "no_unwind_info", "in code with neither unwind information nor a frame pointer" },
-	{ "broken_frame_chain", "where the chain of frame pointers breaks" },
-	{ "unreadable_stack", "where the stack was not in memory" },
-	{ "unknown_code", "at an address where no code was mapped" },
-	{ "register_unknown", "where a needed register had not been saved" },
-	{ "beyond_copy", "deeper than the copy of the stack" },
-	{ "loader_behind", "taken faster than new code could be read; lower --freq" },
-	{ "32_bit_process", "in 32-bit processes, which are not unwound" },
-	{ "kernel_too_deep", "more than 127 frames deep in the kernel" },
-	{ "stack_map_full", "with no room for the stack; raise --hash-storage-size" },
-	{ "frame_store_full", "with no room for the frames; lower --freq" },
-	{ "map_busy", "while the map was busy" },
-	{ "throttled_estimate", "(an estimate) while the kernel throttled sampling; lower --freq" },
-};
-
-static const char *meaning_of(const char *reason)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(meanings); i++) {
-		if (!strcmp(reason, meanings[i].reason))
-			return meanings[i].meaning;
-	}
-	return reason;
-}
+#include "profile/reasons.h"
 
 static void add_to(json_t *object, const char *key, double amount)
 {
@@ -98,7 +69,7 @@ static void say_reasons(const char *fate, json_t *counts, double total)
 
 	json_object_foreach(counts, reason, count)
 		say("  %.0f (%.2f%%) %s: %s", json_number_value(count),
-		    100 * json_number_value(count) / total, fate, meaning_of(reason));
+		    100 * json_number_value(count) / total, fate, reason_meaning(reason));
 	json_decref(counts);
 }
 

@@ -1,6 +1,6 @@
 #include "profile/costs.h"
 
-static double effective_samples(const struct profile *profile, struct amount total)
+double costs_effective_samples(const struct profile *profile, struct amount total)
 {
 	double squares = 0;
 
@@ -39,7 +39,7 @@ struct costs costs_compute(struct cost_rows *rows, const struct profile *profile
 			last_charged.items[*row] = sample;
 		}
 	}
-	costs.effective_samples = effective_samples(profile, costs.total);
+	costs.effective_samples = costs_effective_samples(profile, costs.total);
 	return costs;
 }
 

@@ -30,6 +30,9 @@ struct costs {
 struct costs costs_compute(struct cost_rows *rows, const struct profile *profile);
 void costs_deinit(struct costs *costs);
 
+/* For a caller that has summed the profile itself. */
+double costs_effective_samples(const struct profile *profile, struct amount total);
+
 /* The rows that have a cost, by falling self and then inclusive cost. The caller frees them. */
 uint32_t *costs_rank(const struct costs *costs, const struct cost_rows *rows, size_t *count);
 

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "base/text.h"
-
 /* A frame as it is first met, before the frames are sorted. */
 struct met_frame {
 	struct flame_frame frame;
@@ -12,15 +10,28 @@ struct met_frame {
 
 struct builder {
 	struct flame *flame;
-	bool shows_suffixes;
+	struct frame_style style;
 	VECTOR(struct met_frame) met;
+	bool has_threads[FLAME_SIDES];
 };
 
+/* One profile's labels, and the frames met for them. */
+struct reading {
+	struct frame_labels labels;
+	VECTOR(uint32_t) met; /* id + 1, by twice the label, plus 1 where it names a thread */
+};
+
+static void reading_deinit(struct reading *reading)
+{
+	frame_labels_deinit(&reading->labels);
+	vector_deinit(&reading->met);
+}
+
 /* Labels always have their suffix here, which keeps an inlined copy apart from a called one. */
-static uint32_t meet_label(struct builder *builder, const char *text, enum frame_kind kind)
+static uint32_t meet_frame(struct builder *builder, const char *text, enum frame_kind kind)
 {
 	struct interner *names = &builder->flame->names;
-	bool drops_suffix = !builder->shows_suffixes && kind != FRAME_USER && kind != FRAME_MARKER;
+	bool drops_suffix = !builder->style.suffixes && kind != FRAME_USER && kind != FRAME_MARKER;
 	uint32_t name =
 		interner_add(names, text, strlen(text) - (drops_suffix ? strlen("_[k]") : 0));
 	uint32_t id = builder->met.count;
@@ -29,32 +40,82 @@ static uint32_t meet_label(struct builder *builder, const char *text, enum frame
 	return id;
 }
 
-static void add_profile(struct builder *builder, enum flame_side side, struct frame_style style)
+/* A thread and a function may have one name, and so one label. Its place tells which it is. */
+static enum frame_kind kind_of_label(const struct frame_labels *labels, uint32_t label,
+				     bool is_thread)
+{
+	const char *text = frame_label_text(labels, label);
+	enum frame_kind kind = frame_label_kind(labels, label);
+
+	if (is_thread || !strcmp(text, "[truncated]") || !strcmp(text, "-"))
+		return FRAME_MARKER;
+	return kind == FRAME_MARKER ? FRAME_USER : kind;
+}
+
+static uint32_t meet_label(struct builder *builder, struct reading *reading, uint32_t label,
+			   bool is_thread)
+{
+	size_t slot = 2 * (size_t)label + is_thread;
+
+	while (reading->met.count <= slot)
+		vector_push(&reading->met, 0);
+	if (!reading->met.items[slot])
+		reading->met.items[slot] =
+			1 + meet_frame(builder, frame_label_text(&reading->labels, label),
+				       kind_of_label(&reading->labels, label, is_thread));
+	return reading->met.items[slot] - 1;
+}
+
+static bool names_thread(const struct profile *profile, const struct profile_sample *sample)
+{
+	const struct profile_task *task = profile_task(profile, sample->task);
+
+	return task->comm || task->tid;
+}
+
+/* What a stack with no code to show ends in, as in a report. */
+static const char *name_of_nothing(struct frame_style style)
+{
+	if (style.user_only || style.kernel_only)
+		return style.user_only ? "[kernel only]" : "[user only]";
+	return "[no stack]";
+}
+
+static void add_sample(struct builder *builder, struct reading *reading, enum flame_side side,
+		       const struct profile_sample *sample)
 {
 	struct flame *flame = builder->flame;
-	CLEANUP(frame_labels_deinit)
-	struct frame_labels labels = { .profile = flame->profiles[side], .style = style };
-	AUTO_FREE VECTOR(uint32_t) met_of_label = {};
-	uint32_t unknown = meet_label(builder, "[unknown]", FRAME_MARKER);
+	struct frame_labels *labels = &reading->labels;
+	bool has_thread = names_thread(labels->profile, sample);
+	size_t first = flame->stack_frames.count;
 
-	labels.style.suffixes = true;
-	vector_for_each(sample, &labels.profile->samples) {
-		if (sample->count <= 0)
-			continue;
-		frame_labels_of_sample(&labels, sample);
-		vector_for_each(label, &labels.row) {
-			for (uint32_t next = met_of_label.count; next <= *label; next++)
-				vector_push(&met_of_label,
-					    meet_label(builder, frame_label_text(&labels, next),
-						       frame_label_kind(&labels, next)));
-			vector_push(&flame->stack_frames, met_of_label.items[*label]);
-		}
-		if (!labels.row.count)
-			vector_push(&flame->stack_frames, unknown);
-		vector_push(&flame->stacks,
-			    (struct flame_stack){ NULL, MAX(labels.row.count, 1), side, sample });
-		flame->totals[side] += sample->count;
+	frame_labels_of_sample(labels, sample);
+	for (size_t i = 0; i < labels->row.count; i++)
+		vector_push(&flame->stack_frames,
+			    meet_label(builder, reading, labels->row.items[i], has_thread && !i));
+	if (labels->row.count == (size_t)has_thread + !!sample->truncated)
+		vector_push(&flame->stack_frames,
+			    meet_frame(builder, name_of_nothing(builder->style), FRAME_MARKER));
+	vector_push(&flame->stacks,
+		    (struct flame_stack){ NULL, flame->stack_frames.count - first, side, sample });
+	amount_add(&flame->totals[side], amount_of_sample(labels->profile, sample));
+	builder->has_threads[side] |= has_thread;
+}
+
+static void add_profile(struct builder *builder, enum flame_side side)
+{
+	struct flame *flame = builder->flame;
+	const struct profile *profile = flame->profiles[side];
+	CLEANUP(reading_deinit)
+	struct reading reading = { .labels = { .profile = profile, .style = builder->style } };
+
+	reading.labels.style.suffixes = true;
+	vector_for_each(sample, &profile->samples) {
+		if (amount_of_sample(profile, sample).weight > 0)
+			add_sample(builder, &reading, side, sample);
 	}
+	if (!profile_fact(profile, PROFILE_FACT_COUNT_UNIT))
+		flame->samples[side] = costs_effective_samples(profile, flame->totals[side]);
 }
 
 static int compare_met(const void *a, const void *b)
@@ -65,9 +126,20 @@ static int compare_met(const void *a, const void *b)
 }
 
 /*
- * Numbers the frames in order of name, so that stacks sort as integers. A comparison goes by name
- * alone: a function is still the same one after the compiler has inlined it.
+ * In a comparison a function is still the same one after the compiler has inlined it. Folded text
+ * has threads' names as functions, so against it only names count.
  */
+static bool is_same_frame(const struct builder *builder, struct flame_frame a, struct flame_frame b)
+{
+	if (a.name != b.name)
+		return false;
+	if (!flame_is_comparison(builder->flame))
+		return a.kind == b.kind;
+	return (a.kind == FRAME_MARKER) == (b.kind == FRAME_MARKER) ||
+	       builder->has_threads[FLAME_BEFORE] != builder->has_threads[FLAME_AFTER];
+}
+
+/* Numbers the frames in order of name, so that stacks sort as integers. */
 static void number_frames(struct builder *builder)
 {
 	struct flame *flame = builder->flame;
@@ -75,8 +147,7 @@ static void number_frames(struct builder *builder)
 
 	vector_sort(&builder->met, compare_met);
 	vector_for_each(met, &builder->met) {
-		if (met == builder->met.items || met[-1].frame.name != met->frame.name ||
-		    (met[-1].frame.kind != met->frame.kind && !flame_is_comparison(flame)))
+		if (met == builder->met.items || !is_same_frame(builder, met[-1].frame, met->frame))
 			vector_push(&flame->frames, met->frame);
 		numbers[met->id] = flame->frames.count - 1;
 	}
@@ -96,7 +167,7 @@ static int compare_stacks(const void *a, const void *b)
 	return COMPARE(right->depth, left->depth);
 }
 
-static void sort_stacks(struct flame *flame)
+static void point_at_frames(struct flame *flame)
 {
 	const uint32_t *frames = flame->stack_frames.items;
 
@@ -104,14 +175,41 @@ static void sort_stacks(struct flame *flame)
 		stack->frames = frames;
 		frames += stack->depth;
 	}
+}
+
+static bool sides_share_a_root(const struct flame *flame)
+{
+	AUTO_FREE bool(*is_root)[FLAME_SIDES] = xcalloc(flame->frames.count + 1, sizeof(*is_root));
+
+	vector_for_each(stack, &flame->stacks) {
+		is_root[stack->frames[0]][stack->side] = true;
+		if (is_root[stack->frames[0]][!stack->side])
+			return true;
+	}
+	return false;
+}
+
+static void drop_threads(struct flame *flame)
+{
+	vector_for_each(stack, &flame->stacks) {
+		if (names_thread(flame->profiles[stack->side], stack->sample)) {
+			stack->frames++;
+			stack->depth--;
+		}
+	}
+}
+
+static void sort_stacks(struct flame *flame)
+{
 	vector_sort(&flame->stacks, compare_stacks);
-	flame->counts_before = xcalloc(flame->stacks.count + 1, sizeof(*flame->counts_before));
+	flame->sums_before = xcalloc(flame->stacks.count + 1, sizeof(*flame->sums_before));
 	for (size_t i = 0; i < flame->stacks.count; i++) {
 		const struct flame_stack *stack = &flame->stacks.items[i];
 
-		memcpy(flame->counts_before[i + 1], flame->counts_before[i],
-		       sizeof(*flame->counts_before));
-		flame->counts_before[i + 1][stack->side] += stack->sample->count;
+		memcpy(flame->sums_before[i + 1], flame->sums_before[i],
+		       sizeof(*flame->sums_before));
+		amount_add(&flame->sums_before[i + 1][stack->side],
+			   amount_of_sample(flame->profiles[stack->side], stack->sample));
 	}
 }
 
@@ -119,14 +217,17 @@ struct flame *flame_create(const struct profile *before, const struct profile *a
 			   struct frame_style style)
 {
 	struct flame *flame = xcalloc(1, sizeof(*flame));
-	struct builder builder = { .flame = flame, .shows_suffixes = style.suffixes };
+	struct builder builder = { .flame = flame, .style = style };
 
 	flame->profiles[FLAME_BEFORE] = before;
 	flame->profiles[FLAME_AFTER] = after;
-	add_profile(&builder, FLAME_BEFORE, style);
+	add_profile(&builder, FLAME_BEFORE);
 	if (after)
-		add_profile(&builder, FLAME_AFTER, style);
+		add_profile(&builder, FLAME_AFTER);
 	number_frames(&builder);
+	point_at_frames(flame);
+	if (after && !sides_share_a_root(flame))
+		drop_threads(flame);
 	sort_stacks(flame);
 	vector_deinit(&builder.met);
 	return flame;
@@ -140,7 +241,7 @@ void flame_destroy(struct flame *flame)
 	vector_deinit(&flame->stacks);
 	vector_deinit(&flame->stack_frames);
 	interner_deinit(&flame->names);
-	free(flame->counts_before);
+	free(flame->sums_before);
 	free(flame);
 }
 
@@ -149,14 +250,14 @@ struct run {
 	size_t first, next, end;
 };
 
-static double mean_share(const struct flame *flame, const double *counts)
+static double mean_share(const struct flame *flame, const struct amount *amounts)
 {
 	double sum = 0;
 	int sides = 0;
 
 	for (int side = 0; side < FLAME_SIDES; side++) {
-		if (flame->totals[side] > 0) {
-			sum += counts[side] / flame->totals[side];
+		if (flame->totals[side].weight > 0) {
+			sum += flame_share(flame, amounts, side);
 			sides++;
 		}
 	}
@@ -169,11 +270,15 @@ static struct flame_box box_of_run(const struct flame *flame, struct run run, ui
 
 	if (depth)
 		box.frame = &flame->frames.items[flame->stacks.items[run.first].frames[depth - 1]];
-	for (int side = 0; side < FLAME_SIDES; side++)
-		box.counts[side] =
-			flame->counts_before[run.end][side] - flame->counts_before[run.first][side];
-	box.left = mean_share(flame, flame->counts_before[run.first]);
-	box.width = mean_share(flame, box.counts);
+	for (int side = 0; side < FLAME_SIDES; side++) {
+		struct amount end = flame->sums_before[run.end][side];
+		struct amount first = flame->sums_before[run.first][side];
+
+		box.amounts[side] =
+			(struct amount){ end.count - first.count, end.weight - first.weight };
+	}
+	box.left = mean_share(flame, flame->sums_before[run.first]);
+	box.width = mean_share(flame, box.amounts);
 	return box;
 }
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "profile/frame_labels.h"
+#include "profile/costs.h"
 
 enum flame_side {
 	FLAME_BEFORE, /* also a profile that is shown alone */
@@ -27,25 +27,29 @@ struct flame_stack {
 
 struct flame {
 	const struct profile *profiles[FLAME_SIDES];
-	double totals[FLAME_SIDES];
+	struct amount totals[FLAME_SIDES];
+	double samples[FLAME_SIDES];	   /* effective ones; 0 if the counts are not samples */
 	VECTOR(struct flame_frame) frames; /* sorted by name; equal names are one pointer */
 	VECTOR(struct flame_stack) stacks;
+	VECTOR(uint32_t) stack_frames; /* what the stacks point into */
 
 	/* Private. */
 	struct interner names;
-	VECTOR(uint32_t) stack_frames;
-	double (*counts_before)[FLAME_SIDES]; /* running sums, by stack */
+	struct amount (*sums_before)[FLAME_SIDES]; /* running sums, by stack */
 };
 
 struct flame_box {
 	const struct flame_frame *frame; /* NULL for the root, which holds everything */
 	uint32_t depth;
 	double left, width; /* of 1. In a comparison, the mean of the two shares */
-	double counts[FLAME_SIDES];
+	struct amount amounts[FLAME_SIDES];
 	bool repeats_parent; /* it holds the very same stacks */
 };
 
-/* `after` may be NULL. The profiles must outlive the result. */
+/*
+ * `after` may be NULL. The profiles must outlive the result. If no stack of one begins like a stack
+ * of the other, as with ./old and ./new, threads' names are left out so that the two line up.
+ */
 struct flame *flame_create(const struct profile *before, const struct profile *after,
 			   struct frame_style style);
 void flame_destroy(struct flame *flame);
@@ -54,6 +58,14 @@ DEFINE_AUTO(flame)
 static inline bool flame_is_comparison(const struct flame *flame)
 {
 	return flame->profiles[FLAME_AFTER];
+}
+
+/* By weight, as in a report. */
+static inline double flame_share(const struct flame *flame, const struct amount *amounts,
+				 enum flame_side side)
+{
+	return flame->totals[side].weight > 0 ? amounts[side].weight / flame->totals[side].weight :
+						0;
 }
 
 /* Shown a box, says whether to go on to those that stand on it. */

@@ -1,12 +1,22 @@
 #include "render/flame_caption.h"
 
-#include <math.h>
 #include <string.h>
 
-const char *flame_unit(const struct flame *flame)
+#include "analysis/overview.h"
+
+const char *flame_unit(const struct flame *flame, enum flame_side side)
 {
-	(void)flame;
-	return "samples";
+	return profile_fact(flame->profiles[side], PROFILE_FACT_COUNT_UNIT) ?: "samples";
+}
+
+const char *frame_kind_name(enum frame_kind kind)
+{
+	static const char *const names[] = {
+		[FRAME_USER] = "user", [FRAME_INLINED] = "inlined", [FRAME_KERNEL] = "kernel",
+		[FRAME_JIT] = "JIT",   [FRAME_MARKER] = "not code",
+	};
+
+	return names[kind];
 }
 
 char *flame_title(const struct flame *flame)
@@ -39,33 +49,23 @@ static PRINTF_LIKE(2) void append(char **text, const char *format, ...)
 	*text = xasprintf("%s%s", old, more);
 }
 
-/* A share above zero never reads as zero. */
-static void append_share(char **text, double share, const char *what)
-{
-	if (share >= 0.0001)
-		append(text, " · %.2f%% %s", 100 * share, what);
-	else if (share > 0)
-		append(text, " · under 0.01%% %s", what);
-}
-
 char *flame_summary(const struct flame *flame, enum flame_side side)
 {
 	const struct profile *profile = flame->profiles[side];
-	double total = flame->totals[side], truncated = 0;
-	double lost = (double)profile_total_lost(profile);
-	char *text = xasprintf("%s %s", count_text(total).text, flame_unit(flame));
+	struct overview overview = overview_of(profile);
+	char *text = xasprintf("%s %s", count_text(overview.samples).text, overview.unit);
 
-	vector_for_each(sample, &profile->samples)
-		truncated += sample->truncated ? sample->count : 0;
 	if (profile->event)
 		append(&text, " · %s", profile_string(profile, profile->event));
 	if (profile->frequency > 0)
 		append(&text, " · %.0f Hz", profile->frequency);
 	if (profile->duration_ns)
 		append(&text, " · %.1f s", (double)profile->duration_ns / 1e9);
-	if (truncated > 0)
-		append_share(&text, truncated / total, "truncated");
-	if (lost > 0)
-		append_share(&text, lost / (lost + total), "lost");
+	if (overview.truncated > 0)
+		append(&text, " · %s truncated", share_text(overview.truncated / overview.samples).text);
+	if (overview.lost > 0)
+		append(&text, " · %s lost", share_text(overview.lost_share).text);
+	if (overview.filtered_out > 0)
+		append(&text, " · %s more filtered out", count_text(overview.filtered_out).text);
 	return text;
 }

@@ -4,13 +4,11 @@
 #include <string.h>
 
 #include "analysis/statistics.h"
+#include "analysis/thresholds.h"
 #include "render/flame_caption.h"
-#include "render/page_parts.h"
+#include "render/page.h"
 
-EMBED(svg_style, "svg.css");
-EMBED(svg_script, "svg.js");
-
-/* In pixels. svg.js repeats those that it needs. */
+/* In pixels. web/svg.js repeats those that it needs. */
 enum {
 	WIDTH = 1200,
 	MARGIN = 12,
@@ -22,17 +20,17 @@ enum {
 #define CHARACTER_WIDTH 6.65
 #define TEXT_INSET 3
 #define NARROWEST_BOX 0.1
+#define LONGEST_TITLE 48
 
-/* A box with fewer samples than this, on both sides together, is not tested for change. */
-#define FEWEST_TESTED 10
-
-static const struct {
-	const char *name;
+struct colour {
 	int hue, saturation, lightness;
-} kinds[] = {
-	[FRAME_USER] = { "user", 30, 90, 70 },	      [FRAME_INLINED] = { "inlined", 48, 85, 76 },
-	[FRAME_KERNEL] = { "kernel", 208, 70, 74 },   [FRAME_JIT] = { "JIT", 135, 45, 70 },
-	[FRAME_MARKER] = { "not code", 220, 10, 84 },
+};
+
+/* web/painter.js has the same colours, so that the two pictures look alike. */
+static const struct colour kinds[] = {
+	[FRAME_USER] = { 30, 90, 70 },	  [FRAME_INLINED] = { 52, 85, 74 },
+	[FRAME_KERNEL] = { 208, 70, 74 }, [FRAME_JIT] = { 135, 45, 70 },
+	[FRAME_MARKER] = { 220, 10, 84 },
 };
 
 struct drawing {
@@ -43,10 +41,6 @@ struct drawing {
 	bool has_kind[ARRAY_SIZE(kinds)];
 };
 
-struct colour {
-	int hue, saturation, lightness;
-};
-
 static bool is_visible(const struct flame_box *box)
 {
 	return box->width * GRAPH_WIDTH >= NARROWEST_BOX;
@@ -54,7 +48,8 @@ static bool is_visible(const struct flame_box *box)
 
 static bool is_tested(const struct flame_box *box)
 {
-	return box->counts[FLAME_BEFORE] + box->counts[FLAME_AFTER] >= FEWEST_TESTED;
+	return box->amounts[FLAME_BEFORE].count + box->amounts[FLAME_AFTER].count >=
+	       FEWEST_TESTED_IN_BOX;
 }
 
 static bool measure_box(const struct flame_box *box, void *context)
@@ -70,23 +65,28 @@ static bool measure_box(const struct flame_box *box, void *context)
 	return is_visible(box) || (flame_is_comparison(drawing->flame) && is_tested(box));
 }
 
-static double share_of(const struct flame *flame, const struct flame_box *box, enum flame_side side)
+/* Without samples on both sides, nothing tells noise from change. */
+static bool can_judge(const struct flame *flame)
 {
-	return flame->totals[side] > 0 ? box->counts[side] / flame->totals[side] : 0;
+	return flame->samples[FLAME_BEFORE] > 0 && flame->samples[FLAME_AFTER] > 0;
 }
 
 /* The change in share, or 0 if it is within noise. */
 static double change_of(const struct drawing *drawing, const struct flame_box *box)
 {
 	const struct flame *flame = drawing->flame;
-	double before = share_of(flame, box, FLAME_BEFORE),
-	       after = share_of(flame, box, FLAME_AFTER);
-	double p_value = shares_p_value(before, flame->totals[FLAME_BEFORE], after,
-					flame->totals[FLAME_AFTER]);
+	double before = flame_share(flame, box->amounts, FLAME_BEFORE);
+	double after = flame_share(flame, box->amounts, FLAME_AFTER);
+	double p_value = shares_p_value(before, flame->samples[FLAME_BEFORE], after,
+					flame->samples[FLAME_AFTER]);
+	bool is_real = is_tested(box) && p_value_is_significant(p_value, MAX(drawing->tests, 1));
 
-	if (!is_tested(box) || !p_value_is_significant(p_value, MAX(drawing->tests, 1)))
-		return 0;
-	return after - before;
+	return is_real || !can_judge(flame) ? after - before : 0;
+}
+
+static const char *name_of_no_change(const struct flame *flame)
+{
+	return can_judge(flame) ? "within noise" : "same share";
 }
 
 /* From -1, all gone, to 1, all new. */
@@ -108,11 +108,6 @@ static struct colour colour_of_kind(enum frame_kind kind, const char *name)
 				kinds[kind].lightness + hash / 13 % 7 };
 }
 
-static void write_text(FILE *stream, const char *text)
-{
-	markup_write_text(stream, text, strlen(text));
-}
-
 static void write_rect(FILE *stream, double x, unsigned y, double width, struct colour colour)
 {
 	fprintf(stream,
@@ -130,25 +125,33 @@ static size_t size_of_characters(const char *text, int count)
 	return size;
 }
 
+/* `room` is in characters. */
+static void write_cut(FILE *stream, const char *text, int room)
+{
+	bool is_cut = text[size_of_characters(text, room)];
+
+	markup_write_part(stream, text, size_of_characters(text, room - is_cut));
+	fputs(is_cut ? "…" : "", stream);
+}
+
 static void write_label(FILE *stream, const char *name, double x, unsigned y, double width)
 {
 	int room = (int)((width - 2 * TEXT_INSET) / CHARACTER_WIDTH);
 
 	if (room < 3)
 		return;
-
-	bool is_cut = name[size_of_characters(name, room)];
-
 	fprintf(stream, "<text x=\"%.1f\" y=\"%u\">", x + TEXT_INSET, y + ROW - 6);
-	markup_write_text(stream, name, size_of_characters(name, room - is_cut));
-	fputs(is_cut ? "…</text>" : "</text>", stream);
+	write_cut(stream, name, room);
+	fputs("</text>", stream);
 }
 
 static void write_figures(const struct drawing *drawing, const struct flame_box *box,
 			  enum flame_side side)
 {
-	fprintf(drawing->stream, "%s %s, %.2f%%", count_text(box->counts[side]).text,
-		flame_unit(drawing->flame), 100 * share_of(drawing->flame, box, side));
+	fprintf(drawing->stream, "%s ", count_text(box->amounts[side].count).text);
+	markup_write(drawing->stream, flame_unit(drawing->flame, side));
+	fputs(", ", drawing->stream);
+	markup_write(drawing->stream, share_text(flame_share(drawing->flame, box->amounts, side)).text);
 }
 
 static void write_tooltip(const struct drawing *drawing, const struct flame_box *box,
@@ -157,7 +160,7 @@ static void write_tooltip(const struct drawing *drawing, const struct flame_box 
 	FILE *stream = drawing->stream;
 
 	fputs("<title>", stream);
-	write_text(stream, name);
+	markup_write(stream, name);
 	fputs(" (", stream);
 	write_figures(drawing, box, FLAME_BEFORE);
 	if (flame_is_comparison(drawing->flame)) {
@@ -166,10 +169,10 @@ static void write_tooltip(const struct drawing *drawing, const struct flame_box 
 		if (change != 0)
 			fprintf(stream, "; %+.2f points", 100 * change);
 		else if (box->frame)
-			fputs("; within noise", stream);
+			fprintf(stream, "; %s", name_of_no_change(drawing->flame));
 	} else if (box->frame && box->frame->kind != FRAME_USER &&
 		   box->frame->kind != FRAME_MARKER) {
-		fprintf(stream, "; %s", kinds[box->frame->kind].name);
+		fprintf(stream, "; %s", frame_kind_name(box->frame->kind));
 	}
 	fputs(")</title>", stream);
 }
@@ -212,14 +215,15 @@ static void write_legend(const struct drawing *drawing)
 	double right = WIDTH - MARGIN;
 
 	if (flame_is_comparison(drawing->flame)) {
-		write_key(drawing->stream, &right, "within noise", colour_of_change(0));
+		write_key(drawing->stream, &right, name_of_no_change(drawing->flame),
+			  colour_of_change(0));
 		write_key(drawing->stream, &right, "smaller share", colour_of_change(-0.5));
 		write_key(drawing->stream, &right, "larger share", colour_of_change(0.5));
 		return;
 	}
 	for (size_t kind = ARRAY_SIZE(kinds); kind--;) {
 		if (drawing->has_kind[kind])
-			write_key(drawing->stream, &right, kinds[kind].name,
+			write_key(drawing->stream, &right, frame_kind_name(kind),
 				  colour_of_kind(kind, ""));
 	}
 }
@@ -232,14 +236,14 @@ static void write_header(const struct drawing *drawing)
 	FILE *stream = drawing->stream;
 
 	fprintf(stream, "<text id=\"title\" x=\"%d\" y=\"28\">", MARGIN);
-	write_text(stream, title);
+	write_cut(stream, title, LONGEST_TITLE);
 	fputs("</text>\n", stream);
 	for (int side = 0; side <= compares; side++) {
 		AUTO_FREE char *summary = flame_summary(drawing->flame, side);
 
 		fprintf(stream, "<text class=\"summary\" x=\"%d\" y=\"%d\">%s", MARGIN,
 			48 + 16 * side, compares ? side_names[side] : "");
-		write_text(stream, summary);
+		markup_write(stream, summary);
 		fputs("</text>\n", stream);
 	}
 	write_legend(drawing);
@@ -258,7 +262,7 @@ void svg_write(FILE *stream, const struct flame *flame)
 		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" viewBox=\"0 "
 		"0 %d %u\">\n"
 		"<style>\n%s</style>\n<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
-		WIDTH, height, WIDTH, height, svg_style);
+		WIDTH, height, WIDTH, height, asset_svg_css.text);
 	write_header(&drawing);
 	fputs("<g id=\"boxes\">\n", stream);
 	flame_walk(flame, write_box, &drawing);
@@ -267,5 +271,5 @@ void svg_write(FILE *stream, const struct flame *flame)
 		"<text id=\"search\" x=\"%d\" y=\"64\"/>\n"
 		"<script><![CDATA[\n%s]]></script>\n</svg>\n",
 		MARGIN, height - MARGIN, flame->stacks.count ? "" : "The profile is empty.",
-		WIDTH - MARGIN, svg_script);
+		WIDTH - MARGIN, asset_svg_js.text);
 }

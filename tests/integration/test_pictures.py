@@ -1,0 +1,375 @@
+"""The SVG and the HTML page, read as XML and used in a browser."""
+
+import json
+import random
+import re
+from xml.etree import ElementTree
+
+import pytest
+from selenium.webdriver import Keys
+
+from tests.support import browser, profiler
+from tests.support.made_pprof import Sample, made_pprof
+
+# From the left, on main: parse (30%), solve (60%, recursive), and main's own 10%.
+PLAIN = """\
+main;parse;read;copy_[k] 100
+main;parse;mix_[i] 200
+main;solve;solve;mix 400
+main;solve;solve 198
+main;solve;operator[] 2
+main 100
+"""
+BEFORE = "main;gone 1000\nmain;grows 1000\nmain;steady 8000\n"
+AFTER = "main;grows 1950\nmain;steady 8050\n"
+HOSTILE = [
+    "</script><script>window.ran=1</script>",
+    "<img src=x onerror=window.ran=1>",
+    "<!--<script>",
+    "]]></title></text><script>window.ran=1</script>",
+    "\"'><svg onload=window.ran=1>",
+    '\\u003c\\"&lt',
+    "__proto__",
+    "%s%n${window.ran=1}",
+    "名前😀" * 300,
+]
+
+
+@pytest.fixture
+def draw(tmp_path):
+    """draw("svg", profile) reports one, and draw("svg", before, after) compares two."""
+
+    def draw_picture(ending, *profiles, flags=()):
+        paths = [tmp_path / f"profile{number}" for number in range(len(profiles))]
+        for path, content in zip(paths, profiles):
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        picture = tmp_path / f"picture.{ending}"
+        result = profiler.run("diff" if paths[1:] else "report", *paths, *flags, "-o", picture)
+        assert result.returncode == 0, result.stderr
+        return picture
+
+    return draw_picture
+
+
+@pytest.fixture(scope="module")
+def driver():
+    if not browser.is_installed():
+        pytest.skip("chromium and chromium-driver are not installed")
+    with browser.chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def show(driver, draw):
+    """Opens what `draw` draws. Any complaint from the browser fails the test."""
+    pages = []
+
+    def show_page(*profiles, ending="html", flags=(), **screen):
+        pages.append(browser.Page(driver, draw(ending, *profiles, flags=flags), **screen))
+        return pages[-1]
+
+    yield show_page
+    assert not pages or pages[-1].complaints() == []
+
+
+def boxes_of(svg):
+    """(name, figures, share of the width, hue) of each box, in the order drawn."""
+    boxes = []
+    for title, rect, *_ in ElementTree.parse(svg).find("*[@id='boxes']"):
+        name, figures = title.text[:-1].rsplit(" (", 1)
+        hue = int(re.match(r"hsl\((\d+)", rect.get("fill"))[1])
+        boxes.append((name, figures, round(float(rect.get("width")) / 1176, 3), hue))
+    return boxes
+
+
+def tint(colour):
+    red, _, blue, _ = colour
+    return "red" if red > blue + 40 else "blue" if blue > red + 40 else "grey"
+
+
+def threads_profile(*comments):
+    def of(thread, tid, container=None, **more):
+        return {"thread": thread, "tid": tid, **({"container": container} if container else {})} | more
+
+    samples = [
+        Sample(["main", "serve"], 500, of("worker", 11, "web")),
+        Sample(["main", "serve"], 100, of("worker", 12, "web")),
+        Sample(["main", "query"], 100, of("worker", 12, "web")),
+        Sample(["main", "query"], 250, of("main", 20, "db")),
+        Sample(["flush"], 50, of("logger", 30, truncated="too_deep")),
+    ]
+    return made_pprof(samples, comments)
+
+
+def test_svg_boxes_have_their_shares_in_order_of_name(draw):
+    assert [box[:3] for box in boxes_of(draw("svg", PLAIN))] == [
+        ("all", "1,000 samples, 100.00%", 1),
+        ("main", "1,000 samples, 100.00%", 1),
+        ("parse", "300 samples, 30.00%", 0.3),
+        ("mix", "200 samples, 20.00%; inlined", 0.2),
+        ("read", "100 samples, 10.00%", 0.1),
+        ("copy", "100 samples, 10.00%; kernel", 0.1),
+        ("solve", "600 samples, 60.00%", 0.6),
+        ("operator[]", "2 samples, 0.20%", 0.002),
+        ("solve", "598 samples, 59.80%", 0.598),
+        ("mix", "400 samples, 40.00%", 0.4),
+    ]
+
+
+def test_svg_comparison_colours_only_real_changes(draw):
+    boxes = {name: rest for name, *rest in boxes_of(draw("svg", BEFORE, AFTER))}
+    assert boxes["gone"] == ["1,000 samples, 10.00% → 0 samples, 0.00%; -10.00 points", 0.05, 214]
+    assert boxes["grows"][0].endswith("+9.50 points") and boxes["grows"][2] == 4
+    assert boxes["steady"][0].endswith("within noise")
+
+
+def test_programs_of_different_names_line_up(draw):
+    old, new = (made_pprof([Sample(["main"], 100, {"thread": name})]) for name in ("old", "new"))
+    assert [box[0] for box in boxes_of(draw("svg", old, new))] == ["all", "main"]
+    assert [box[0] for box in boxes_of(draw("svg", old, old))] == ["all", "old", "main"]
+    assert [box[0] for box in boxes_of(draw("svg", old, "old;main 5\n"))] == ["all", "old", "main"]
+
+
+def test_svg_zooms_and_searches(show):
+    page = show(PLAIN, ending="svg")
+    page.find("#boxes g:nth-child(3) rect").click()
+    assert page.texts("#boxes g:not(.hidden) text") == ["all", "main", "parse", "mix", "read", "copy"]
+    assert page.find("#boxes g:nth-child(4) rect").get_attribute("width").startswith("784")
+    page.press(Keys.ESCAPE)
+    assert page.texts("#boxes .hidden") == []
+    page.find("#search").click()
+    page.driver.switch_to.alert.send_keys("SOLVE")
+    page.driver.switch_to.alert.accept()
+    assert page.text("#search") == '"solve": 60.0% of the width drawn'
+
+
+def test_record_draws_both(bpfprof, chain, driver, tmp_path):
+    svg, html = tmp_path / "chain.svg", tmp_path / "chain.html"
+    assert bpfprof.run("-o", svg, "-o", html, "--", chain, 0.2).returncode == 0
+    assert {"chain", "main", "outer", "inner", "spin"} <= {box[0] for box in boxes_of(svg)}
+    page = browser.Page(driver, html)
+    assert page.text("h1") == "chain"
+    assert "inner" in page.rows() and "chain" not in page.rows()
+    assert page.complaints() == []
+
+
+def test_a_click_zooms_and_a_caller_leads_back(show):
+    page = show(PLAIN)
+    assert [page.name_at(x, 2) for x in (0.29, 0.31, 0.89, 0.91)] == ["parse", "solve", "solve", None]
+    page.click_at(0.1, 2)
+    assert [page.name_at(x, 3) for x in (0.65, 0.68)] == ["mix", "read"]
+    assert page.text("#tooltip") == "read10.00% (8.2–12.1%) · 100 samples"
+    page.click_at(0.5, 1)
+    assert page.name_at(0.5, 2) == "solve"
+
+
+def test_the_inverted_view_starts_from_self_cost(show):
+    page = show(PLAIN)
+    page.find("#invert").click()
+    leaves = [page.name_at(x, 1) for x in (0.05, 0.15, 0.4, 0.7, 0.9)]
+    assert leaves == ["copy", "main", "mix", "mix", "solve"]
+    assert [page.name_at(0.05, depth) for depth in (2, 3, 4)] == ["read", "parse", "main"]
+
+
+@pytest.mark.parametrize(
+    "text, is_regex, matched, listed",
+    [
+        ("solve", False, "Matched 60.00% (56.9–63.0%)", ["solve"]),
+        ("r[]", False, "Matched 0.20% (0.05–0.73%)", ["operator[]"]),
+        ("Solve", False, "No match", []),
+        ("^(mix|parse)$", True, "Matched 70.00% (67.0–72.8%)", ["mix", "parse"]),
+    ],
+)
+def test_search_counts_each_sample_once(show, text, is_regex, matched, listed):
+    page = show(PLAIN)
+    if is_regex:
+        page.find("#regex").click()
+    page.press("/", text)
+    assert (page.text("#matched"), list(page.rows())) == (matched, listed)
+
+
+def test_a_picked_row_is_highlighted_in_the_graph(show):
+    page = show(PLAIN)
+    plain = page.colour_at(0.15, 3)
+    page.find("tbody tr").click()
+    assert page.text("#matched").startswith("Matched 60.00%")
+    assert page.colour_at(0.15, 3) == page.colour_at(0.6, 4) != plain
+    assert page.colour_at(0.6, 3)[3] < 255
+    page.press(Keys.ESCAPE)
+    assert page.colour_at(0.15, 3) == plain
+
+
+def test_the_table_sorts(show):
+    page = show(PLAIN)
+    assert list(page.rows())[:2] == ["mix", "solve"]
+    assert page.rows()["operator[]"][0] == "~0.20%"
+    page.find("th:nth-child(3) button").click()
+    assert list(page.rows())[:4] == ["main", "mix", "solve", "parse"]
+    page.find("th:nth-child(3) button").click()
+    assert list(page.rows())[0] == "operator[]"
+    page.find("th:nth-child(1) button").click()
+    assert list(page.rows()) == sorted(page.rows())
+    assert page.text("[aria-sort=ascending]") == "Function"
+
+
+def drawn_profile(seed, shift=0.0):
+    """Recursion, unequal periods, and shares that `shift` moves by anything from little to much."""
+    shape, chance = random.Random(0), random.Random(seed)
+    samples = []
+    for number in range(60):
+        frames = ["main", *(f"f{shape.randrange(20)}" for _ in range(3)), f"leaf{number}"]
+        count = round(chance.gauss(300 * (1 + shift * (number - 30) / 30), 17))
+        samples.append(Sample(frames, count, period_ns=shape.choice([1_000_000, 2_000_000])))
+    return made_pprof(samples)
+
+
+def test_the_table_agrees_with_report(show, tmp_path):
+    rows = show(drawn_profile(1)).rows()
+    report = profiler.run("report", tmp_path / "profile0", "--json", "--percent-limit=0")
+    keys = [f"{cost}_{part}" for cost in ("self", "inclusive") for part in ("share", "low", "high")]
+    expected = {row["name"]: [100 * row[key] for key in keys] for row in json.loads(report.stdout)["rows"]}
+    assert rows.keys() == expected.keys()
+    for name, cells in rows.items():
+        shown = [float(number) for number in re.findall(r"[\d.]+", " ".join(cells[:4]))]
+        assert shown[::3] == pytest.approx(expected[name][::3], abs=0.0051), name
+        assert shown == pytest.approx(expected[name], abs=0.1), "intervals are rounded outwards"
+
+
+def test_the_comparison_agrees_with_diff_and_the_svg(show, draw, tmp_path):
+    profiles = drawn_profile(1), drawn_profile(2, shift=0.6)
+    page = show(*profiles)
+    diff = profiler.run("diff", tmp_path / "profile0", tmp_path / "profile1", "--json")
+    changed = {row["name"] for row in json.loads(diff.stdout)["rows"] if row["significant"]}
+    assert {name for name, cells in page.rows().items() if "points" in cells[4]} == changed
+    assert 10 < len(changed) < 60
+
+    leaves = {box[0]: "points" in box[1] for box in boxes_of(draw("svg", *profiles))}
+    page.press("g", *[Keys.UP] * 5)
+    for _ in range(12):
+        assert ("points" in page.text("#detail")) == leaves[page.text("#detail .name")]
+        page.press(Keys.LEFT)
+
+
+def test_a_comparison_is_red_and_blue(show):
+    for scheme in ("light", "dark"):
+        page = show(BEFORE, AFTER, scheme=scheme)
+        assert [tint(page.colour_at(x, 2)) for x in (0.045, 0.15, 0.6)] == ["blue", "red", "grey"]
+    assert [(name, cells[4]) for name, cells in page.rows().items()] == [
+        ("gone", "−10.00 points"),
+        ("grows", "+9.50 points"),
+        ("steady", "within noise"),
+        ("main", "within noise"),
+    ]
+
+
+def test_filters_narrow_the_graph_and_the_table(show):
+    page = show(threads_profile())
+    assert page.texts("#container option") == ["All containers", "web", "db", "[host]"]
+    assert page.rows()["main"][2] == "95.00%", "a thread named main is not the function"
+    page.choose("#thread", "\u2003worker · 12")
+    assert page.text("#selected") == "200 samples · 200 ms · 20.00% of the profile"
+    assert page.rows()["serve"][:2] == ["50.00%", "43.1–56.9%"]
+    assert [page.name_at(x, 3) for x in (0.49, 0.51)] == ["query", "serve"]
+    page.choose("#container", "db")
+    assert (page.rows(), page.text("#detail")) == ({}, "There is nothing to draw.")
+    page.choose("#thread", "All threads")
+    assert list(page.rows()) == ["query", "main"]
+
+
+def test_losses_truncation_and_notes_are_shown(show):
+    page = show(threads_profile("#bpfprof.lost.map_busy=250", "libx.so has no symbols."))
+    assert page.text(".summary p") == "1,000 samples · 5.00% truncated · 20.00% lost"
+    assert page.find(".remarks ul").text.splitlines() == [
+        "250 (20.00%) lost: while the map was busy.",
+        "50 (5.00%) truncated: deeper than the limit on frames.",
+        "libx.so has no symbols.",
+    ]
+
+
+def test_counts_that_are_not_samples_get_no_intervals(show):
+    page = show(made_pprof([Sample(["main", "grow"], 4096)], unit="bytes"))
+    assert page.text("#selected") == "4,096 bytes"
+    assert page.rows()["grow"] == ["100.00%", "100.00%", "4,096"]
+
+
+def test_the_keyboard_is_enough(show):
+    page = show(PLAIN)
+    page.press("g", Keys.UP, Keys.UP)
+    assert page.text("#detail .name") == "solve"
+    page.press(Keys.LEFT, Keys.ENTER, Keys.UP, Keys.RIGHT, Keys.ENTER, Keys.BACKSPACE)
+    assert page.name_at(0.9, 2) == "parse"
+    page.press("0", "/", "it", Keys.ESCAPE, "f", Keys.DOWN, Keys.ENTER)
+    assert page.text(".picked button") == "solve"
+    assert page.name_at(0.8, 2) == "solve", "letters in the search box are not commands"
+    page.press("i")
+    assert page.name_at(0.05, 1) == "copy"
+    page.press("?")
+    assert page.find("#keys").is_displayed()
+
+
+def test_the_theme_follows_the_system_until_it_is_switched(show):
+    page = show(PLAIN, scheme="dark")
+    dark = page.colour_at(0.5, 1), page.find("body").value_of_css_property("background-color")
+    page.press("t")
+    light = page.colour_at(0.5, 1), page.find("body").value_of_css_property("background-color")
+    assert sum(light[0]) > sum(dark[0]) + 150 and light[1] != dark[1]
+
+
+def test_a_narrow_window_needs_no_sideways_scrolling(show):
+    for profiles in ([threads_profile()], [BEFORE, AFTER]):
+        page = show(*profiles, size=(360, 700))
+        overflows = "[document.documentElement, byId('functions')].map((e) => e.scrollWidth - e.clientWidth)"
+        assert page.run_painted(f"return {overflows}") == [0, 0]
+
+
+def test_the_deepest_stack_can_be_followed_to_its_end(show):
+    page = show("main;" + "again;" * 16382 + "leaf 1\n")
+    assert page.name_at(0.5, 1) == "main"
+    page.run("byId('graph').scrollTop = 0")
+    assert tint(page.colour_at(0.5, 0)) == "red"
+    page.press("i")
+    assert page.name_at(0.5, 1) == "leaf"
+
+
+def test_a_long_table_comes_a_page_at_a_time(show):
+    page = show("".join(f"main;f{number} {number + 1}\n" for number in range(150)))
+    assert len(page.rows()) == 100
+    page.find("#more").click()
+    assert len(page.rows()) == 151 and not page.find("#more").is_displayed()
+
+
+def test_an_empty_profile_says_so(show, draw):
+    assert show(made_pprof([])).text("#detail") == "There is nothing to draw."
+    assert "The profile is empty." in draw("svg", made_pprof([])).read_text()
+
+
+def test_hostile_names_stay_text(show):
+    labels = [{"thread": name, "container": name, "truncated": name} for name in HOSTILE]
+    samples = [Sample([name], 10, each) for name, each in zip(HOSTILE, labels)]
+    page = show(made_pprof(samples, HOSTILE))
+    assert sorted(page.rows()) == sorted(HOSTILE)
+    assert page.texts("#thread option")[1:] == page.texts("#container option")[1:] == HOSTILE
+    assert page.texts(".remarks li")[len(HOSTILE) :] == HOSTILE
+    assert [page.name_at((n + 0.5) / len(HOSTILE), 3) for n in range(len(HOSTILE))] == sorted(HOSTILE)
+    assert page.run("return [window.ran, document.images.length]") == [None, 0]
+
+    page = show(made_pprof(samples), ending="svg")
+    assert {text.rsplit(" (", 1)[0] for text in page.texts("title")} >= set(HOSTILE)
+    assert page.run("return window.ran") is None and len(page.texts("script")) == 1
+
+
+def test_a_hostile_title_and_unit_stay_text(show):
+    name = "</title></h1></text><script>window.ran=1</script>"[:47]
+    profile = made_pprof([Sample(["main"], 1, {"thread": name})], unit=name)
+    page = show(profile)
+    assert (page.text("h1"), page.text("#selected")) == (name, f"1 {name}")
+    assert show(profile, ending="svg").text("#title") == name
+
+
+def test_the_policy_stops_what_was_not_built_in(driver, draw):
+    path = draw("html", PLAIN)
+    added = '<script>window.ran=1</script><img src="picture.png"></body>'
+    path.write_text(path.read_text().replace("</body>", added))
+    page = browser.Page(driver, path)
+    assert page.run_painted("return window.ran") is None and "main" in page.rows()
+    assert sum("Content Security Policy" in text for text in page.complaints()) == 2

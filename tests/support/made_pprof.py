@@ -1,0 +1,53 @@
+"""Makes pprof files with what folded text cannot say: threads, containers, weights and losses."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+PERIOD_NS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Sample:
+    frames: list[str]  # root first
+    count: int
+    labels: dict[str, str | int] = field(default_factory=dict)
+    period_ns: int = PERIOD_NS
+
+
+def _varint(value: int) -> bytes:
+    return bytes([value & 127 | 128]) + _varint(value >> 7) if value > 127 else bytes([value])
+
+
+def _message(*fields: tuple[int, int | bytes]) -> bytes:
+    return b"".join(
+        _varint(number << 3) + _varint(value)
+        if isinstance(value, int)
+        else _varint(number << 3 | 2) + _varint(len(value)) + value
+        for number, value in fields
+    )
+
+
+def made_pprof(samples: Iterable[Sample], comments: Iterable[str] = (), unit: str = "") -> bytes:
+    """A CPU profile; with a `unit`, one whose only value is in that unit."""
+    strings = {"": 0}
+    functions: dict[str, int] = {}
+
+    def string(text: str) -> int:
+        return strings.setdefault(text, len(strings))
+
+    def label(key: str, value: str | int) -> bytes:
+        content = (3, value) if isinstance(value, int) else (2, string(value))
+        return _message((1, string(key)), content)
+
+    types = [("space", unit)] if unit else [("samples", "count"), ("cpu", "nanoseconds")]
+    parts = [(1, _message((1, string(kind)), (2, string(of)))) for kind, of in types]
+    for sample in samples:
+        ids = [functions.setdefault(name, len(functions) + 1) for name in sample.frames[::-1]]
+        values = [sample.count, sample.count * sample.period_ns][: len(types)]
+        lists = [(1, b"".join(map(_varint, ids))), (2, b"".join(map(_varint, values)))]
+        parts.append((2, _message(*lists, *((3, label(*pair)) for pair in sample.labels.items()))))
+    for name, number in functions.items():
+        parts.append((4, _message((1, number), (4, _message((1, number))))))
+        parts.append((5, _message((1, number), (2, string(name)), (3, string(name)))))
+    notes = [(13, string(text)) for text in ("#bpfprof.format=1.0", *comments)]
+    return _message(*parts, *((6, text.encode()) for text in strings), *notes)
