@@ -88,8 +88,8 @@ def tint(colour):
 
 
 def threads_profile(*comments):
-    def of(thread, tid, container=None, **more):
-        return {"thread": thread, "tid": tid, **({"container": container} if container else {})} | more
+    def of(thread, tid, container="", **more):
+        return {"thread": thread, "tid": tid, "container": container, **more}
 
     samples = [
         Sample(["main", "serve"], 500, of("worker", 11, "web")),
@@ -116,6 +116,19 @@ def test_svg_boxes_have_their_shares_in_order_of_name(draw):
     ]
 
 
+def test_svg_widths_go_by_weight(draw):
+    profile = made_pprof([Sample(["a"], 10, period_ns=3), Sample(["b"], 10, period_ns=1)])
+    assert [box[1:3] for box in boxes_of(draw("svg", profile))[1:]] == [
+        ("10 samples, 75.00%", 0.75),
+        ("10 samples, 25.00%", 0.25),
+    ]
+
+
+def test_samples_with_no_frame_to_show_keep_their_width(draw):
+    boxes = boxes_of(draw("svg", PLAIN, flags=["-K"]))
+    assert [(box[0], box[2]) for box in boxes[1:]] == [("[user only]", 0.9), ("copy", 0.1)]
+
+
 def test_svg_comparison_colours_only_real_changes(draw):
     boxes = {name: rest for name, *rest in boxes_of(draw("svg", BEFORE, AFTER))}
     assert boxes["gone"] == ["1,000 samples, 10.00% → 0 samples, 0.00%; -10.00 points", 0.05, 214]
@@ -133,8 +146,16 @@ def test_programs_of_different_names_line_up(draw):
 def test_svg_zooms_and_searches(show):
     page = show(PLAIN, ending="svg")
     page.find("#boxes g:nth-child(3) rect").click()
-    assert page.texts("#boxes g:not(.hidden) text") == ["all", "main", "parse", "mix", "read", "copy"]
-    assert page.find("#boxes g:nth-child(4) rect").get_attribute("width").startswith("784")
+    assert page.texts("#boxes g:not(.hidden) text") == [
+        "all",
+        "main",
+        "parse",
+        "mix",
+        "read",
+        "copy",
+    ]
+    width = page.find("#boxes g:nth-child(4) rect").get_attribute("width")
+    assert float(width) == pytest.approx(1176 * 2 / 3)
     page.press(Keys.ESCAPE)
     assert page.texts("#boxes .hidden") == []
     page.find("#search").click()
@@ -155,7 +176,12 @@ def test_record_draws_both(bpfprof, chain, driver, tmp_path):
 
 def test_a_click_zooms_and_a_caller_leads_back(show):
     page = show(PLAIN)
-    assert [page.name_at(x, 2) for x in (0.29, 0.31, 0.89, 0.91)] == ["parse", "solve", "solve", None]
+    assert [page.name_at(x, 2) for x in (0.29, 0.31, 0.89, 0.91)] == [
+        "parse",
+        "solve",
+        "solve",
+        None,
+    ]
     page.click_at(0.1, 2)
     assert [page.name_at(x, 3) for x in (0.65, 0.68)] == ["mix", "read"]
     assert page.text("#tooltip") == "read10.00% (8.2–12.1%) · 100 samples"
@@ -227,7 +253,9 @@ def test_the_table_agrees_with_report(show, tmp_path):
     rows = show(drawn_profile(1)).rows()
     report = profiler.run("report", tmp_path / "profile0", "--json", "--percent-limit=0")
     keys = [f"{cost}_{part}" for cost in ("self", "inclusive") for part in ("share", "low", "high")]
-    expected = {row["name"]: [100 * row[key] for key in keys] for row in json.loads(report.stdout)["rows"]}
+    expected = {
+        row["name"]: [100 * row[key] for key in keys] for row in json.loads(report.stdout)["rows"]
+    }
     assert rows.keys() == expected.keys()
     for name, cells in rows.items():
         shown = [float(number) for number in re.findall(r"[\d.]+", " ".join(cells[:4]))]
@@ -318,8 +346,8 @@ def test_the_theme_follows_the_system_until_it_is_switched(show):
 def test_a_narrow_window_needs_no_sideways_scrolling(show):
     for profiles in ([threads_profile()], [BEFORE, AFTER]):
         page = show(*profiles, size=(360, 700))
-        overflows = "[document.documentElement, byId('functions')].map((e) => e.scrollWidth - e.clientWidth)"
-        assert page.run_painted(f"return {overflows}") == [0, 0]
+        for pane in map(page.find, ("html", "#functions")):
+            assert pane.get_property("scrollWidth") == pane.get_property("clientWidth")
 
 
 def test_the_deepest_stack_can_be_followed_to_its_end(show):
@@ -350,7 +378,9 @@ def test_hostile_names_stay_text(show):
     assert sorted(page.rows()) == sorted(HOSTILE)
     assert page.texts("#thread option")[1:] == page.texts("#container option")[1:] == HOSTILE
     assert page.texts(".remarks li")[len(HOSTILE) :] == HOSTILE
-    assert [page.name_at((n + 0.5) / len(HOSTILE), 3) for n in range(len(HOSTILE))] == sorted(HOSTILE)
+    assert [page.name_at((n + 0.5) / len(HOSTILE), 3) for n in range(len(HOSTILE))] == sorted(
+        HOSTILE
+    )
     assert page.run("return [window.ran, document.images.length]") == [None, 0]
 
     page = show(made_pprof(samples), ending="svg")

@@ -102,7 +102,7 @@ class Page:
         self._use_mouse(across, depth, "mouseMoved", "mousePressed", "mouseReleased")
 
     def colour_at(self, across: float, depth: int) -> list[int]:
-        """Red, green, blue and opacity, from a copy: a canvas that is read often draws a warning."""
+        """Red, green, blue and opacity. Chromium warns of a canvas that is read, so use a copy."""
         x, y, _, _ = self._place(across, depth)
         script = """const copy = new OffscreenCanvas(1, 1).getContext("2d");
             copy.drawImage(document.querySelector("canvas"), -arguments[0], -arguments[1]);

@@ -41,6 +41,7 @@ def made_pprof(samples: Iterable[Sample], comments: Iterable[str] = (), unit: st
 
     types = [("space", unit)] if unit else [("samples", "count"), ("cpu", "nanoseconds")]
     parts = [(1, _message((1, string(kind)), (2, string(of)))) for kind, of in types]
+    parts.append((11, parts[-1][1]))  # the period's type, which makes that value the weight
     for sample in samples:
         ids = [functions.setdefault(name, len(functions) + 1) for name in sample.frames[::-1]]
         values = [sample.count, sample.count * sample.period_ns][: len(types)]
