@@ -5,18 +5,20 @@ import json
 import os
 import shlex
 import shutil
+import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 
-from tests.bench import bpf, table
+from tests.bench import bpf, reading, table
 from tests.bench.measure import measuring
 from tests.bench.tools import Bpfprof, Bpftrace, Perf
 from tests.bench.workloads import WORKLOADS
 
 TOOL_NAMES = ("bpfprof", "bpftrace", "perf")
+PARTS = ("recording", "reading")
 # What a sample costs drifts with the machine's state, so the BPF tools sample at the same time.
 TOOL_GROUPS = (("bpfprof", "bpftrace"), ("perf",))
 
@@ -24,6 +26,8 @@ TOOL_GROUPS = (("bpfprof", "bpftrace"), ("perf",))
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python3 -m tests.bench")
     add = parser.add_argument
+    add("--parts", nargs="+", choices=PARTS, default=PARTS)
+    add("--stacks", type=int, default=100_000, help="in the profile that is read (default: 100000)")
     add("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     add("--tools", nargs="+", choices=TOOL_NAMES, default=TOOL_NAMES)
     add("--seconds", type=float, default=10, help="length of a run (default: 10)")
@@ -32,8 +36,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--json", type=Path, metavar="FILE", help="also save every measurement")
     add("--keep", type=Path, metavar="FOLDER", help="also save each tool's last output")
     arguments = parser.parse_args()
-    if arguments.seconds <= 0 or arguments.rounds <= 0:
-        parser.error("--seconds and --rounds must be above 0")
+    if min(arguments.seconds, arguments.rounds, arguments.stacks) <= 0:
+        parser.error("--seconds, --rounds and --stacks must be above 0")
     return arguments
 
 
@@ -70,18 +74,24 @@ def run_all(arguments: argparse.Namespace) -> table.Results:
     return results
 
 
-def main() -> None:
-    arguments = parse_arguments()
+def benchmark_recording(arguments: argparse.Namespace) -> str:
     if os.geteuid() != 0:
-        sys.exit("The benchmark loads BPF programs: run it with sudo.")
-    try:
-        with bpf.timing_enabled():
-            results = run_all(arguments)
-    except (OSError, RuntimeError) as error:
-        sys.exit(f"The benchmark stopped: {error}")
-    print(table.render(results))
+        sys.exit("The benchmark loads BPF programs: run it with sudo, or with --parts reading.")
+    with bpf.timing_enabled():
+        results = run_all(arguments)
     if arguments.json:
         arguments.json.write_text(json.dumps(results, default=asdict, indent=1) + "\n")
+    return table.render(results)
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    benchmarks = dict(zip(PARTS, (benchmark_recording, reading.benchmark)))
+    try:
+        for part in arguments.parts:
+            print(benchmarks[part](arguments), end="\n\n", flush=True)
+    except (OSError, RuntimeError, subprocess.CalledProcessError) as error:
+        sys.exit(f"The benchmark stopped: {error}")
 
 
 if __name__ == "__main__":

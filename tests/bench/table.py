@@ -35,12 +35,17 @@ def _ratio_cell(rounds: list[Measurement], peer_rounds: list[Measurement]) -> st
     return f"{median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})" if ratios else "-"
 
 
+def markdown(rows: list[list[str]]) -> str:
+    """The first row is the heading."""
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    rows = [rows[0], ["-" * width for width in widths], *rows[1:]]
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
+
+
 def render(results: Results) -> str:
     rows = [["workload", "tool", *(title for title, _, _ in _COLUMNS), "BPF time / bpftrace's"]]
     for workload, tools in results.items():
         for tool, rounds in tools.items():
             cells = [_median_cell(rounds, field, style) for _, field, style in _COLUMNS]
             rows.append([workload, tool, *cells, _ratio_cell(rounds, tools.get("bpftrace", []))])
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    rows.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
+    return markdown(rows)

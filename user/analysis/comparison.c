@@ -85,7 +85,8 @@ static enum verdict judge(const struct comparison *comparison, const struct chan
 			     fabs(gain) > fabs(share_gain) / 2;
 
 	if (!change->share_moved)
-		return change->cost_moved ? VERDICT_WITH_TOTAL : VERDICT_NOISE;
+		return change->cost_moved && comparison->total_moved ? VERDICT_WITH_TOTAL :
+								       VERDICT_NOISE;
 	if (!comparison->has_costs || !(change->cost_moved || follows_share))
 		return VERDICT_SHARE_ONLY;
 	return gain > 0 ? VERDICT_MORE : VERDICT_LESS;
@@ -217,29 +218,41 @@ static void note_unequal_runs(struct comparison *comparison)
 					"rate."));
 }
 
-/* Tells of the row whose own cost moved most in that direction. */
+/* The first row whose own cost has that verdict, or else the first whose inclusive cost has. */
+static const struct compared_row *find_verdict(const struct comparison *comparison,
+					       enum verdict verdict)
+{
+	const struct compared_row *found = NULL;
+
+	vector_for_each(row, &comparison->rows) {
+		if (row->self.verdict == verdict)
+			return row;
+		if (!found && row->inclusive.verdict == verdict)
+			found = row;
+	}
+	return found;
+}
+
 static void advise_on(struct comparison *comparison, enum verdict verdict,
 		      const char *report_command)
 {
-	vector_for_each(row, &comparison->rows) {
-		if (row->self.verdict != verdict)
-			continue;
+	const struct compared_row *row = find_verdict(comparison, verdict);
 
-		AUTO_FREE char *name = cost_row_name(&comparison->names, row->row);
-		bool grew = verdict == VERDICT_MORE;
-		struct measure measure = comparison->sides[AFTER].measure;
-
-		advice_add(
-			&comparison->advice, grew ? "grew" : "shrank",
-			grew ? comparison_callers_command(comparison, row->row, report_command) :
-			       NULL,
-			"The largest %s in self cost is in %.200s: from %s to %s (%.60s).",
-			grew ? "rise" : "fall", name,
-			measure_text(measure, comparison_cost(comparison, &row->self, BEFORE)).text,
-			measure_text(measure, comparison_cost(comparison, &row->self, AFTER)).text,
-			measure.name);
+	if (!row)
 		return;
-	}
+
+	const struct change *change = row->self.verdict == verdict ? &row->self : &row->inclusive;
+	struct measure measure = comparison->sides[AFTER].measure;
+	AUTO_FREE char *name = cost_row_name(&comparison->names, row->row);
+	bool grew = verdict == VERDICT_MORE;
+
+	advice_add(&comparison->advice, grew ? "grew" : "shrank",
+		   grew ? comparison_callers_command(comparison, row->row, report_command) : NULL,
+		   "The largest %s in %s cost is in %.200s: from %s to %s (%.60s).",
+		   grew ? "rise" : "fall", change == &row->self ? "self" : "inclusive", name,
+		   measure_text(measure, comparison_cost(comparison, change, BEFORE)).text,
+		   measure_text(measure, comparison_cost(comparison, change, AFTER)).text,
+		   measure.name);
 }
 
 static void advise_on_noise(struct comparison *comparison)

@@ -1,5 +1,6 @@
 #include "analysis/measure.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "analysis/overview.h"
@@ -35,5 +36,6 @@ bool measures_agree(struct measure a, struct measure b)
 
 struct figure measure_text(struct measure measure, double cost)
 {
-	return measure.in_seconds ? seconds_text(cost) : count_text(cost);
+	return measure.in_seconds ? seconds_text(cost) :
+				    count_text(cost < 100 ? cost : round(cost));
 }

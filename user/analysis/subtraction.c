@@ -61,8 +61,9 @@ static void take_away(const struct subtractor *subtractor, struct profile *busy)
 	profile_drop_empty_samples(busy);
 }
 
-/* The chance of so much more self cost in a second of the busy run than in one of the idle run. */
-static double excess_p_value(const struct subtractor *subtractor, uint32_t row)
+/* The chance of so much more cost in a second of the busy run than in one of the idle run. */
+static double excess_p_value(const struct subtractor *subtractor, struct amount idle,
+			     struct amount busy)
 {
 	double hits[SIDES], hits_per_unit[SIDES];
 
@@ -70,43 +71,55 @@ static double excess_p_value(const struct subtractor *subtractor, uint32_t row)
 		const struct compared_side *from = &subtractor->whole->sides[side];
 		double samples = from->costs.effective_samples;
 
-		hits[side] =
-			samples * costs_share(&from->costs, costs_of_row(&from->costs, row).self);
+		hits[side] = samples * costs_share(&from->costs, side == BEFORE ? idle : busy);
 		hits_per_unit[side] = samples / from->measure.total;
 	}
 
 	double exposure = subtractor->scale * hits_per_unit[AFTER] / hits_per_unit[BEFORE];
 
-	return hits[AFTER] > hits[BEFORE] * exposure ?
-		       rates_p_value(hits[BEFORE], hits[AFTER], exposure) :
-		       1;
+	if (hits[AFTER] <= hits[BEFORE] * exposure)
+		return 1;
+	return rates_p_value(hits[BEFORE], hits[AFTER], exposure);
 }
 
 static void set_verdict(struct change *change, bool is_real)
 {
-	change->share_moved = change->cost_moved = is_real;
+	change->share_moved = is_real;
 	change->verdict = is_real ? VERDICT_MORE : VERDICT_NOISE;
 }
 
-/* Until the rows are sorted, a row's place is its id. */
+static void test_excess(const struct subtractor *subtractor, struct change *change,
+			struct amount idle, struct amount busy)
+{
+	change->p_value = excess_p_value(subtractor, idle, busy);
+	change->cost_moved = p_value_is_significant(change->p_value, subtractor->whole->tests);
+	set_verdict(change, change->cost_moved);
+}
+
+/* A poller's main loop costs the same when it is busy, so it is judged by what it calls too. */
 static void judge_rows(const struct subtractor *subtractor, struct comparison *comparison,
 		       const struct profile *left)
 {
 	AUTO_ROW_WALK walk = { .rows = &comparison->names, .profile = left };
-	struct compared_row *rows = comparison->rows.items;
+	struct compared_row *by_id = comparison->rows.items; /* as they are not sorted yet */
 
 	vector_for_each(row, &comparison->rows) {
-		row->self.p_value = excess_p_value(subtractor, row->row);
-		set_verdict(&row->self,
-			    p_value_is_significant(row->self.p_value, comparison->tests));
-		set_verdict(&row->inclusive, false);
+		struct cost idle = costs_of_row(&comparison->sides[BEFORE].costs, row->row);
+		struct cost busy = costs_of_row(&comparison->sides[AFTER].costs, row->row);
+
+		test_excess(subtractor, &row->self, idle.self, busy.self);
+		test_excess(subtractor, &row->inclusive, idle.inclusive, busy.inclusive);
 	}
 	vector_for_each(sample, &left->samples) {
 		row_walk_sample(&walk, sample);
-		if (!rows[walk.path.items[0]].self.share_moved)
-			continue;
-		vector_for_each(row, &walk.path)
-			set_verdict(&rows[*row].inclusive, true);
+
+		bool is_real = by_id[walk.path.items[0]].self.cost_moved;
+
+		vector_for_each(row, &walk.path) {
+			is_real |= by_id[*row].inclusive.cost_moved;
+			if (is_real)
+				set_verdict(&by_id[*row].inclusive, true);
+		}
 	}
 }
 
@@ -161,15 +174,17 @@ static void order_rows(struct comparison *comparison)
 static void advise(struct comparison *comparison, const char *report_command)
 {
 	vector_for_each(row, &comparison->rows) {
-		if (!row->self.share_moved)
+		if (!row->inclusive.share_moved)
 			continue;
 
 		AUTO_FREE char *name = cost_row_name(&comparison->names, row->row);
 
 		advice_add(&comparison->advice, "left",
 			   comparison_callers_command(comparison, row->row, report_command),
-			   "%.200s leads what is left, with %s of it.", name,
-			   share_text(row->self.shares[AFTER]).text);
+			   "Beyond noise, %.200s leads what is left: %s by itself, %s with what it "
+			   "calls.",
+			   name, share_text(row->self.shares[AFTER]).text,
+			   share_text(row->inclusive.shares[AFTER]).text);
 		return;
 	}
 	if (comparison->is_tested)
@@ -189,7 +204,8 @@ static void add_note(struct profile *left, const struct comparison *comparison, 
 	profile_add_note(
 		left,
 		"This is the %s of the busy run that is left after taking away an idle one, "
-		"%s. It is an estimate, less sure than a recording of its size.",
+		"%s. It is an estimate on the high side: a stack that had more samples by chance "
+		"is left too.",
 		share_text(busy_total > 0 ? comparison->sides[AFTER].measure.total / busy_total : 0)
 			.text,
 		how);

@@ -9,7 +9,7 @@
 /*
  * Leaves in `busy` only the cost above the idle profile's over the same length of time. The result
  * has the idle profile before and what is left after, and only the rows with something left. A row
- * is VERDICT_MORE if it, or a function that it calls in what is left, has self cost beyond noise.
+ * is VERDICT_MORE if it, or a function that it calls in what is left, has more cost beyond noise.
  */
 struct error *subtraction_apply(const struct profile *idle, struct profile *busy,
 				struct comparison_options options, struct comparison **result);

@@ -27,7 +27,8 @@ static const struct {
 	[VERDICT_UNTESTED] = { "", TINT_PLAIN, NULL },
 	[VERDICT_NOISE] = { "noise", TINT_DIM, NULL },
 	[VERDICT_WITH_TOTAL] = { "with total", TINT_PLAIN,
-				 "the share held, and the cost moved with the total" },
+				 "the cost moved as the total did, and the share by no more than "
+				 "noise" },
 	[VERDICT_SHARE_ONLY] = { "share only", TINT_YELLOW,
 				 "the share moved, but the cost was not seen to" },
 	[VERDICT_LESS] = { "less", TINT_GREEN, NULL },

@@ -1,0 +1,207 @@
+"""`report`, on folded text with known answers and on a real recording."""
+
+import fcntl
+import json
+import os
+import pty
+import re
+import struct
+import subprocess
+import termios
+import unicodedata
+
+import pytest
+
+from tests.support import profiler
+from tests.support.reports import environment, json_of, refusal, rows_of, text_of
+
+STACKS = """\
+app;main;parse;parse;scan_[i] 500
+app;main;parse;read;sys_read_[k];read_[k] 300
+app;main;draw;read 190
+app;[truncated];parse 10
+"""
+HOSTILE = [
+    "$(touch owned)`touch owned`",
+    "it's \"quoted\" \\' %s%n",
+    "-o owned",
+    "日本語" * 40,
+    "std::map<" + "very_long_name, " * 40 + "int>::at",
+]
+
+
+@pytest.fixture
+def stacks_file(tmp_path):
+    path = tmp_path / "app.folded"
+    path.write_text(STACKS)
+    return path
+
+
+@pytest.fixture(scope="module")
+def recorded(bpfprof, chain, tmp_path_factory):
+    path = tmp_path_factory.mktemp("report") / "chain.pb.gz"
+    result = bpfprof.run("-o", path, "--", chain, 0.4)
+    assert result.returncode == 0, result.stderr
+    return path
+
+
+def width_of(line):
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in line)
+
+
+def on_terminal(*arguments, columns, **settings):
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
+    command, output = [profiler.PROGRAM, *arguments], b""
+    with subprocess.Popen(command, stdout=theirs, env=environment(**settings)):
+        os.close(theirs)
+        with open(ours, "rb", buffering=0) as screen, pytest.raises(OSError):
+            while chunk := screen.read(4096):
+                output += chunk
+    return output.decode()
+
+
+def test_recursion_counts_once_and_kinds_are_told_apart(stacks_file):
+    report = json_of("report", stacks_file)
+    costs = [(row["name"], row["kind"], row["self"], row["inclusive"]) for row in report["rows"]]
+    assert (report["samples"], report["truncated"]) == (1000, 10)
+    assert costs[:4] == [
+        ("scan", "inlined", 500, 500),
+        ("read", "kernel", 300, 300),
+        ("read", "user", 190, 490),
+        ("parse", "user", 10, 810),
+    ]
+    top = report["rows"][0]
+    assert [top[f"self_{key}"] for key in ("low", "share", "high")] == pytest.approx(
+        [0.4691, 0.5, 0.5309], abs=1e-4
+    )
+    text = text_of("report", stacks_file)
+    assert re.search(r"50\.00% +46\.9-53\.1 .* scan \[inlined\]\n.* read \[kernel\]\n", text)
+    assert "1.00% of the stacks are truncated" in text and "\x1b" not in text
+
+
+def test_a_thin_share_is_marked_with_how_much_longer_to_record(stacks_file):
+    text = text_of("report", stacks_file)
+    assert re.findall(r"\S+%\?", text) == ["1.00%?"]
+    assert "record 6.1 times as long" in text
+    assert rows_of("report", stacks_file)["parse"]["self_record_times"] == pytest.approx(6.085)
+
+
+def test_the_trees_show_branches(stacks_file):
+    def shape(*flags):
+        lines = text_of("report", stacks_file, *flags).splitlines()
+        heading = next(line for line in lines if line.endswith("Function"))
+        table = lines[lines.index(heading) + 1 : lines.index("", lines.index(heading))]
+        return [line[heading.index("Function") :] for line in table]
+
+    down = ["app", "main", "├ parse", "│ ├ parse", "│ │ scan [inlined]", "│ └ read"]
+    assert shape("--tree", "--percent-limit", 25)[:3] == ["app", "main", "parse"]
+    assert shape("--tree", "--percent-limit", 2)[:6] == down
+    assert shape("--callers", "pars") == ["parse", "├ main", "│ app", "└ [truncated]"]
+
+
+def test_filters_apply_to_tables_and_to_conversions(stacks_file, tmp_path):
+    flags, saved = ("--focus", "^read$", "--ignore", "dr.w"), tmp_path / "part.pb.gz"
+    report = json_of("report", stacks_file, *flags, "-o", saved)
+    assert (report["samples"], report["filtered_out"]) == (300, 700)
+    assert text_of("report", saved, "-o", "-") == STACKS.splitlines(keepends=True)[1]
+    assert "30.00% of the profile" in text_of("report", saved)
+    picture = text_of("report", stacks_file, *flags, "--format", "svg")
+    assert "sys_read" in picture and ">draw" not in picture
+    assert "filters kept none" in text_of("report", stacks_file, "--focus", "nothing")
+
+
+def test_a_limit_hides_rows_and_says_so(stacks_file):
+    kept = rows_of("report", stacks_file, "--percent-limit", "50%", "--inclusive")
+    assert list(kept) == ["app", "main", "parse", "scan"]
+    assert "4, with 49.00% of the self" in text_of("report", stacks_file, "--percent-limit", 50)
+
+
+def test_a_table_can_go_to_a_file(stacks_file, tmp_path):
+    assert text_of("report", stacks_file, "--json", "-o", tmp_path / "out.json") == ""
+    assert json.loads((tmp_path / "out.json").read_text())["samples"] == 1000
+
+
+def test_several_files_are_added_up(stacks_file):
+    rows = rows_of("report", stacks_file, "-", input="app;main;draw 1000\n")
+    assert (rows["draw"]["inclusive"], rows["draw"]["self_share"]) == (1190, 0.5)
+
+
+def test_a_rule_without_its_inputs_says_so():
+    report = json_of("report", "-", input="main;copy_page 5000000\n")
+    assert [rule["id"] for rule in report["not_evaluated"]] == ["kernel-heavy", "kernel-spread"]
+    assert "may be periods" in report["notes"][0]
+
+
+@pytest.mark.parametrize(
+    "flags, status, cause",
+    [
+        (["--sort", "sym,size"], 2, "one of sym, dso"),
+        (["--percent-limit", "101"], 2, "0 to 100"),
+        (["--focus", "operator["], 2, "not a regular expression"),
+        (["--tree", "--callers", "main"], 2, "one of them"),
+        (["--callers", "nobody"], 1, "no sampled function"),
+        (["--callers", "r"], 1, "Give a whole name"),
+        (["/no/such/file"], 1, "cannot open"),
+        (["--json", "-o", "/dev/full"], 1, "No space"),
+    ],
+)
+def test_a_bad_request_names_its_cause(stacks_file, flags, status, cause):
+    assert cause in refusal("report", stacks_file, *flags, status=status)
+
+
+def test_colour_and_width_follow_the_terminal(tmp_path):
+    path = tmp_path / "long.folded"
+    path.write_text("".join(f"main;{name};\x1b[2J{name} 50\n" for name in HOSTILE))
+    coloured = on_terminal("report", path, columns=60)
+    plain = on_terminal("report", path, columns=60, NO_COLOR="1")
+    assert "\x1b" in coloured and "\x1b" not in plain
+    assert re.sub(r"\x1b\[\d*m", "", coloured) == plain
+    assert max(map(width_of, plain.splitlines())) == 60
+
+
+@pytest.mark.parametrize("columns", [40, 57, 80])
+@pytest.mark.parametrize("name", HOSTILE, ids=range(len(HOSTILE)))
+def test_the_next_command_fits_and_works_when_pasted(tmp_path, name, columns):
+    path = tmp_path / "a b's.folded"
+    path.write_text(f"main;{name} 5000\nmain;other 1000\n")
+    text = text_of("report", path, columns=columns)
+    assert max(map(width_of, text.splitlines())) <= columns
+    script = f'bpfprof() {{ "{profiler.PROGRAM}" "$@" --json; }}\n' + text.split("Next: ")[1]
+    shown = json.loads(subprocess.check_output(["sh", "-c", script], cwd=tmp_path))
+    assert [node["name"] for node in shown["callers"]] == [name, "main"]
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("flags", [[], ["--tree"], ["--callers", "leaf"], ["--tree", "--json"]])
+def test_odd_profiles_give_output_in_proportion(flags):
+    deep = ";".join(f"f{number}" for number in range(16000))
+    comb = "".join(f"{'again;' * depth}leaf 1\n" for depth in range(600))
+    for text in (f"{deep};leaf 1\n", comb, f"{'x' * 10**6};leaf 1\n{comb}", "leaf 1e-300\n"):
+        output = text_of("report", "-", "--percent-limit", 0, *flags, input=text)
+        assert len(output) < 200 * len(text) + 10000
+        assert "leaf" in output and not re.search(r"\bnan\b", output)
+
+
+def test_every_key_sorts_a_recording(recorded, chain):
+    expected = {
+        "sym": "mix|spin",
+        "dso": chain.name,
+        "srcline": r"\w+\.[ch]:\d+",
+        "address": rf"{chain.name}\+0x[0-9a-f]+",
+        "comm": chain.name[:15],
+        "tid": r"\d+",
+        "container": r"\[host\]|[0-9a-f]+",
+    }
+    for keys in (*expected, ",".join(expected)):
+        rows = json_of("report", recorded, "--sort", keys)["rows"]
+        assert sum(row["self_share"] for row in rows) == pytest.approx(1)
+        for key in keys.split(","):
+            assert re.fullmatch(expected[key], rows[0][key])
+
+
+def test_a_recording_is_advised_on_with_its_file_and_length(recorded):
+    advice = {item["id"]: item for item in json_of("report", recorded)["advice"]}
+    assert advice["hot-spot"]["next"] == f"bpfprof annotate {recorded} spin"
+    assert re.search(r"times as long \(about [\d.]+ m?s\)", advice["few-samples"]["text"])
+    assert "mix" not in rows_of("report", recorded, "--no-inline")
