@@ -20,7 +20,6 @@ static const struct {
 	{ "kernel_too_deep", "more than 127 frames deep in the kernel" },
 	{ "stack_map_full", "with no room for the stack; raise --hash-storage-size" },
 	{ "frame_store_full", "with no room for the frames; lower --freq" },
-	{ "map_busy", "while the map was busy" },
 	{ "throttled_estimate", "(an estimate) while the kernel throttled sampling; lower --freq" },
 };
 
