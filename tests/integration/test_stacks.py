@@ -68,7 +68,8 @@ def test_prologues_epilogues_and_frameless_leaves_have_their_callers(profile_of,
     ],
 )
 def test_a_plt_stub_has_its_caller(profile_of, build, link_flags):
-    profile = profile_of(build("stacks.c", "-fno-builtin", link_flags), "library_calls", 0.4)
+    program = build("stacks.c", "-fno-builtin", "-fno-toplevel-reorder", link_flags)
+    profile = profile_of(program, "library_calls", 0.4)
     stubs = profile.where(lambda stack: stack.has("labs@plt") or stack.has("strcmp@plt"))
     expect_whole(stubs, "main;library_calls")
 
