@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -38,24 +39,26 @@ class Contest:
     goals: tuple[float | None, float | None] = (None, None)
 
 
-def write_stacks(path: Path, count: int) -> None:
+def folded_lines(count: int, seed: int) -> Iterator[str]:
     """Grows a call tree a few frames at a time. A few functions and stacks are hot."""
-    draw = random.Random(count)
+    draw = random.Random(seed)
     names = [f"module{number % 97}_step{number}" for number in range(FUNCTIONS)]
-    stacks, seen = ["server;_start;main"], set()
-    with path.open("w") as file:
-        while len(seen) < count:
-            callees = (int(FUNCTIONS * draw.random() ** 2) for _ in range(draw.randint(1, 3)))
-            stack = ";".join([draw.choice(stacks), *(names[callee] for callee in callees)])
-            if stack.count(";") < DEEPEST and stack not in seen:
-                seen.add(stack)
-                stacks.append(stack)
-                file.write(f"{stack} {int(draw.paretovariate(1.5))}\n")
+    stacks, seen = [f"server{seed};_start;main"], set[str]()
+    while len(seen) < count:
+        callees = (int(FUNCTIONS * draw.random() ** 2) for _ in range(draw.randint(1, 3)))
+        stack = ";".join([draw.choice(stacks), *(names[callee] for callee in callees)])
+        if stack.count(";") < DEEPEST and stack not in seen:
+            seen.add(stack)
+            stacks.append(stack)
+            yield f"{stack} {int(draw.paretovariate(1.5))}\n"
 
 
-def make_profiles(folder: Path, count: int) -> tuple[Path, Path]:
-    folded, pprof = folder / f"{count}.folded", folder / f"{count}.pb.gz"
-    write_stacks(folded, count)
+def make_profiles(folder: Path, stacks: int, trees: int) -> tuple[Path, Path]:
+    """More trees rather than a larger one, whose stacks would be deeper as well."""
+    folded, pprof = folder / f"{trees}.folded", folder / f"{trees}.pb.gz"
+    with folded.open("w") as file:
+        for seed in range(trees):
+            file.writelines(folded_lines(stacks, seed))
     subprocess.run([PROGRAM, "report", folded, "-o", pprof], check=True)
     return folded, pprof
 
@@ -84,10 +87,8 @@ def our_commands(folded: Path, pprof: Path) -> dict[str, list[Argument]]:
 
 
 def contests(folder: Path, stacks: int) -> list[Contest]:
-    folded, pprof = make_profiles(folder, stacks)
-    ours, larger = our_commands(folded, pprof), our_commands(
-        *make_profiles(folder, stacks * GROWTH)
-    )
+    folded, pprof = make_profiles(folder, stacks, 1)
+    ours, larger = our_commands(folded, pprof), our_commands(*make_profiles(folder, stacks, GROWTH))
     go_pprof = subprocess.check_output(["go", "tool", "-n", "pprof"], text=True).strip()
     top: list[Argument] = [go_pprof, "-top", "-symbolize=none", pprof]
     return [

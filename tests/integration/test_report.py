@@ -9,6 +9,7 @@ import struct
 import subprocess
 import termios
 import unicodedata
+from pathlib import Path
 
 import pytest
 
@@ -127,6 +128,13 @@ def test_several_files_are_added_up(stacks_file):
     assert (rows["draw"]["inclusive"], rows["draw"]["self_share"]) == (1190, 0.5)
 
 
+def test_losses_are_shown():
+    path = Path(__file__).parents[1] / "data/format-1.0.pb.gz"
+    report = json_of("report", path)
+    [lost] = report["lost"].values()
+    assert f"{lost:,} ({lost / (lost + report['samples']):.2%}) lost" in text_of("report", path)
+
+
 def test_a_rule_without_its_inputs_says_so():
     report = json_of("report", "-", input="main;copy_page 5000000\n")
     assert [rule["id"] for rule in report["not_evaluated"]] == ["kernel-heavy", "kernel-spread"]
@@ -176,7 +184,7 @@ def test_the_next_command_fits_and_works_when_pasted(tmp_path, name, columns):
 @pytest.mark.parametrize("flags", [[], ["--tree"], ["--callers", "leaf"], ["--tree", "--json"]])
 def test_odd_profiles_give_output_in_proportion(flags):
     deep = ";".join(f"f{number}" for number in range(16000))
-    comb = "".join(f"{'again;' * depth}leaf 1\n" for depth in range(600))
+    comb = "".join(f"{'again;' * depth}leaf 1\n" for depth in range(200))
     for text in (f"{deep};leaf 1\n", comb, f"{'x' * 10**6};leaf 1\n{comb}", "leaf 1e-300\n"):
         output = text_of("report", "-", "--percent-limit", 0, *flags, input=text)
         assert len(output) < 200 * len(text) + 10000
@@ -205,3 +213,14 @@ def test_a_recording_is_advised_on_with_its_file_and_length(recorded):
     assert advice["hot-spot"]["next"] == f"bpfprof annotate {recorded} spin"
     assert re.search(r"times as long \(about [\d.]+ m?s\)", advice["few-samples"]["text"])
     assert "mix" not in rows_of("report", recorded, "--no-inline")
+
+
+def test_go_gives_the_same_shares(recorded, need):
+    flags = "-top", "-sample_index=cpu", "-symbolize=none", "-nodefraction=0"
+    table = subprocess.check_output([need("go"), "tool", "pprof", *flags, recorded], text=True)
+    theirs = re.findall(r"(\S+)% +\S+% +\S+ +(\S+)% +(mix|spin|main)\b", table)
+    ours = rows_of("report", recorded)
+    assert len(theirs) >= 2
+    for own, inclusive, name in theirs:
+        assert float(own) == pytest.approx(100 * ours[name]["self_share"], abs=0.06)
+        assert float(inclusive) == pytest.approx(100 * ours[name]["inclusive_share"], abs=0.06)

@@ -5,6 +5,7 @@
 #include "analysis/overview.h"
 #include "base/figures.h"
 #include "base/text.h"
+#include "profile/reasons.h"
 
 static void print_headline(const struct terminal *terminal, const char *label,
 			   const struct profile *profile, const struct overview *overview)
@@ -24,13 +25,14 @@ static void print_headline(const struct terminal *terminal, const char *label,
 static void print_losses(const struct terminal *terminal, const struct profile *profile,
 			 const struct overview *overview)
 {
-	AUTO_FREE char *reasons = xstrdup("");
+	vector_for_each(loss, &profile->losses) {
+		double count = (double)loss->count;
 
-	vector_for_each(loss, &profile->losses)
-		text_append(&reasons, "%s%.60s %s", *reasons ? ", " : "",
-			    profile_string(profile, loss->reason), count_text(loss->count).text);
-	terminal_paragraph(terminal, TINT_YELLOW, "  %s of the samples were lost: %s.",
-			   share_text(overview->lost_share).text, reasons);
+		terminal_paragraph(terminal, TINT_YELLOW, "  %s (%s) lost: %s.",
+				   count_text(count).text,
+				   share_text(overview->lost_share * count / overview->lost).text,
+				   reason_meaning(profile_string(profile, loss->reason)));
+	}
 }
 
 void overview_print(const struct terminal *terminal, const char *label,
@@ -39,8 +41,7 @@ void overview_print(const struct terminal *terminal, const char *label,
 	struct overview overview = overview_of(profile);
 
 	print_headline(terminal, label, profile, &overview);
-	if (overview.lost > 0)
-		print_losses(terminal, profile, &overview);
+	print_losses(terminal, profile, &overview);
 	if (overview.truncated > 0)
 		terminal_paragraph(terminal, TINT_YELLOW,
 				   "  %s of the stacks are truncated, so outer callers miss that "
