@@ -57,8 +57,9 @@ def test_what_subtraction_leaves_is_a_profile(pair):
 
 
 def test_a_picture_is_drawn_beside_the_table(tuned, tmp_path):
-    picture = tmp_path / "change.svg"
-    assert set(rows_of("diff", *tuned, "-o", picture)) == {"main", "kept", "tuned"}
+    picture, page = tmp_path / "change.svg", tmp_path / "change.html"
+    assert set(rows_of("diff", *tuned, "-o", picture, "-o", page)) == {"main", "kept", "tuned"}
+    assert "tuned" in page.read_text()
     assert "tuned" in "".join(ElementTree.parse(picture).getroot().itertext())
 
 

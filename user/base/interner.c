@@ -28,6 +28,17 @@ static uint32_t hash_key(uint64_t seed, const unsigned char *key, size_t size)
 	return fold_multiply(hash ^ word, multiplier);
 }
 
+/* An id needs only a slot's low bits. The hash in the rest spares most visits to the entries. */
+static uint32_t tag_of(const struct interner *interner, uint32_t hash)
+{
+	return hash & ~(uint32_t)(interner->slot_count - 1);
+}
+
+static uint32_t id_in_slot(const struct interner *interner, uint32_t slot)
+{
+	return (slot & (interner->slot_count - 1)) - 1;
+}
+
 /* The slot that holds the key, or the free one where it belongs. */
 static uint32_t *find_slot(const struct interner *interner, const struct interner_entry *key)
 {
@@ -36,8 +47,11 @@ static uint32_t *find_slot(const struct interner *interner, const struct interne
 
 		if (!*slot)
 			return slot;
+		if (tag_of(interner, *slot ^ key->hash))
+			continue;
 
-		const struct interner_entry *entry = &interner->entries.items[*slot - 1];
+		const struct interner_entry *entry =
+			&interner->entries.items[id_in_slot(interner, *slot)];
 
 		if (entry->hash == key->hash && entry->size == key->size &&
 		    (!key->size || !memcmp(entry->bytes, key->bytes, key->size)))
@@ -52,8 +66,11 @@ static void grow_slots(struct interner *interner)
 	free(interner->slots);
 	interner->slot_count = MAX(16, interner->slot_count * 2);
 	interner->slots = xcalloc(interner->slot_count, sizeof(*interner->slots));
-	for (size_t id = 0; id < interner->entries.count; id++)
-		*find_slot(interner, &interner->entries.items[id]) = id + 1;
+	for (size_t id = 0; id < interner->entries.count; id++) {
+		const struct interner_entry *entry = &interner->entries.items[id];
+
+		*find_slot(interner, entry) = tag_of(interner, entry->hash) | (id + 1);
+	}
 }
 
 static const void *store_key(struct interner *interner, const void *key, size_t size)
@@ -85,9 +102,9 @@ uint32_t interner_add(struct interner *interner, const void *key, size_t size)
 	if (!*slot) {
 		entry.bytes = store_key(interner, key, size);
 		vector_push(&interner->entries, entry);
-		*slot = interner->entries.count;
+		*slot = tag_of(interner, entry.hash) | interner->entries.count;
 	}
-	return *slot - 1;
+	return id_in_slot(interner, *slot);
 }
 
 bool interner_find(const struct interner *interner, const void *key, size_t size, uint32_t *id)
@@ -99,7 +116,7 @@ bool interner_find(const struct interner *interner, const void *key, size_t size
 	uint32_t slot = *find_slot(interner, &entry);
 
 	if (slot)
-		*id = slot - 1;
+		*id = id_in_slot(interner, slot);
 	return slot;
 }
 

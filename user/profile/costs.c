@@ -22,6 +22,8 @@ struct costs costs_compute(struct cost_rows *rows, const struct profile *profile
 	AUTO_FREE VECTOR(const struct profile_sample *) last_charged = {};
 	struct costs costs = {};
 
+	vector_reserve(&costs.by_row, profile->locations.count + 1);
+	vector_reserve(&last_charged, profile->locations.count + 1);
 	vector_for_each(sample, &profile->samples) {
 		struct amount amount = amount_of_sample(profile, sample);
 
