@@ -15,7 +15,7 @@ USER_FLAGS := -std=gnu11 $(WARNINGS) $(INCLUDES)
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -Wno-unused-parameter \
 	-Ibpf -Ibpf/$(ARCH) -Ivmlinux -Ivmlinux/$(ARCH) -idirafter /usr/include/$(ARCH)-linux-gnu
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-LIBRARIES := -lbpf -ldw -lelf -liberty -ljansson -lprotobuf-c -llzma -lzstd -ldeflate -lz -lm
+LIBRARIES := -lbpf -ldw -lelf -liberty -ljansson -lprotobuf-c -llzma -lzstd -ldeflate -lz -lZydis -lm
 
 # A folder named for an architecture holds what only that architecture builds.
 SOURCES := $(wildcard user/*/*.c user/*/$(ARCH)/*.c)

@@ -269,7 +269,13 @@ static struct cursor cursor_between(const uint8_t *start, const uint8_t *end)
 	return cursor_over(start, end > start ? end - start : 0);
 }
 
-static struct cfi_common read_common(const Dwarf_CIE *entry)
+/* By the file, not by this build: a saved profile's functions may be another machine's. */
+static uint64_t return_address_register(const struct elf_file *file)
+{
+	return file->header.e_machine == EM_AARCH64 ? 30 : 16;
+}
+
+static struct cfi_common read_common(const struct elf_file *file, const Dwarf_CIE *entry)
 {
 	struct cfi_common common = {
 		.code_alignment = entry->code_alignment_factor,
@@ -278,7 +284,7 @@ static struct cfi_common read_common(const Dwarf_CIE *entry)
 	};
 	struct machine machine;
 
-	if (entry->return_address_register != UNWIND_RETURN_ADDRESS ||
+	if (entry->return_address_register != return_address_register(file) ||
 	    !read_augmentation(entry, &common))
 		return common;
 	machine_init(&machine, &common,
@@ -327,7 +333,7 @@ static void read_section(struct cfi *cfi, const struct elf_file *file,
 				add_function(cfi, section, &entry.fde, first_common + common);
 		} else if (cfi->commons.count < MAX_COMMONS) {
 			interner_add(&common_offsets, &offset, sizeof(offset));
-			vector_push(&cfi->commons, read_common(&entry.cie));
+			vector_push(&cfi->commons, read_common(file, &entry.cie));
 		}
 	}
 }

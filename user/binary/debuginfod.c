@@ -1,11 +1,11 @@
 #include "binary/debuginfod.h"
 
-#include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <errno.h>
 #include <setjmp.h>
 
 #include "base/clock.h"
+#include "base/library.h"
 #include "base/text.h"
 
 #define DEFAULT_PATIENCE_SECONDS 3
@@ -63,8 +63,6 @@ static int watch_progress(debuginfod_client *client, long done, long total)
 		longjmp(servers->give_up, 1);
 	return 0;
 }
-
-#define LIBRARY_FUNCTION(library, name) ((__typeof__(name) *)dlsym(library, #name))
 
 /* Linking it would bring curl and thirty other libraries into every run. */
 static struct error *load_library(struct debuginfod *servers)
