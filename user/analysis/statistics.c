@@ -79,3 +79,62 @@ bool p_value_is_significant(double p_value, size_t tests)
 {
 	return p_value * (double)tests < FALSE_ALARM_RATE;
 }
+
+void series_add(struct series *series, double value)
+{
+	double gap = value - series->mean;
+
+	if (isnan(value))
+		return;
+	series->mean += gap / (double)++series->count;
+	series->squares += gap * (value - series->mean);
+}
+
+double series_mean(const struct series *series)
+{
+	return series->count ? series->mean : NAN;
+}
+
+double series_error(const struct series *series)
+{
+	double count = (double)series->count;
+
+	return count < 2 ? NAN : sqrt(series->squares / (count - 1) / count);
+}
+
+/* The regularised incomplete beta function, by its hypergeometric series, for x up to a half. */
+static double incomplete_beta(double x, double a, double b)
+{
+	double log_beta = lgamma(a) + lgamma(b) - lgamma(a + b);
+	double term = exp(a * log(x) + b * log1p(-x) - log_beta) / a, sum = 0;
+
+	for (int i = 0; term > sum * 1e-15; i++) {
+		sum += term;
+		term *= x * (a + b + i) / (a + 1 + i);
+	}
+	return sum;
+}
+
+/* Both tails of Student's t. */
+static double t_p_value(double t, double freedom)
+{
+	/* Beyond this many degrees of freedom the curve is the normal one, and the series is slow. */
+	double degrees = fmin(freedom, 1000), x = degrees / (degrees + t * t);
+
+	return x <= 0.5 ? incomplete_beta(x, degrees / 2, 0.5) :
+			  fmax(0, 1 - incomplete_beta(1 - x, 0.5, degrees / 2));
+}
+
+double series_p_value(const struct series *a, const struct series *b)
+{
+	double variance_a = pow(series_error(a), 2), variance_b = pow(series_error(b), 2);
+	double variance = variance_a + variance_b;
+
+	if (isnan(variance))
+		return NAN;
+	if (variance == 0)
+		return a->mean == b->mean;
+	return t_p_value((a->mean - b->mean) / sqrt(variance),
+			 1 / (pow(variance_a / variance, 2) / (double)(a->count - 1) +
+			      pow(variance_b / variance, 2) / (double)(b->count - 1)));
+}

@@ -29,3 +29,20 @@ double rates_p_value(double hits_a, double hits_b, double exposure_ratio);
 
 /* Allows for the number of tests made together (Bonferroni). */
 bool p_value_is_significant(double p_value, size_t tests);
+
+/* Repeated measurements of one thing. All zeroes is none yet. */
+struct series {
+	size_t count;
+	double mean;
+	double squares; /* the sum of squared deviations from the mean */
+};
+
+/* NaN stands for no measurement, and is left out. */
+void series_add(struct series *series, double value);
+/* NaN with no measurement. */
+double series_mean(const struct series *series);
+/* The standard error of the mean; NaN with fewer than two. */
+double series_error(const struct series *series);
+
+/* The chance of so large a gap between the means if they are one (Welch's t-test), or NaN. */
+double series_p_value(const struct series *a, const struct series *b);

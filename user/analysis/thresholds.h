@@ -28,3 +28,20 @@
 #define JUMP_SHARE_RATIO 2.0
 #define JUMP_SHARE_GAIN 0.03
 #define JUMP_NEW_SHARE 0.02
+
+/* stat */
+#define LOW_IPC 1.0
+#define HIGH_IPC 3.0
+#define HIGH_MISS_RATE 0.03  /* of cache references, and of branches */
+#define CLEAR_MISS_RATE 0.05 /* of the same */
+#define HIGH_L1_MISS_RATE 0.10
+#define HIGH_LLC_MISS_RATE 0.30
+#define HEALTHY_BRANCH_MISS_RATE 0.01
+#define POOR_BRANCH_MISS_RATE 0.02
+#define KERNEL_BOUND_SHARE 0.30
+#define WAITING_CPUS_USED 0.10
+#define LEAST_JUDGED_SECONDS 0.03   /* user and system time are told apart by timer ticks */
+#define LEAST_ACCOUNTED_SHARE 0.5   /* of task-clock, for user and system time to stand for it */
+#define UNSCALED_COVERAGE 0.999	    /* a counter that ran for less of the time is marked */
+#define TOPDOWN_NOTABLE_SHARE 0.15  /* for the second largest loss to be named */
+#define SAME_WORK_INSTRUCTIONS 0.10 /* within this, extra cycles are put down to extra misses */

@@ -28,6 +28,8 @@ __attribute__((noreturn)) static void run_child(const struct launch_options *opt
 		_exit(EXIT_NOT_RUN);
 	if (options->output_to_stderr)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
+	if (options->signal_mask)
+		sigprocmask(SIG_SETMASK, options->signal_mask, NULL);
 	if (!user || become(user))
 		execvp(options->command[0], options->command);
 

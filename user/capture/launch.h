@@ -1,14 +1,16 @@
 /* A command that we start, held before its exec until we are ready to watch it. */
 #pragma once
 
+#include <signal.h>
 #include <stdint.h>
 
 #include "base/error.h"
 
 struct launch_options {
 	char **command;
-	const char *user;      /* NULL to stay who we are */
-	bool output_to_stderr; /* as our results go to stdout */
+	const char *user;	     /* NULL to stay who we are */
+	bool output_to_stderr;	     /* as our results go to stdout */
+	const sigset_t *signal_mask; /* NULL to pass ours on */
 };
 
 struct launch {

@@ -70,6 +70,17 @@ uint64_t argument_duration(const char *flag, const char *text)
 	return (uint64_t)(value * units[unit].seconds * SECOND);
 }
 
+double argument_percent(const char *flag, const char *text)
+{
+	AUTO_FREE char *number =
+		xasprintf("%.*s", (int)strlen(text) - text_ends_with(text, "%"), text);
+	double percent;
+
+	if (!text_to_double(number, &percent) || percent > 100)
+		arguments_reject("%s takes a number from 0 to 100, not '%s'", flag, text);
+	return percent / 100;
+}
+
 unsigned int argument_choice(const char *flag, const char *text, const char *const *choices)
 {
 	AUTO_FREE char *list = xstrdup("");

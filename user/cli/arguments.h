@@ -19,5 +19,7 @@ void arguments_reject(const char *format, ...) PRINTF_LIKE(1) __attribute__((nor
 uint64_t argument_integer(const char *flag, const char *text, uint64_t least, uint64_t most);
 /* Seconds, or a number followed by ms, s, m, h or d. Returns nanoseconds, above 0. */
 uint64_t argument_duration(const char *flag, const char *text);
+/* From 0 to 100, with or without its sign. Returns a fraction. */
+double argument_percent(const char *flag, const char *text);
 /* `choices` ends with NULL. Returns an index into it. */
 unsigned int argument_choice(const char *flag, const char *text, const char *const *choices);

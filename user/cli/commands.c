@@ -17,6 +17,9 @@ static const struct command commands[] = {
 	{ "record", record_command, "sample stacks (the default)" },
 	{ "report", report_command, "show what is hot in a saved profile, or convert it" },
 	{ "diff", diff_command, "compare two saved profiles" },
+	{ "stat", stat_command, "count events, and say what the CPU waits for" },
+	{ "scaling", scaling_command, "run a command on few cores and on many" },
+	{ "list", list_command, "name the events that this machine has" },
 	{ "symbolize", symbolize_command, "name the code at an address" },
 };
 

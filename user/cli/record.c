@@ -1,7 +1,6 @@
 /* bpfprof record: samples stacks, and writes the profile. */
 #include <ctype.h>
 #include <inttypes.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/output_file.h"
@@ -12,7 +11,6 @@
 #include "cli/stop_signals.h"
 #include "cli/target_flags.h"
 
-#define PIPE_DURATION (30 * SECOND)
 #define STRICT_LOSS_SHARE 0.01
 
 struct record_request {
@@ -104,11 +102,8 @@ static const struct argp parser = {
 /* Ctrl-C would kill the reader too, and there is no other way to end such a run. */
 static bool is_typed_into_a_pipe(const struct record_request *request)
 {
-	struct stat output;
-
 	return !request->duration_ns && !request->target.launch.command &&
-	       output_options_use_stdout(&request->output) && !fstat(STDOUT_FILENO, &output) &&
-	       S_ISFIFO(output.st_mode) && (isatty(STDIN_FILENO) || isatty(STDERR_FILENO));
+	       output_options_use_stdout(&request->output) && stop_signals_would_end_reader();
 }
 
 static void fill_in_defaults(struct record_request *request)
@@ -129,8 +124,7 @@ static void fill_in_defaults(struct record_request *request)
 static char *describe_end(const struct record_request *request)
 {
 	if (is_typed_into_a_pipe(request))
-		return xstrdup("for 30 s, as Ctrl-C would end the pipe's reader too; --duration "
-			       "changes that");
+		return xstrdup(PIPE_DURATION_WORDS);
 	if (request->duration_ns)
 		return xasprintf("for %g s", (double)request->duration_ns / SECOND);
 	return xstrdup(request->target.launch.command ? "until the command ends" : "until Ctrl-C");

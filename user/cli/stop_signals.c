@@ -1,6 +1,8 @@
 #include "cli/stop_signals.h"
 
+#include <poll.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 
 struct error *stop_signals_catch(struct stop_signals *signals)
 {
@@ -20,6 +22,11 @@ struct error *stop_signals_catch(struct stop_signals *signals)
 	return NULL;
 }
 
+bool stop_signals_have_come(int fd)
+{
+	return poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) > 0;
+}
+
 void stop_signals_release(struct stop_signals *signals)
 {
 	AUTO_CLOSE int fd = take_fd(&signals->fd);
@@ -30,4 +37,12 @@ void stop_signals_release(struct stop_signals *signals)
 	while (read(fd, &dropped, sizeof(dropped)) > 0)
 		continue;
 	sigprocmask(SIG_SETMASK, &signals->mask_before, NULL);
+}
+
+bool stop_signals_would_end_reader(void)
+{
+	struct stat output;
+
+	return !fstat(STDOUT_FILENO, &output) && S_ISFIFO(output.st_mode) &&
+	       (isatty(STDIN_FILENO) || isatty(STDERR_FILENO));
 }

@@ -3,6 +3,7 @@
 
 #include <signal.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 
 struct stop_signals {
@@ -10,10 +11,19 @@ struct stop_signals {
 	sigset_t mask_before;
 };
 
-/* Call it after forking a command, which would inherit the blocked signals. */
+/* A command that is forked later must be given `mask_before`, or it inherits blocked signals. */
 struct error *stop_signals_catch(struct stop_signals *signals);
+
+bool stop_signals_have_come(int fd);
 
 /* Drops those that came, and lets the next one end the program. May be called twice. */
 void stop_signals_release(struct stop_signals *signals);
 #define AUTO_STOP_SIGNALS(name) \
 	CLEANUP(stop_signals_release) struct stop_signals name = { .fd = -1 }
+
+/* Whether we were typed at a terminal into a pipe, whose reader Ctrl-C would kill too. */
+bool stop_signals_would_end_reader(void);
+/* How long such a run lasts, if nothing else would end it, and the words that tell the user. */
+#define PIPE_DURATION (30 * SECOND)
+#define PIPE_DURATION_WORDS \
+	"for 30 s, as Ctrl-C would end the pipe's reader too; --duration changes that"

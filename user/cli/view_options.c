@@ -35,17 +35,6 @@ static void add_keys(struct row_keys *keys, char *list)
 	}
 }
 
-static double parse_percent(const char *text)
-{
-	AUTO_FREE char *number =
-		xasprintf("%.*s", (int)strlen(text) - text_ends_with(text, "%"), text);
-	double percent;
-
-	if (!text_to_double(number, &percent) || percent > 100)
-		arguments_reject("--percent-limit takes a number from 0 to 100, not '%s'", text);
-	return percent / 100;
-}
-
 static void set_pattern(const char **pattern, const char *flag, const char *text)
 {
 	if (*pattern)
@@ -101,7 +90,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		set_pattern(&options->filter.ignore, "--ignore", argument);
 		return 0;
 	case OPTION_PERCENT_LIMIT:
-		options->least_share = parse_percent(argument);
+		options->least_share = argument_percent("--percent-limit", argument);
 		return 0;
 	case OPTION_JSON:
 		options->json = true;

@@ -1,0 +1,82 @@
+#include "cli/scaling_run.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+
+#include "base/clock.h"
+#include "cli/stop_signals.h"
+
+/* The loader may be busy with an unwind table when the command ends, so a thread notes the time. */
+struct stopwatch {
+	pthread_t thread;
+	bool is_running;
+	int pidfd;
+	uint64_t ended_ns;
+};
+
+static void *await_end(void *context)
+{
+	struct stopwatch *watch = context;
+
+	while (poll(&(struct pollfd){ watch->pidfd, POLLIN, 0 }, 1, -1) < 0)
+		continue;
+	watch->ended_ns = clock_now();
+	return NULL;
+}
+
+static struct error *stopwatch_start(struct stopwatch *watch, const struct target *target)
+{
+	watch->pidfd = fcntl(target_end_fd(target), F_DUPFD_CLOEXEC, 0);
+	if (watch->pidfd >= 0)
+		errno = pthread_create(&watch->thread, NULL, await_end, watch);
+	watch->is_running = !errno;
+	return watch->is_running ? NULL : error_create("cannot time the command: %m");
+}
+
+/* Waits for the command's end. */
+static void stopwatch_stop(struct stopwatch *watch)
+{
+	pthread_join(watch->thread, NULL);
+	watch->is_running = false;
+}
+
+static void stopwatch_deinit(struct stopwatch *watch)
+{
+	if (watch->is_running) {
+		pthread_cancel(watch->thread);
+		stopwatch_stop(watch);
+	}
+	cleanup_close(&watch->pidfd);
+}
+
+struct error *scaling_run_make(const struct scaling_setup *setup, struct scaling_run *run)
+{
+	AUTO(target) target = NULL;
+	AUTO(recorder) recorder = NULL;
+	CLEANUP(stopwatch_deinit) struct stopwatch watch = { .pidfd = -1 };
+	struct recording recording;
+	enum recorder_wake wake;
+
+	TRY(target_create(&setup->target, &target));
+	TRY(cores_pin(target->launch->pid, &setup->cpus, run->cores));
+	TRY(recorder_create(&setup->recorder, target, &recorder));
+	recorder_start(recorder);
+	TRY(stopwatch_start(&watch, target));
+
+	uint64_t began_ns = clock_now();
+
+	TRY(launch_release(target->launch));
+	TRY(recorder_run(recorder, UINT64_MAX, setup->signal_fd, &wake));
+	recorder_stop(recorder);
+	run->was_stopped = stop_signals_have_come(setup->signal_fd);
+	if (run->was_stopped)
+		return NULL;
+	stopwatch_stop(&watch);
+	run->seconds = (double)(watch.ended_ns - began_ns) / SECOND;
+	TRY(recorder_take(recorder, &setup->naming, &recording));
+	run->profile = recording.profile;
+	run->status = launch_finish(target->launch);
+	return NULL;
+}
