@@ -192,9 +192,9 @@ def test_a_click_zooms_and_a_caller_leads_back(show):
 def test_the_inverted_view_starts_from_self_cost(show):
     page = show(PLAIN)
     page.find("#invert").click()
-    leaves = [page.name_at(x, 1) for x in (0.05, 0.15, 0.4, 0.7, 0.9)]
-    assert leaves == ["copy", "main", "mix", "mix", "solve"]
-    assert [page.name_at(0.05, depth) for depth in (2, 3, 4)] == ["read", "parse", "main"]
+    leaves = [page.name_at(x, 1) for x in (0.2, 0.5, 0.7, 0.85, 0.95)]
+    assert leaves == ["mix", "mix", "solve", "copy", "main"]
+    assert [page.name_at(0.85, depth) for depth in (2, 3, 4)] == ["read", "parse", "main"]
 
 
 @pytest.mark.parametrize(
@@ -330,7 +330,7 @@ def test_the_keyboard_is_enough(show):
     assert page.text(".picked button") == "solve"
     assert page.name_at(0.8, 2) == "solve", "letters in the search box are not commands"
     page.press("i")
-    assert page.name_at(0.05, 1) == "copy"
+    assert page.name_at(0.85, 1) == "copy"
     page.press("?")
     assert page.find("#keys").is_displayed()
 
@@ -354,7 +354,7 @@ def test_the_deepest_stack_can_be_followed_to_its_end(show):
     page = show("main;" + "again;" * 16382 + "leaf 1\n")
     assert page.name_at(0.5, 1) == "main"
     page.run("byId('graph').scrollTop = 0")
-    assert tint(page.colour_at(0.5, 0)) == "red"
+    assert page.name_at(0.5, 19) == "leaf", "the top row of the twenty in sight"
     page.press("i")
     assert page.name_at(0.5, 1) == "leaf"
 

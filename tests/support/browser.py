@@ -11,6 +11,7 @@ from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.support.select import Select
 
 ROW_HEIGHT = 19
+PAINTED = "await new Promise(requestAnimationFrame);" * 2
 
 
 def is_installed() -> bool:
@@ -29,6 +30,7 @@ def chromium() -> Iterator[Any]:
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     options.ignore_local_proxy_environment_variables()
     with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as driver:
+        driver.set_page_load_timeout(30)
         yield driver
 
 
@@ -48,8 +50,7 @@ class Page:
 
     def run_painted(self, script: str, *arguments: object) -> Any:
         """Runs a script once what was asked for is on the screen."""
-        frame = "new Promise(requestAnimationFrame)"
-        return self.run(f"await {frame}; await {frame}; {script}", *arguments)
+        return self.run(PAINTED + script, *arguments)
 
     def find(self, selector: str) -> Any:
         return self.driver.find_element("css selector", selector)

@@ -6,7 +6,7 @@
 #include "render/html_data.h"
 #include "render/page.h"
 
-/* More remarks than this start folded, to leave the screen to the graph. */
+/* More remarks than this, and a comparison's, start folded, to leave the screen to the graph. */
 #define MOST_OPEN_REMARKS 3
 
 static const struct page_asset *const styles[] = { &asset_flame_page_css, NULL };
@@ -80,7 +80,8 @@ static void write_remarks(FILE *stream, const struct flame *flame, enum flame_si
 	if (!count)
 		return;
 	fprintf(stream, "<details class=\"remarks\"%s><summary>%zu %s</summary><ul>\n",
-		count <= MOST_OPEN_REMARKS ? " open" : "", count, count == 1 ? "note" : "notes");
+		count <= MOST_OPEN_REMARKS && !flame_is_comparison(flame) ? " open" : "", count,
+		count == 1 ? "note" : "notes");
 	vector_for_each(text, &remarks.texts) {
 		fputs("<li>", stream);
 		markup_write(stream, *text);

@@ -40,7 +40,7 @@ class Tree {
     return this.stacks.frames[box.frame] ?? { name: "all", kind: "not code" };
   }
 
-  /** In order of name. */
+  /** In order of name; or, where the question is which leaves cost most, widest first. */
   childrenOf(box) {
     return (box.children ??= this.#split(box));
   }
@@ -63,13 +63,13 @@ class Tree {
       if (child.end++ === 0) children.push(child);
       child.add(this.stacks, stack);
     }
-    children.sort((a, b) => a.frame - b.frame);
+    for (const child of children) child.width = this.subset.width(child);
+    children.sort((a, b) => (this.isInverted && b.width - a.width) || a.frame - b.frame);
     let { first: next, left } = box;
     for (const child of children) {
       const size = child.end;
       child.first = child.end = next;
       child.left = left;
-      child.width = this.subset.width(child);
       next += size;
       left += child.width;
     }
