@@ -61,7 +61,7 @@ def deep(folder: Path) -> AbstractContextManager[Target]:
 
 
 def openssl(_: Path) -> AbstractContextManager[Target]:
-    speed = "openssl speed -seconds 1 sha256 sha512 aes-128-cbc rsa2048 ecdsap256 -bytes 4096"
+    speed = "openssl speed -seconds 1 -bytes 4096 sha256 sha512 aes-128-cbc rsa2048 ecdsap256"
     return _forever(speed)
 
 
