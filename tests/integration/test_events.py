@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import subprocess
+from functools import partial
 
 import pytest
 
@@ -26,7 +27,7 @@ SOFTWARE = """cpu-clock task-clock page-faults faults minor-faults major-faults 
 MODIFIERS = "u k h uk ukh p pp ppp P up kp kpp uP G H GH uG Hk Gp I D e W uI".split()
 
 
-def assert_like_perf(bpfprof, need, spellings, env=None):
+def assert_like_perf(bpfprof, need, spellings, env=None, arrange=list):
     """Each attribute of ours is, in order, one that perf tried. It retries a refused event."""
     flags = ["-e", ",".join(spellings), "--", "true"]
     perf = subprocess.run([need("perf"), "stat", "-vv", *flags], capture_output=True, env=env)
@@ -34,8 +35,8 @@ def assert_like_perf(bpfprof, need, spellings, env=None):
     assert result.returncode == 0, result.stderr
     ours, theirs = counts.attributes(result.stderr), counts.attributes(perf.stderr.decode())
     assert len(ours) >= len(spellings)
-    remaining = iter(theirs)
-    for attribute in ours:
+    remaining = iter(arrange(theirs))
+    for attribute in arrange(ours):
         assert attribute in remaining, f"{attribute}\n{perf.stderr.decode()[-2000:]}"
 
 
@@ -90,7 +91,10 @@ def test_modifiers_and_groups_are_encoded_as_by_perf(bpfprof, need):
 )
 def test_sysfs_events_are_encoded_as_by_perf(bpfprof, need, refusing, tmp_path, machine, spellings):
     env = {**counts.made_up_machine(machine, tmp_path), **refusing}
-    assert_like_perf(bpfprof, need, spellings.split(), env)
+    if machine != "hybrid":
+        assert_like_perf(bpfprof, need, spellings.split(), env)
+    else:  # perf takes the kinds of core in the order of their folder
+        assert_like_perf(bpfprof, need, spellings.split(), env, partial(sorted, key=str))
 
 
 def test_an_unknown_event_is_refused_before_the_command_runs(bpfprof, tmp_path):

@@ -125,6 +125,7 @@ def test_time_outside_the_chosen_cpus_is_not_scaled_for(machine, chain):
     assert (result.event("cycles")["status"], result["ratios"]["ghz"]) == ("counted", near(3))
 
 
+@on_two_cpus
 def test_uncore_events_need_the_whole_machine_and_keep_their_unit(machine):
     """The mock turns an event for every process into one for bpfprof alone."""
     env = machine("intel", {(120, 2): 2**32 / 1e6, (121, 0xCF05): 1, (122, 0xCF05): 2})
