@@ -1,120 +1,62 @@
-"""What the pictures cost on a large profile: `python3 -m tests.bench.pictures`."""
+"""How long the reader of a large profile's page waits, in headless Chromium. Needs no root."""
 
 import argparse
-import random
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
 
+from tests.bench.reading import folded_lines
+from tests.bench.table import markdown
 from tests.support import browser
 from tests.support.made_pprof import Sample, made_pprof
-from tests.support.processes import Argument, words
 from tests.support.profiler import PROGRAM
 
-FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
-FUNCTIONS = 20_000
+THREADS = 16
 
-_SET = "const control = byId('{}'); control.{}; control.dispatchEvent(new Event('{}'))"
+_SET = "byId('{0}').{1}; byId('{0}').dispatchEvent(new Event('{2}'))"
 _KEY = "byId('graph').dispatchEvent(new KeyboardEvent('keydown', {{ key: '{}' }}));"
 ACTIONS = {
-    "search": _SET.format("search", "value = 'function_1'", "input"),
-    "clear the search": _SET.format("search", "value = ''", "input"),
+    "zoom": _KEY.format("ArrowUp") * 4 + _KEY.format("Enter"),
     "sort": "document.querySelector('th:nth-child(3) button').click()",
-    "zoom": _KEY.format("ArrowUp") * 3 + _KEY.format("Enter"),
+    "search": _SET.format("search", "value = 'step1'", "input"),
     "invert": "byId('invert').click()",
-    "invert back": "byId('invert').click()",
-    "filter by thread": _SET.format("thread", "selectedIndex = 1", "change"),
-    "clear the filter": _SET.format("thread", "selectedIndex = 0", "change"),
+    "filter": _SET.format("thread", "selectedIndex = 1", "change"),
+    "unfilter": _SET.format("thread", "selectedIndex = 0", "change"),
 }
 
 
-def large_profile(stacks: int, seed: int) -> bytes:
-    """Distinct walks of 10 to 40 calls through one call graph, a few of them hot."""
-    chance = random.Random(seed)
-    walks: dict[tuple[int, ...], None] = {}
-    while len(walks) < stacks:
-        walk = [0]
-        for _ in range(chance.randint(10, 40)):
-            walk.append((walk[-1] * 31 + int(chance.expovariate(1.2)) * 977 + 1) % FUNCTIONS)
-        walks[tuple(walk)] = None
-    names = [f"module_{number % 50}::function_{number}" for number in range(FUNCTIONS)]
-    return made_pprof(
-        Sample(
-            [names[function] for function in walk],
-            int(chance.paretovariate(1.5)),
-            {"thread": f"pool-{number % 4}", "tid": 100 + number % 16},
-        )
-        for number, walk in enumerate(walks)
-    )
+def make_profile(path: Path, stacks: int, seed: int) -> Path:
+    samples = []
+    for number, line in enumerate(folded_lines(stacks, seed)):
+        stack, count = line.split()
+        labels: dict[str, str | int] = {"thread": "worker", "tid": 1 + number % THREADS}
+        samples.append(Sample(stack.split(";")[1:], int(count), labels))
+    path.write_bytes(made_pprof(samples))
+    return path
 
 
-def seconds_of(*command: Argument, output: Path | None = None) -> float:
-    start = time.monotonic()
-    result = subprocess.run(words(command), check=True, capture_output=True)
-    seconds = time.monotonic() - start
-    if output:
-        output.write_bytes(result.stdout)
-    return seconds
-
-
-def measure_writing(folder: Path) -> dict[str, float]:
-    folded, first, second = (folder / name for name in ("first.folded", "first.pb", "second.pb"))
-    ours = seconds_of(PROGRAM, "report", folded, "-o", folder / "ours.svg")
-    theirs = seconds_of("perl", FLAMEGRAPH, folded, output=folder / "theirs.svg")
-    page = seconds_of(PROGRAM, "report", first, "-o", folder / "report.html")
-    seconds_of(PROGRAM, "diff", first, second, "-o", folder / "diff.html")
-    return {
-        "write the SVG, s": ours,
-        "flamegraph.pl, s": theirs,
-        "SVG / flamegraph.pl": ours / theirs,
-        "write the page, s": page,
-        "the page, MB": (folder / "report.html").stat().st_size / 1e6,
-    }
-
-
-def measure_page(driver: object, path: Path, actions: dict[str, str]) -> dict[str, float]:
-    """Each time runs until the result has been painted."""
+def waits_ms(driver: object, path: Path) -> list[float]:
+    """Opening, then each action. A wait lasts until the result has been painted."""
     page = browser.Page(driver, path)
-    figures = {f"{path.name}: open, s": page.run_painted("return performance.now()") / 1000}
-    for name, script in actions.items():
+    waits = [page.run_painted("return performance.now()")]
+    for script in ACTIONS.values():
         timed = f"const start = performance.now(); {script}; {browser.PAINTED}"
-        milliseconds = page.run(f"{timed} return performance.now() - start")
-        figures[f"{path.name}: {name}, s"] = milliseconds / 1000
+        waits.append(page.run(f"{timed} return performance.now() - start"))
     if complaints := page.complaints():
         raise RuntimeError("\n".join(complaints))
-    return figures
+    return waits
 
 
-def measure(driver: object, stacks: int, rounds: int) -> dict[str, float]:
-    with tempfile.TemporaryDirectory(prefix="bpfprof-bench-") as name:
-        folder = Path(name)
-        (folder / "first.pb").write_bytes(large_profile(stacks, 1))
-        (folder / "second.pb").write_bytes(large_profile(stacks, 2))
-        seconds_of(PROGRAM, "report", folder / "first.pb", "-o", folder / "first.folded")
-        results = [
-            measure_writing(folder)
-            | measure_page(driver, folder / "ours.svg", {})
-            | measure_page(driver, folder / "report.html", ACTIONS)
-            | measure_page(driver, folder / "diff.html", ACTIONS)
-            for _ in range(rounds)
-        ]
-    return {key: median(result[key] for result in results) for key in results[0]}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser("python3 -m tests.bench.pictures")
-    parser.add_argument("--stacks", type=int, nargs="+", default=[10_000, 100_000])
-    parser.add_argument("--rounds", type=int, default=3)
-    arguments = parser.parse_args()
-    with browser.chromium() as driver:
-        columns = [measure(driver, stacks, arguments.rounds) for stacks in arguments.stacks]
-    print("| stacks |", " | ".join(f"{stacks:,}" for stacks in arguments.stacks), "|")
-    print("|---" * (len(columns) + 1) + "|")
-    for key in columns[0]:
-        print(f"| {key} |", " | ".join(f"{column[key]:.2f}" for column in columns), "|")
-
-
-if __name__ == "__main__":
-    main()
+def benchmark(arguments: argparse.Namespace) -> str:
+    rows = [["page", "stacks", "MB", *(f"{name} ms" for name in ("open", *ACTIONS))]]
+    with tempfile.TemporaryDirectory(prefix="bpfprof-bench-") as name, browser.chromium() as driver:
+        page = Path(name, "page.html")
+        for stacks in (arguments.stacks // 10, arguments.stacks):
+            profiles = [make_profile(Path(name, str(seed)), stacks, seed) for seed in (0, 1)]
+            for command, files in (("report", profiles[:1]), ("diff", profiles)):
+                subprocess.run([PROGRAM, command, *files, "-o", page], check=True)
+                rounds = [waits_ms(driver, page) for _ in range(arguments.rounds)]
+                waits = (f"{median(column):.0f}" for column in zip(*rounds))
+                rows.append([command, f"{stacks:,}", f"{page.stat().st_size / 1e6:.1f}", *waits])
+    return markdown(rows)

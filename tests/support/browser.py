@@ -8,7 +8,6 @@ from typing import Any
 
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
-from selenium.webdriver.support.select import Select
 
 ROW_HEIGHT = 19
 PAINTED = "await new Promise(requestAnimationFrame);" * 2
@@ -21,7 +20,7 @@ def is_installed() -> bool:
 @contextmanager
 def chromium() -> Iterator[Any]:
     """A driver whose browser can resolve no host name."""
-    options = webdriver.ChromeOptions()
+    options: Any = webdriver.ChromeOptions()
     # Chromium's sandbox does not start as root.
     for flag in ("--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage"):
         options.add_argument(flag)
@@ -29,7 +28,7 @@ def chromium() -> Iterator[Any]:
     options.add_argument("--no-proxy-server")
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     options.ignore_local_proxy_environment_variables()
-    with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as driver:
+    with webdriver.Chrome(service=Service("chromedriver"), options=options) as driver:
         driver.set_page_load_timeout(30)
         yield driver
 
@@ -64,10 +63,12 @@ class Page:
         return only
 
     def press(self, *keys: str) -> None:
-        webdriver.ActionChains(self.driver).send_keys(*keys).perform()
+        chain: Any = webdriver.ActionChains
+        chain(self.driver).send_keys(*keys).perform()
 
     def choose(self, menu: str, label: str) -> None:
-        Select(self.find(menu)).select_by_index(self.texts(f"{menu} option").index(label))
+        position = self.texts(f"{menu} option").index(label) + 1
+        self.find(f"{menu} option:nth-child({position})").click()
 
     def rows(self) -> dict[str, list[str]]:
         """The table, in order: each function's other pieces of text."""
