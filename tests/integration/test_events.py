@@ -43,7 +43,7 @@ def assert_like_perf(bpfprof, need, spellings, env=None, arrange=list):
 @pytest.fixture(scope="module")
 def refusing(build):
     """Preloaded, it refuses every hardware event, so no made-up one reaches a real PMU."""
-    return {"LD_PRELOAD": str(build("mock_pmu.c", "-shared", "-fPIC"))}
+    return {**os.environ, "LD_PRELOAD": str(build("mock_pmu.c", "-shared", "-fPIC"))}
 
 
 def test_generic_and_raw_events_are_encoded_as_by_perf(bpfprof, need, refusing):
@@ -55,7 +55,7 @@ def test_generic_and_raw_events_are_encoded_as_by_perf(bpfprof, need, refusing):
         for result in ("", "-misses")
     ]
     spellings = [*SOFTWARE.split(), *HARDWARE.split(), *cached, *CACHE_SPELLINGS.split()]
-    assert_like_perf(bpfprof, need, spellings, {**os.environ, **refusing})
+    assert_like_perf(bpfprof, need, spellings, refusing)
 
 
 def test_modifiers_and_groups_are_encoded_as_by_perf(bpfprof, need):
@@ -93,7 +93,9 @@ def test_sysfs_events_are_encoded_as_by_perf(bpfprof, need, refusing, tmp_path, 
     env = {**counts.made_up_machine(machine, tmp_path), **refusing}
     if machine != "hybrid":
         assert_like_perf(bpfprof, need, spellings.split(), env)
-    else:  # perf takes the kinds of core in the order of their folder
+    else:
+        # Here perf parses only cache events that open, and takes the PMUs in no fixed order.
+        env["MOCK_EVENTS"] = " 3:0x400010002=1 3:0x6e00010002=1"
         assert_like_perf(bpfprof, need, spellings.split(), env, partial(sorted, key=str))
 
 

@@ -42,7 +42,11 @@ def near(value):
 
 
 def test_without_a_pmu_nothing_is_made_up(bpfprof, build, tmp_path):
-    env = {"SYSFS_PATH": str(tmp_path), "LD_PRELOAD": str(build("mock_pmu.c", "-shared", "-fPIC"))}
+    env = {
+        **os.environ,
+        "SYSFS_PATH": str(tmp_path),
+        "LD_PRELOAD": str(build("mock_pmu.c", "-shared", "-fPIC")),
+    }
     result = stat("--topdown", "-d", "--", "/bin/true", env=env)
     assert (result.event("cycles")["status"], result.value("cycles")) == ("not supported", None)
     assert "no PMU" in result.event("LLC-loads")["reason"]

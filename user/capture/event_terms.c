@@ -62,18 +62,17 @@ static struct error *apply_named_event(struct event *event, const char *name, co
 	return NULL;
 }
 
-/* As in cpu_core/cycles/. With one kind of core, the name in sysfs comes first. */
+/* As in cpu_core/cycles/. A name in sysfs comes first. */
 static bool apply_generic_event(struct event *event, const struct pmu_set *pmus, const char *name)
 {
 	struct perf_event_attr generic;
-	bool is_hybrid = pmus->core_count > 1;
 
 	if (!event->pmu->is_core || !event_generic_find(name, &generic) ||
-	    generic.type == PERF_TYPE_SOFTWARE || (!is_hybrid && pmu_has_event(event->pmu, name)))
+	    generic.type == PERF_TYPE_SOFTWARE || pmu_has_event(event->pmu, name))
 		return false;
 	event->attr.type = generic.type;
 	event->attr.config = generic.config;
-	if (is_hybrid)
+	if (pmus->core_count > 1)
 		event->attr.config |= (uint64_t)event->pmu->type << PERF_PMU_TYPE_SHIFT;
 	return true;
 }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sys/eventfd.h>
 
 #include "base/clock.h"
 #include "cli/stop_signals.h"
@@ -13,14 +14,16 @@ struct stopwatch {
 	pthread_t thread;
 	bool is_running;
 	int pidfd;
+	int quit_fd;
 	uint64_t ended_ns;
 };
 
 static void *await_end(void *context)
 {
 	struct stopwatch *watch = context;
+	struct pollfd waits[] = { { watch->pidfd, POLLIN, 0 }, { watch->quit_fd, POLLIN, 0 } };
 
-	while (poll(&(struct pollfd){ watch->pidfd, POLLIN, 0 }, 1, -1) < 0)
+	while (poll(waits, ARRAY_SIZE(waits), -1) < 0)
 		continue;
 	watch->ended_ns = clock_now();
 	return NULL;
@@ -29,33 +32,34 @@ static void *await_end(void *context)
 static struct error *stopwatch_start(struct stopwatch *watch, const struct target *target)
 {
 	watch->pidfd = fcntl(target_end_fd(target), F_DUPFD_CLOEXEC, 0);
-	if (watch->pidfd >= 0)
+	watch->quit_fd = eventfd(0, EFD_CLOEXEC);
+	if (watch->pidfd >= 0 && watch->quit_fd >= 0)
 		errno = pthread_create(&watch->thread, NULL, await_end, watch);
 	watch->is_running = !errno;
 	return watch->is_running ? NULL : error_create("cannot time the command: %m");
 }
 
-/* Waits for the command's end. */
 static void stopwatch_stop(struct stopwatch *watch)
 {
+	if (!watch->is_running)
+		return;
+	eventfd_write(watch->quit_fd, 1);
 	pthread_join(watch->thread, NULL);
 	watch->is_running = false;
 }
 
 static void stopwatch_deinit(struct stopwatch *watch)
 {
-	if (watch->is_running) {
-		pthread_cancel(watch->thread);
-		stopwatch_stop(watch);
-	}
+	stopwatch_stop(watch);
 	cleanup_close(&watch->pidfd);
+	cleanup_close(&watch->quit_fd);
 }
 
 struct error *scaling_run_make(const struct scaling_setup *setup, struct scaling_run *run)
 {
 	AUTO(target) target = NULL;
 	AUTO(recorder) recorder = NULL;
-	CLEANUP(stopwatch_deinit) struct stopwatch watch = { .pidfd = -1 };
+	CLEANUP(stopwatch_deinit) struct stopwatch watch = { .pidfd = -1, .quit_fd = -1 };
 	struct recording recording;
 	enum recorder_wake wake;
 
