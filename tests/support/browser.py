@@ -1,6 +1,8 @@
 """Headless Chromium, and a flame graph page as its reader sees it."""
 
+import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,9 +30,11 @@ def chromium() -> Iterator[Any]:
     options.add_argument("--no-proxy-server")
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     options.ignore_local_proxy_environment_variables()
-    with webdriver.Chrome(service=Service("chromedriver"), options=options) as driver:
-        driver.set_page_load_timeout(30)
-        yield driver
+    with tempfile.TemporaryDirectory(prefix="bpfprof-browser-") as litter:
+        service = Service("chromedriver", env={**os.environ, "TMPDIR": litter})
+        with webdriver.Chrome(service=service, options=options) as driver:
+            driver.set_page_load_timeout(30)
+            yield driver
 
 
 class Page:

@@ -6,4 +6,4 @@
 void record_summary_say(const struct recording *recording);
 
 /* An output_writer, for a struct recording. */
-struct error *record_summary_write_json(FILE *stream, const void *recording);
+struct error *record_summary_write_json(FILE *stream, const void *context /* a recording */);
