@@ -1,8 +1,17 @@
 # `make` builds build/bpfprof and installs nothing. `make demo`, `test`, `bench` and `lint` first
 # install the Debian packages that they need; scripts/packages lists them.
 
+NATIVE_ARCH := $(shell uname -m)
+OTHER_ARCH := $(filter-out $(NATIVE_ARCH),x86_64 aarch64)
+ARCH ?= $(NATIVE_ARCH)
+
+# `make ARCH=aarch64` cross-builds build/aarch64/bpfprof, against libraries that it downloads.
+ifneq ($(ARCH),$(NATIVE_ARCH))
+BUILD ?= build/$(ARCH)
+SYSROOT := $(abspath $(BUILD))/sysroot
+CC := $(ARCH)-linux-gnu-gcc --sysroot=$(SYSROOT)
+endif
 BUILD ?= build
-ARCH ?= $(shell uname -m)
 CLANG ?= clang
 BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool)
 # Debian's own interpreter, which is the one that its python3-* packages serve.
@@ -13,7 +22,8 @@ WARNINGS := -Wall -Wextra -Werror
 INCLUDES := -D_GNU_SOURCE -Iuser -Ibpf -Ibpf/$(ARCH) -isystem $(BUILD)/generated
 USER_FLAGS := -std=gnu11 $(WARNINGS) $(INCLUDES)
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -Wno-unused-parameter \
-	-Ibpf -Ibpf/$(ARCH) -Ivmlinux -Ivmlinux/$(ARCH) -idirafter /usr/include/$(ARCH)-linux-gnu
+	-Ibpf -Ibpf/$(ARCH) -Ivmlinux -Ivmlinux/$(ARCH) $(SYSROOT:%=--sysroot=%) \
+	-idirafter $(SYSROOT)/usr/include/$(ARCH)-linux-gnu
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 LIBRARIES := -lbpf -ldw -lelf -liberty -ljansson -lprotobuf-c -llzma -lzstd -ldeflate -lz -lZydis -lm
 
@@ -31,15 +41,19 @@ SANITIZED_OBJECTS := $(SOURCES:%.c=$(BUILD)/sanitized/%.o) $(BUILD)/generated/pp
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 PARALLEL := $(MAKE) --no-print-directory -j$(shell nproc)
 
-.PHONY: all clean demo test unit-test integration-test bench lint tidy format
+.PHONY: all clean demo test test-guest cross-build unit-test integration-test bench lint tidy format
 .DELETE_ON_ERROR:
 .SECONDARY:
 
 all: $(BUILD)/bpfprof
 
 $(BUILD)/packages-checked: scripts/packages
-	@CC="$(CC)" CLANG="$(CLANG)" scripts/packages check
-	@mkdir -p $(BUILD)/generated && touch $@
+	@mkdir -p $(BUILD)/generated
+ifdef SYSROOT
+	@folder=$$(scripts/fetch sysroot $(ARCH)) && ln -sfn "$$folder" $(SYSROOT)
+endif
+	@ARCH=$(ARCH) CC="$(CC)" CLANG="$(CLANG)" scripts/packages check
+	@touch $@
 
 $(BUILD)/generated/%.bpf.o: bpf/%.bpf.c | $(BUILD)/packages-checked
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -MT $@ -MF $(@:.o=.d) -c $< -o $@.dwarf
@@ -89,6 +103,19 @@ test:
 	$(PARALLEL) all unit-test
 	$(PARALLEL) integration-test
 
+# The native guests run while the other architecture is built, and then beside its guests.
+test-guest:
+	scripts/packages install build guest
+	$(PARALLEL) all
+	$(PARALLEL) --output-sync guest-test/$(NATIVE_ARCH) guest-test/$(OTHER_ARCH)
+
+guest-test/$(OTHER_ARCH): cross-build
+guest-test/%: all
+	BPFPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/guest --arch=$* $(PYTEST_FLAGS)
+
+cross-build:
+	$(MAKE) --silent ARCH=$(OTHER_ARCH) BUILD=$(BUILD)/$(OTHER_ARCH) all
+
 demo:
 	scripts/packages install build demo
 	$(PARALLEL) all
@@ -115,7 +142,7 @@ lint:
 	clang-format --dry-run -Werror $(FORMATTED)
 	$(PARALLEL) --silent tidy
 	tsc --project user/render/web
-	shellcheck .ci/run scripts/*
+	shellcheck .ci/run scripts/* tests/guest/init
 	$(PYTHON) -m black --check --quiet tests
 	$(PYTHON) -m flake8 tests
 	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy -p tests.bench

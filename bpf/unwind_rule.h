@@ -43,6 +43,8 @@ enum unwind_flag {
 	UNWIND_EXPECTED_GUESS = 16,
 	/* Just after clone(): if its result is 0, this is a new thread, with no caller. */
 	UNWIND_ENTRY_IN_CHILD = 32,
+	/* With UNWIND_INTERRUPTS: the caller's link register is at CFA + operand. */
+	UNWIND_SAVES_LINK = 64,
 };
 
 struct unwind_rule {

@@ -30,12 +30,13 @@ enum unwind_status {
 
 struct unwind_state {
 	__u64 pc;
-	__u32 known;	     /* a bit for each register that has a value or an address */
-	__u32 in_memory;     /* those that hold the address of their value, to be read if needed */
-	__u32 pc_is_exact;   /* else it is a return address */
-	__u32 depth;	     /* frames so far */
-	__u32 certain_depth; /* frames before the first doubtful guess; 0 without one */
-	__u32 guessed;	     /* the last step followed the frame pointer */
+	__u64 signature_mask; /* the bits of a return address that may hold a signature */
+	__u32 known;	      /* a bit for each register that has a value or an address */
+	__u32 in_memory;      /* those that hold the address of their value, to be read if needed */
+	__u32 pc_is_exact;    /* else it is a return address */
+	__u32 depth;	      /* frames so far */
+	__u32 certain_depth;  /* frames before the first doubtful guess; 0 without one */
+	__u32 guessed;	      /* the last step followed the frame pointer */
 	__u64 registers[UNWIND_REGISTER_SLOTS];
 };
 

@@ -44,7 +44,7 @@ UNWIND_INLINE bool unwind_register(const struct unwind_state *state, struct unwi
 UNWIND_INLINE enum unwind_status unwind_return(struct unwind_state *state, __u64 pc,
 					       __u64 stack_pointer, __u32 kept)
 {
-	state->pc = unwind_plain_address(pc);
+	state->pc = pc & ~state->signature_mask;
 	state->registers[UNWIND_STACK_POINTER] = stack_pointer;
 	state->known = (state->known & kept) | 1U << UNWIND_STACK_POINTER;
 	state->in_memory &= kept;
@@ -65,7 +65,8 @@ UNWIND_INLINE enum unwind_status unwind_by_guess(struct unwind_state *state,
 	if (!unwind_register(state, memory, UNWIND_FRAME_POINTER, &frame) || frame % 8)
 		return failure;
 	if (!(rule->flags & UNWIND_SWITCHES_STACK) &&
-	    frame - state->registers[UNWIND_STACK_POINTER] > UNWIND_MAX_GUESSED_FRAME)
+	    frame + UNWIND_RECORD_BELOW_STACK - state->registers[UNWIND_STACK_POINTER] >
+		    UNWIND_MAX_GUESSED_FRAME)
 		return failure;
 	if (!unwind_read(memory, frame + 8, true, &pc))
 		return failure;
@@ -110,17 +111,39 @@ UNWIND_INLINE void unwind_note_saved(struct unwind_state *state, const struct un
 	}
 }
 
+/*
+ * With a link register, a function saves the frame pointer anywhere in its frame, so a step by that
+ * pointer leaves the stack pointer vague. The caller's own frame pointer then has to place its CFA.
+ */
+UNWIND_INLINE bool unwind_find_cfa(const struct unwind_state *state, const struct unwind_rule *rule,
+				   struct unwind_memory *memory, bool stack_is_vague, __u64 *cfa)
+{
+	__u32 number = rule->cfa_register;
+	__s64 offset = rule->cfa_offset;
+
+	if (stack_is_vague && number == UNWIND_STACK_POINTER) {
+		if (!(rule->saved_mask & ~rule->saved_by_frame_mask & 1))
+			return false;
+		number = UNWIND_FRAME_POINTER;
+		offset = -rule->saved[0];
+	}
+	if (!unwind_register(state, memory, number, cfa))
+		return false;
+	*cfa += offset;
+	return true;
+}
+
 UNWIND_INLINE enum unwind_status unwind_by_rule(struct unwind_state *state,
 						const struct unwind_rule *rule,
-						struct unwind_memory *memory)
+						struct unwind_memory *memory, bool stack_is_vague)
 {
-	__u64 base, index = 0, pc;
+	/* Assembly may keep its CFA in a scratch register across a call that it knows spares it. */
+	__u32 kept = ~(1U << UNWIND_STACK_POINTER | 1U << UNWIND_RETURN_ADDRESS |
+		       UNWIND_UNFOLLOWED_REGISTERS);
+	__u64 cfa, frame = 0, index = 0, pc;
 
-	if (!unwind_register(state, memory, rule->cfa_register, &base))
+	if (!unwind_find_cfa(state, rule, memory, stack_is_vague, &cfa))
 		return STACK_REGISTER_UNKNOWN;
-
-	__u64 cfa = base + rule->cfa_offset;
-
 	if (rule->kind == UNWIND_INDIRECT) {
 		if ((rule->flags & UNWIND_INDEXED) &&
 		    !unwind_register(state, memory, rule->index_register, &index))
@@ -136,13 +159,17 @@ UNWIND_INLINE enum unwind_status unwind_by_rule(struct unwind_state *state,
 		return STACK_UNREADABLE;
 	}
 	if (rule->saved_by_frame_mask &&
-	    !unwind_register(state, memory, UNWIND_FRAME_POINTER, &base))
+	    !unwind_register(state, memory, UNWIND_FRAME_POINTER, &frame))
 		return STACK_REGISTER_UNKNOWN;
 	if (rule->saved_mask)
-		unwind_note_saved(state, rule, cfa, base);
-	/* Assembly may keep its CFA in a scratch register across a call that it knows spares it. */
-	return unwind_return(state, pc, cfa,
-			     ~(1U << UNWIND_STACK_POINTER | 1U << UNWIND_RETURN_ADDRESS));
+		unwind_note_saved(state, rule, cfa, frame);
+	if (UNWIND_HAS_LINK_REGISTER && (rule->flags & UNWIND_SAVES_LINK)) {
+		state->registers[UNWIND_RETURN_ADDRESS] = cfa + rule->operand;
+		state->known |= 1U << UNWIND_RETURN_ADDRESS;
+		state->in_memory |= 1U << UNWIND_RETURN_ADDRESS;
+		kept |= 1U << UNWIND_RETURN_ADDRESS;
+	}
+	return unwind_return(state, pc, cfa, kept);
 }
 
 /* Adds the current frame to `frames`, which has room for UNWIND_MAX_DEPTH. */
@@ -163,6 +190,8 @@ UNWIND_INLINE enum unwind_status unwind_step(struct unwind_state *state,
 					     const struct unwind_rule *rule,
 					     struct unwind_memory *memory)
 {
+	bool stack_is_vague = UNWIND_HAS_LINK_REGISTER && state->guessed;
+
 	state->pc_is_exact = rule->kind == UNWIND_SIGNAL || (rule->flags & UNWIND_INTERRUPTS);
 	state->guessed = rule->kind == UNWIND_GUESS;
 	switch (rule->kind) {
@@ -171,11 +200,12 @@ UNWIND_INLINE enum unwind_status unwind_step(struct unwind_state *state,
 		if ((rule->flags & UNWIND_ENTRY_IN_CHILD) && state->depth == 1 &&
 		    !state->registers[UNWIND_RESULT])
 			return STACK_WHOLE;
-		return unwind_by_rule(state, rule, memory);
+		return unwind_by_rule(state, rule, memory, stack_is_vague);
 	case UNWIND_GUESS:
 		return unwind_by_guess(state, rule, memory);
 	case UNWIND_SIGNAL:
-		return unwind_out_of_signal(state, memory);
+		return stack_is_vague ? STACK_REGISTER_UNKNOWN :
+					unwind_out_of_signal(state, memory);
 	case UNWIND_ENTRY:
 		return STACK_WHOLE;
 	default:

@@ -21,6 +21,13 @@
 		UNWIND_FRAME_POINTER, 3, 12, 13, 14, 15 \
 	}
 
+/* The registers that a callee may have saved and changed without a rule's knowing. */
+#define UNWIND_UNFOLLOWED_REGISTERS 0
+
+/* A call pushes its return address, so the saved frame pointer is always at the top of a frame. */
+#define UNWIND_HAS_LINK_REGISTER 0
+#define UNWIND_RECORD_BELOW_STACK 0
+
 /* The registers that a sample brings. The return address column is not a real one. */
 #define UNWIND_SAMPLED_COUNT 16
 
@@ -33,8 +40,3 @@
 	{                                                                              \
 		144, 136, 152, 128, 112, 104, 120, 160, 40, 48, 56, 64, 72, 80, 88, 96 \
 	}
-
-static inline __u64 unwind_plain_address(__u64 return_address)
-{
-	return return_address;
-}

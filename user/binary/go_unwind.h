@@ -1,4 +1,4 @@
-/* Unwind rules for Go code, from the frame sizes in its own table. Written per architecture. */
+/* Unwind rules for Go code, from the frame sizes in its own table. */
 #pragma once
 
 #include "binary/unwind_builder.h"

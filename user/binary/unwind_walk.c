@@ -87,7 +87,8 @@ static enum unwind_status step_generally(struct unwind_state *state, const struc
 					 bool interrupts, struct unwind_memory *memory)
 {
 	const struct dwarf_frame_access frame = { memory, read_register, read_memory };
-	struct unwind_state caller = { .pc_is_exact = interrupts,
+	struct unwind_state caller = { .signature_mask = state->signature_mask,
+				       .pc_is_exact = interrupts,
 				       .depth = state->depth,
 				       .certain_depth = state->certain_depth };
 	uint64_t cfa, pc, value;

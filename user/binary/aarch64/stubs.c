@@ -1,16 +1,8 @@
 #include "binary/stubs.h"
 
-#define BTI_C 0xd503245fU
-#define BR_X17 0xd61f0220U
-#define IS_ADRP_X16(word) (((word)&0x9f00001fU) == 0x90000010U)
-#define IS_LDR_X17_FROM_X16(word) (((word)&0xffc003ffU) == 0xf9400211U)
-#define IS_BRANCH(word) (((word)&0xfc000000U) == 0x14000000U)
-#define MAX_ENTRY_BYTES 24
+#include "binary/aarch64/encoding.h"
 
-static int64_t sign_extend(uint64_t value, unsigned int bits)
-{
-	return (int64_t)(value << (64 - bits)) >> (64 - bits);
-}
+#define MAX_ENTRY_BYTES 24
 
 static uint32_t word_at(const struct elf_file *file, uint64_t address)
 {
