@@ -45,3 +45,27 @@
 #define UNSCALED_COVERAGE 0.999	    /* a counter that ran for less of the time is marked */
 #define TOPDOWN_NOTABLE_SHARE 0.15  /* for the second largest loss to be named */
 #define SAME_WORK_INSTRUCTIONS 0.10 /* within this, extra cycles are put down to extra misses */
+
+/* annotate. Shares are of the function's samples, after correcting for skid. */
+#define SCALAR_FLOAT_SHARE 0.50
+#define NOTHING_PACKED_SHARE 0.05
+#define NARROW_VECTORS_SHARE 0.20
+#define SERIAL_ACCUMULATOR_SHARE 0.40
+#define SERIAL_IPC 0.5
+#define SERIAL_MISS_RATE 0.02
+#define DEPENDENCY_CHAIN_SHARE 0.40
+#define ENOUGH_CHAINS 4 /* that run side by side, to hide each other's latency */
+#define HORIZONTAL_REDUCTION_SHARE 0.10
+#define REDUCTION_INSTRUCTIONS 5
+#define TAS_SPIN_SHARE 0.10
+#define ATOMIC_COUNTER_SHARE 0.10
+#define MEMORY_PRESSURE_SHARE 0.30
+#define LITTLE_COMPUTING_SHARE 0.20
+#define SEQUENTIAL_STRIDE_BYTES 32 /* loads this close together are left to the prefetcher */
+#define FEWEST_CHECKED_SAMPLES 30
+#define MOST_UNREAD_SHARE 0.10 /* on code that could not be decoded or followed */
+#define COUNTERS_APPLY_SHARE \
+	0.50 /* of the profile, for a whole run's counts to be the function's */
+#define LIKELY_STALL_SHARE 0.10
+#define WARM_INSTRUCTION_SHARE 0.005
+#define HOT_LOOP_SHARE 0.02

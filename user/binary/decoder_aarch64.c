@@ -95,6 +95,8 @@ static void add_operands(struct instruction *instruction, const cs_insn *decoded
 		if (!is_result || operand->vector_index >= 0 ||
 		    mnemonic_is_among(decoded->mnemonic, reads_its_result))
 			instruction->inputs |= register_bit(register_number(operand->reg));
+		if (instruction->operation == OPERATION_MULTIPLY_ADD && (i == 1 || i == 2))
+			instruction->factors |= register_bit(register_number(operand->reg));
 		if (operand->vector_index >= 0 && instruction->operation == OPERATION_MOVE)
 			instruction->operation = OPERATION_SHUFFLE;
 		instruction->packed_bytes =
@@ -105,6 +107,24 @@ static void add_operands(struct instruction *instruction, const cs_insn *decoded
 	if (detail->update_flags ||
 	    mnemonic_is_among(decoded->mnemonic, "cmp$ cmn tst ccm fcmp fccm"))
 		instruction->writes |= register_bit(REGISTER_FLAGS);
+}
+
+/* Notes what steps an address or scales an index. */
+static void add_constants(struct instruction *instruction, const cs_insn *decoded)
+{
+	const cs_arm64_op *third = &decoded->detail->arm64.operands[2];
+
+	if (decoded->detail->arm64.op_count < 3 || instruction->packed_bytes)
+		return;
+
+	unsigned int shift = third->shift.type == ARM64_SFT_LSL ? third->shift.value : 0;
+
+	if (third->type != ARM64_OP_IMM)
+		instruction->left_shift = instruction->operation == OPERATION_ADD ? shift : 0;
+	else if (mnemonic_is_among(decoded->mnemonic, "add$ adds$ sub$ subs$"))
+		instruction->addend = (*decoded->mnemonic == 's' ? -1 : 1) * (third->imm << shift);
+	else if (mnemonic_is_among(decoded->mnemonic, "lsl$ sbfiz ubfiz"))
+		instruction->left_shift = third->imm;
 }
 
 /* br, blr and ret, with or without pointer authentication. */
@@ -176,6 +196,7 @@ static void decode(struct decoder *base, struct cursor code, struct instruction 
 		mnemonic_operation(decoded->mnemonic, families, ARRAY_SIZE(families));
 	instruction->floating = mnemonic_is_among(decoded->mnemonic, "f scvtf ucvtf");
 	add_operands(instruction, decoded);
+	add_constants(instruction, decoded);
 }
 
 static void format(struct decoder *base, struct cursor code, uint64_t address,

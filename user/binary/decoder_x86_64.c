@@ -180,6 +180,37 @@ static void add_operands(struct instruction *instruction, const struct decoded *
 		instruction->writes |= register_bit(REGISTER_FLAGS);
 }
 
+/* Notes what steps an address or scales an index. */
+static void add_constants(struct instruction *instruction, const struct decoded *decoded)
+{
+	const ZydisDecodedOperand *source = &decoded->operands[1];
+	uint64_t constant = source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE ? source->imm.value.u : 0;
+
+	switch (decoded->head.mnemonic) {
+	case ZYDIS_MNEMONIC_ADD:
+	case ZYDIS_MNEMONIC_SUB:
+		instruction->addend =
+			(int32_t)(decoded->head.mnemonic == ZYDIS_MNEMONIC_ADD ? constant :
+										 -constant);
+		break;
+	case ZYDIS_MNEMONIC_INC:
+	case ZYDIS_MNEMONIC_DEC:
+		instruction->addend = decoded->head.mnemonic == ZYDIS_MNEMONIC_INC ? 1 : -1;
+		break;
+	case ZYDIS_MNEMONIC_LEA:
+		if (source->mem.index)
+			instruction->left_shift = __builtin_ctz(source->mem.scale);
+		else if (instruction->inputs)
+			instruction->addend = (int32_t)source->mem.disp.value;
+		break;
+	case ZYDIS_MNEMONIC_SHL:
+		instruction->left_shift = constant % 64;
+		break;
+	default:
+		break;
+	}
+}
+
 /* `xor %eax,%eax` and its kin give a constant, and the CPU knows it. */
 static bool ignores_its_inputs(const struct decoded *decoded)
 {
@@ -255,6 +286,7 @@ static void decode(struct decoder *base, struct cursor code, struct instruction 
 	if (instruction->operation == OPERATION_NOTHING)
 		return;
 	add_operands(instruction, &decoded);
+	add_constants(instruction, &decoded);
 	instruction->floating |= decoded.head.meta.category == ZYDIS_CATEGORY_X87_ALU;
 	if (instruction->packed_bytes && uses_one_lane(instruction, plain_mnemonic(&decoded)))
 		instruction->packed_bytes = 0;

@@ -9,6 +9,7 @@ void function_code_destroy(struct function_code *code)
 	vector_deinit(&code->instructions);
 	vector_deinit(&code->bytes);
 	vector_deinit(&code->offsets);
+	vector_deinit(&code->part_starts);
 	free(code->first_predecessor);
 	free(code->predecessors);
 	free(code);
@@ -27,6 +28,13 @@ uint32_t function_code_find(const struct function_code *code, uint64_t address)
 	const struct instruction *found = &code->instructions.items[low];
 
 	return address - found->address < found->length ? low : NO_INSTRUCTION;
+}
+
+bool function_code_starts_part(const struct function_code *code, uint32_t index)
+{
+	size_t rank = vector_rank(&code->part_starts, index);
+
+	return code->part_starts.items[rank - 1] == index;
 }
 
 uint32_t function_code_next(const struct function_code *code, uint32_t index)
@@ -73,6 +81,7 @@ static void decode_range(struct function_code *code, size_t size, uint64_t addre
 {
 	size_t end = code->bytes.count;
 
+	vector_push(&code->part_starts, code->instructions.count);
 	for (size_t offset = end - size; offset < end;) {
 		struct instruction instruction = decoder_decode(
 			code->decoder, cursor_over(code->bytes.items + offset, end - offset),

@@ -22,6 +22,7 @@ struct function_code {
 	/* Private. */
 	VECTOR(uint8_t) bytes;
 	VECTOR(uint32_t) offsets; /* into `bytes`, by instruction */
+	VECTOR(uint64_t) part_starts;
 	uint32_t *first_predecessor;
 	uint32_t *predecessors;
 };
@@ -44,6 +45,9 @@ DEFINE_AUTO(function_code)
 
 /* The instruction whose bytes hold the address, or NO_INSTRUCTION. */
 uint32_t function_code_find(const struct function_code *code, uint64_t address);
+
+/* Whether it is the first of one of the ranges. */
+bool function_code_starts_part(const struct function_code *code, uint32_t index);
 
 /* Where it falls through to, and where in this function it jumps to; else NO_INSTRUCTION. */
 uint32_t function_code_next(const struct function_code *code, uint32_t index);

@@ -4,6 +4,12 @@
 
 #include "binary/decoder.h"
 
+bool memory_is_same_place(const struct memory_operand *a, const struct memory_operand *b)
+{
+	return a->base == b->base && a->index == b->index && a->scale == b->scale &&
+	       a->displacement == b->displacement && a->segment == b->segment;
+}
+
 register_set instruction_address_registers(const struct instruction *instruction)
 {
 	register_set registers = 0;

@@ -97,17 +97,23 @@ struct memory_operand {
 	bool overwrites_address : 1; /* the instruction changes `base` or `index` */
 };
 
+/* Whether the two are written alike, and so name one address while their registers stay. */
+bool memory_is_same_place(const struct memory_operand *a, const struct memory_operand *b);
+
 #define MAX_MEMORY_OPERANDS 2
 
 struct instruction {
 	register_set inputs; /* read as data; see instruction_reads() */
 	register_set writes;
+	register_set factors; /* of an integer multiply and add: the inputs that are multiplied */
 	uint64_t address;
 	uint64_t target; /* of a direct branch or call; else 0 */
 	/* Only memory that is really accessed: none for lea, nop or a prefetch. */
 	struct memory_operand memory[MAX_MEMORY_OPERANDS];
 	uint8_t memory_count;
 	uint8_t length;
+	int32_t addend;	      /* when not 0, the result is one value plus this constant */
+	uint8_t left_shift;   /* by a constant, of an input, before any addition */
 	uint8_t packed_bytes; /* the width of the vectors that it works on; 0 for scalar code */
 	bool floating;
 	enum operation operation : 8;
