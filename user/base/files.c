@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 
 #include "base/clock.h"
 
@@ -40,6 +42,21 @@ static int resolve_in_root(int root_fd, const char *path, int flags)
 int file_open_regular(const char *path)
 {
 	return reopen_if_regular(open(path, O_PATH | O_CLOEXEC));
+}
+
+/* The kernel's files outside /sys have no size. */
+int file_open_stored(const char *path)
+{
+	AUTO_CLOSE int fd = file_open_regular(path);
+	struct statfs system;
+
+	if (fd < 0 || fstatfs(fd, &system))
+		return -1;
+	if (file_stamp_of(fd).size && system.f_type != SYSFS_MAGIC &&
+	    system.f_type != PROC_SUPER_MAGIC)
+		return take_fd(&fd);
+	errno = ENODATA;
+	return -1;
 }
 
 int file_open_in_root(int root_fd, const char *path)

@@ -11,6 +11,8 @@
  * opened, so a FIFO cannot block us and a device cannot be set off.
  */
 int file_open_regular(const char *path);
+/* Refuses the kernel's own files too, as reading one can act: /proc/kmsg loses what is read. */
+int file_open_stored(const char *path);
 /* `root_fd` is "/" for the path and for every symlink on the way. */
 int file_open_in_root(int root_fd, const char *path);
 

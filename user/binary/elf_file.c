@@ -1,8 +1,10 @@
 #include "binary/elf_file.h"
 
 #include <libdeflate.h>
+#include <sys/auxv.h>
 #include <zstd.h>
 
+#include "base/files.h"
 #include "base/text.h"
 
 #define MAX_SEGMENTS 256
@@ -121,6 +123,16 @@ void elf_file_destroy(struct elf_file *file)
 	vector_deinit(&file->segments);
 	free(file->build_id);
 	free(file);
+}
+
+int elf_file_copy_own_vdso(void)
+{
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+
+	if (!header)
+		return -1;
+	return file_from_bytes(header,
+			       header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
 }
 
 static uint64_t size_limit(const struct elf_file *file)

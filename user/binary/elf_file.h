@@ -44,6 +44,9 @@ struct error *elf_file_open(int fd, enum elf_access access, struct elf_file **re
 void elf_file_destroy(struct elf_file *file);
 DEFINE_AUTO(elf_file)
 
+/* A file that holds this process's vDSO, or -1. */
+int elf_file_copy_own_vdso(void);
+
 /* Finds a section that has bytes in the file. */
 struct elf_section elf_file_section(const struct elf_file *file, const char *name);
 

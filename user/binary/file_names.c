@@ -109,7 +109,7 @@ static void name_the_rest(struct sources *sources, const struct debug_search *se
 	}
 	if (!rest.count)
 		return;
-	if (sources->depth == NAMING_WITH_DWARF)
+	if (sources->depth == NAMING_WITH_DWARF && !sources->query->symbols_only)
 		add_dwarf(sources, search);
 
 	AUTO(symbol_search) symbols = symbol_search_create(&rest);

@@ -13,6 +13,7 @@ struct file_query {
 	const char *path;     /* "[vdso]" for the vDSO */
 	const char *build_id; /* hexadecimal; used when `fd` is -1 */
 	struct address_list addresses; /* as linked */
+	bool symbols_only;	       /* spare the DWARF */
 };
 
 /* Each level leaves out what the one before may have died of. */

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <linux/magic.h>
-#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
@@ -84,13 +83,8 @@ static struct code_file *add_elf(struct code_files *files, const char *path, int
 /* Every 64-bit process has the same one, and it ends with its section table. */
 static struct code_file *own_vdso(struct code_files *files)
 {
-	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-
-	if (!files->vdso && header)
-		files->vdso = add_elf(
-			files, "[vdso]",
-			file_from_bytes(header, header->e_shoff + (size_t)header->e_shnum *
-									  header->e_shentsize));
+	if (!files->vdso)
+		files->vdso = add_elf(files, "[vdso]", elf_file_copy_own_vdso());
 	return files->vdso;
 }
 

@@ -17,6 +17,7 @@ static const struct command commands[] = {
 	{ "record", record_command, "sample stacks (the default)" },
 	{ "report", report_command, "show what is hot in a saved profile, or convert it" },
 	{ "diff", diff_command, "compare two saved profiles" },
+	{ "annotate", annotate_command, "show a hot function's instructions, and why it is slow" },
 	{ "stat", stat_command, "count events, and say what the CPU waits for" },
 	{ "scaling", scaling_command, "run a command on few cores and on many" },
 	{ "list", list_command, "name the events that this machine has" },

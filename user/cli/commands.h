@@ -18,6 +18,7 @@ char *commands_describe(void);
 struct error *record_command(struct invocation *invocation);
 struct error *report_command(struct invocation *invocation);
 struct error *diff_command(struct invocation *invocation);
+struct error *annotate_command(struct invocation *invocation);
 struct error *stat_command(struct invocation *invocation);
 struct error *scaling_command(struct invocation *invocation);
 struct error *list_command(struct invocation *invocation);

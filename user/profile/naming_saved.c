@@ -1,7 +1,5 @@
 /* Names a saved profile, whose files may since have been replaced, or never been here. */
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <sys/vfs.h>
 
 #include "binary/elf_file.h"
 #include "profile/naming_batch.h"
@@ -9,22 +7,12 @@
 /* Each costs a descriptor, a search of the debug folders and perhaps a question to debuginfod. */
 #define MAX_FILES 900
 
-/* Reading a kernel's file can act: /proc/kmsg loses what is read. Those outside /sys have no size.
- */
-static bool is_stored_data(int fd)
-{
-	struct statfs system;
-
-	return file_stamp_of(fd).size && !fstatfs(fd, &system) && system.f_type != SYSFS_MAGIC &&
-	       system.f_type != PROC_SUPER_MAGIC;
-}
-
 /* Returns -1 unless the file at the path is the one that was recorded. */
 static int open_matching(const struct file_query *query)
 {
-	AUTO_CLOSE int fd = *query->path == '/' ? file_open_regular(query->path) : -1;
+	AUTO_CLOSE int fd = *query->path == '/' ? file_open_stored(query->path) : -1;
 
-	if (!is_stored_data(fd))
+	if (fd < 0)
 		return -1;
 
 	AUTO(elf_file) file = NULL;

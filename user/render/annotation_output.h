@@ -1,0 +1,12 @@
+/* An annotation for a terminal, and as JSON. docs/annotate.md is the manual of both. */
+#pragma once
+
+#include "render/annotation_view.h"
+#include "render/json.h"
+#include "render/terminal.h"
+
+void annotation_print(const struct terminal *terminal, const struct annotation *annotation,
+		      struct annotation_style style);
+
+/* Has every instruction, however cold. */
+json_t *annotation_to_json(const struct annotation *annotation, enum assembly_syntax syntax);
