@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from tests.support.made_pprof import Sample, made_pprof
 from tests.support.reports import json_of, refusal, rows_of, text_of
 
 
@@ -89,3 +90,12 @@ def test_recordings_at_two_rates_are_compared_by_cpu_time(bpfprof, chain, tmp_pa
     assert outer["after_cost"] / outer["before_cost"] == pytest.approx(3, rel=0.3)
     assert "only shares are compared" in text_of("diff", short, folded)
     assert "one format" in refusal("diff", "--subtract", short, folded)
+
+
+def test_an_unchanged_cost_shows_no_rounding_residue(tmp_path):
+    for name, other in (("before", 7), ("after", 1234)):
+        samples = [Sample([f"steady{n}"], n) for n in range(1, 20)] + [Sample(["other"], other)]
+        (tmp_path / name).write_bytes(made_pprof(samples, ["#bpfprof.event=cpu-clock"]))
+    lines = text_of("diff", tmp_path / "before", tmp_path / "after").splitlines()
+    steady = [line for line in lines if "%" in line and "steady" in line]
+    assert len(steady) == 19 and not [line for line in steady if "+" in line or "-" in line]

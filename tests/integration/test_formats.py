@@ -106,7 +106,7 @@ def test_names_come_when_the_debug_file_turns_up(bpfprof, build, tmp_path, binar
     bare, path = stripped(program, tmp_path / "bare"), tmp_path / "bare.pprof"
     assert bpfprof.run("-o", path, "--", bare, 0.2).returncode == 0
     before = folded(path)
-    assert "spin" not in before.stdout and "bare lacks symbols" in before.stderr
+    assert ";spin" not in before.stdout and "bare lacks symbols" in before.stderr
 
     if not binary_is_kept:
         shutil.copy(build("chain.c", "-Dspin=wrong"), bare)

@@ -41,6 +41,7 @@ def test_found_by_debuglink(build, tmp_path, place, identity):
     binary = build("chain.c", f"-Wl,--build-id={identity}")
     link = debug_file(binary, tmp_path / place.format(tmp=tmp_path) / "linked.dbg")
     bare = stripped(binary, tmp_path / "bin/bare", link)
+    (tmp_path / "symbols").mkdir(exist_ok=True)
     flags = ["--debug-dir", tmp_path / "symbols"]
     assert paths_at(bare, functions(binary)["spin"], *flags) == (NAMED, "")
 
@@ -88,6 +89,7 @@ def test_dwz_shared_file_is_followed(chain, build, spin, need, tmp_path, link):
     shared.parent.mkdir(parents=True)
     output_of(need("dwz"), "--multifile", shared, "--multifile-name", link, first, second)
     assert section(first, ".gnu_debugaltlink")[0]
+    (tmp_path / "debug").mkdir(exist_ok=True)
     assert paths_at(first, spin, "--debug-dir", tmp_path / "debug") == (NAMED, "")
 
     shared.unlink()

@@ -224,3 +224,61 @@ def test_go_gives_the_same_shares(recorded, need):
     for own, inclusive, name in theirs:
         assert float(own) == pytest.approx(100 * ours[name]["self_share"], abs=0.06)
         assert float(inclusive) == pytest.approx(100 * ours[name]["inclusive_share"], abs=0.06)
+
+
+ENTRY = "entry_SYSCALL_64_after_hwframe_[k];do_syscall_64_[k]"
+
+
+@pytest.mark.parametrize(
+    "stack, call",
+    [
+        (f"main;{ENTRY};x64_sys_call_[k];__x64_sys_read_[k];ksys_read_[k]", "read"),
+        (f"[app+0x10];{ENTRY};ksys_read_[k];vfs_read_[k]", "read"),
+        (f"main;__libc_read;{ENTRY}", "read"),
+        (f"main;__libc_recv;{ENTRY};syscall_exit_to_user_mode_[k]", "recvfrom"),
+        (f"main;__open64_nocancel;{ENTRY};do_sys_openat2_[k]", "openat"),
+        (f"syscall.write;syscall.Syscall;{ENTRY}", "write"),
+        ("main;el0_svc_[k];invoke_syscall_[k];__sys_sendto_[k]", "sendto"),
+        ("main;read;asm_exc_page_fault_[k];do_read_[k]", None),
+        (f"read;helper;{ENTRY}", None),
+    ],
+)
+def test_a_system_call_is_found_without_its_entry_frame(stack, call):
+    advice = {item["id"]: item for item in json_of("report", "-", input=f"{stack} 9")["advice"]}
+    assert (f"most: {call} 100.00%" if call else "No system call") in advice["kernel-heavy"]["text"]
+
+
+def test_one_nameless_sample_reads_well():
+    text = text_of("report", "-", input="main;[jit]_[j] 1")
+    assert text.startswith("1 sample\n") and " [jit]\n" in text and "[jit] [jit]" not in text
+    assert "1 samples" not in text_of("report", "-", "--format=svg", input="main 1")
+
+
+@pytest.mark.parametrize("command", ["report", "symbolize", "scaling", "record"])
+def test_a_debug_dir_must_be_a_folder(stacks_file, command):
+    for path in (stacks_file, stacks_file.with_name("absent")):
+        assert "takes a folder" in refusal(command, "--debug-dir", path, status=2)
+
+
+def test_a_json_ending_gets_json(stacks_file, tmp_path):
+    for command in (["report", stacks_file], ["diff", stacks_file, stacks_file]):
+        assert text_of(*command, "-o", tmp_path / "o.json") == ""
+        assert json.loads((tmp_path / "o.json").read_text()) == json_of(*command)
+
+
+def test_a_dangling_symlink_is_written_through(stacks_file, tmp_path):
+    link, target = tmp_path / "link.folded", tmp_path / "target"
+    link.symlink_to(target.name)
+    refusal("report", tmp_path / "absent", "-o", link)
+    assert not target.exists()
+    text_of("report", stacks_file, "-o", link)
+    assert link.is_symlink() and "app;main;draw;read 190" in target.read_text()
+
+
+def test_pprof_for_a_terminal_is_refused_before_the_command_runs(tmp_path):
+    ours, theirs = pty.openpty()
+    with open(ours, "rb"), open(theirs, "wb") as terminal:
+        command = [profiler.PROGRAM, "--format=pprof", "--", "touch", tmp_path / "ran"]
+        result = subprocess.run(command, stdout=terminal, stderr=subprocess.PIPE, text=True)
+    assert result.returncode == 1 and "this is a terminal" in result.stderr
+    assert not (tmp_path / "ran").exists()

@@ -114,7 +114,11 @@ def test_each_kind_of_dwarf_gives_inlined_frames_and_lines(build, compiler, flag
 def test_an_inlined_function_without_a_linkage_name_keeps_its_scopes(build, need, flags):
     binary = build("names_scopes.cc", *flags.split(), compiler=need("g++"))
     paths, _ = paths_at(binary, functions(binary)["main"])
-    lambda_ = "app::work::{lambda}::operator()"
+    source = SOURCES / "names_scopes.cc"
+    written = f"{{lambda:{line_of(source, 'auto step')}:"
+    (lambda_,) = {path.split(";")[2] for path in paths if written in path}
+    assert lambda_.startswith("app::work::") and lambda_.endswith("}::operator()")
+    assert len({path.split(";")[2] for path in paths if "{lambda" in path}) == 3
     assert f"main;app::work;{lambda_};app::(anonymous namespace)::Mixer::run" in paths
     assert f"main;app::work;{lambda_};app::scramble" in paths
 

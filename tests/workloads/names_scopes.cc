@@ -25,7 +25,12 @@ static void work()
 		scramble(x);
 	};
 
+	auto up = [] { sink = sink + 3; };
+	auto down = [] { sink = sink - 5; };
+
 	step(sink);
+	up();
+	down();
 }
 } // namespace app
 

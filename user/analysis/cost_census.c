@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/function_roles.h"
+#include "analysis/system_calls.h"
 #include "profile/costs.h"
 
 enum tally {
@@ -12,14 +13,14 @@ enum tally {
 	TALLY_LOCK,
 	TALLY_ALLOCATOR,
 	TALLY_BESIDE_ALLOCATOR,
-	TALLY_SYSTEM_CALL,
 	TALLIES,
 };
 
 /* Each is the name, as a string of the profile, of a function at the location; 0 is none. */
 struct roles {
 	bool is_known;
-	uint32_t inner, outer, allocator, lock, system_call;
+	uint32_t inner, outer, allocator, lock;
+	struct call_clue clue;
 };
 
 /* The sums of one name. A kernel function is apart from a user function of its name. */
@@ -35,6 +36,8 @@ struct census_taker {
 	struct roles *by_location;
 	uint32_t *by_name; /* 2 * name + in_kernel: index + 1 */
 	VECTOR(struct account) accounts;
+	struct interner call_names;
+	VECTOR(struct leader) calls; /* by call_names; shares are weights until the end */
 	double sums[TALLIES];
 	double total;
 };
@@ -44,6 +47,8 @@ static void census_taker_deinit(struct census_taker *taker)
 	free(taker->by_location);
 	free(taker->by_name);
 	vector_deinit(&taker->accounts);
+	interner_deinit(&taker->call_names);
+	vector_deinit(&taker->calls);
 }
 
 static bool is_in_kernel(const struct profile *profile, uint32_t location)
@@ -60,6 +65,7 @@ static void find_roles(const struct profile *profile, uint32_t id, struct roles 
 		uint32_t function = profile->lines.items[location->first_line + i].function;
 		uint32_t name = profile_function(profile, function)->name;
 		const char *text = profile_string(profile, name);
+		struct call_clue clue = call_clue_of(text, in_kernel);
 
 		roles->inner = i ? roles->inner : name;
 		roles->outer = name;
@@ -67,8 +73,9 @@ static void find_roles(const struct profile *profile, uint32_t id, struct roles 
 			roles->allocator = name;
 		if (name_is_lock(text))
 			roles->lock = name;
-		if (in_kernel && name_of_system_call(text))
-			roles->system_call = name;
+		roles->clue.certain = clue.certain ?: roles->clue.certain;
+		roles->clue.likely = roles->clue.likely ?: clue.likely;
+		roles->clue.is_passage |= clue.is_passage;
 	}
 	roles->is_known = true;
 }
@@ -101,33 +108,81 @@ static void charge(struct census_taker *taker, enum tally tally, uint32_t name, 
 	}
 }
 
-static bool is_futex(const struct census_taker *taker, uint32_t system_call)
+struct system_call {
+	const char *name;  /* NULL outside one, and where nothing tells which it is */
+	uint32_t location; /* that told */
+};
+
+/* `first` is the innermost user frame. */
+static struct system_call ask_wrapper(struct census_taker *taker, struct profile_stack stack,
+				      size_t first)
 {
-	return !strcmp(name_of_system_call(profile_string(taker->profile, system_call)), "futex");
+	for (size_t i = first; i < stack.depth; i++) {
+		struct call_clue clue = roles_of(taker, stack.locations[i])->clue;
+
+		if (clue.likely || !clue.is_passage)
+			return (struct system_call){ clue.likely, stack.locations[i] };
+	}
+	return (struct system_call){};
+}
+
+static struct system_call find_system_call(struct census_taker *taker, struct profile_stack stack)
+{
+	struct system_call worker = {};
+	size_t kernel_depth = 0;
+	bool has_entered = false, follows_passage = false;
+
+	while (kernel_depth < stack.depth &&
+	       is_in_kernel(taker->profile, stack.locations[kernel_depth]))
+		kernel_depth++;
+	for (size_t i = kernel_depth; i--;) {
+		struct call_clue clue = roles_of(taker, stack.locations[i])->clue;
+
+		if (clue.certain)
+			return (struct system_call){ clue.certain, stack.locations[i] };
+		if (follows_passage)
+			worker = (struct system_call){ clue.likely, stack.locations[i] };
+		follows_passage = clue.is_passage;
+		has_entered |= clue.is_passage;
+	}
+	return worker.name || !has_entered ? worker : ask_wrapper(taker, stack, kernel_depth);
+}
+
+static void charge_system_call(struct census_taker *taker, const char *name, double weight)
+{
+	uint32_t id = interner_add(&taker->call_names, name, strlen(name));
+
+	if (id == taker->calls.count)
+		vector_push(&taker->calls, (struct leader){ .name = name });
+	taker->calls.items[id].share += weight;
+}
+
+static int compare_leaders(const void *a, const void *b)
+{
+	const struct leader *left = a, *right = b;
+
+	return COMPARE(right->share, left->share) ?: strcmp(left->name, right->name);
 }
 
 static void count_stack(struct census_taker *taker, struct profile_stack stack, double weight)
 {
-	uint32_t leaf = stack.locations[0], allocator = leaf, entry = leaf;
+	uint32_t leaf = stack.locations[0], allocator = leaf;
 	const struct roles *own = roles_of(taker, leaf);
+	struct system_call call = find_system_call(taker, stack);
 
 	for (size_t i = 1; i < stack.depth; i++) {
-		const struct roles *roles = roles_of(taker, stack.locations[i]);
-
-		allocator = roles->allocator ? stack.locations[i] : allocator;
-		entry = roles->system_call ? stack.locations[i] : entry;
+		if (roles_of(taker, stack.locations[i])->allocator)
+			allocator = stack.locations[i];
 	}
-
-	uint32_t system_call = roles_of(taker, entry)->system_call;
-
 	charge(taker, TALLY_SELF, own->inner, leaf, weight);
 	charge(taker, TALLY_OUTER, own->outer, leaf, weight);
 	if (is_in_kernel(taker->profile, leaf))
 		charge(taker, TALLY_KERNEL, own->inner, leaf, weight);
-	if (system_call)
-		charge(taker, TALLY_SYSTEM_CALL, system_call, entry, weight);
-	if (system_call && is_futex(taker, system_call))
-		charge(taker, TALLY_LOCK, system_call, entry, weight);
+	if (call.name)
+		charge_system_call(taker, call.name, weight);
+	if (call.name && !strcmp(call.name, "futex"))
+		charge(taker, TALLY_LOCK, roles_of(taker, call.location)->outer, call.location,
+		       weight);
 	else if (own->lock)
 		charge(taker, TALLY_LOCK, own->lock, leaf, weight);
 	if (roles_of(taker, allocator)->allocator)
@@ -196,7 +251,10 @@ struct cost_census cost_census_take(const struct profile *profile)
 		.locks = taker.sums[TALLY_LOCK] / taker.total,
 	};
 
-	for (size_t i = 0; i < CENSUS_SYSTEM_CALLS; i++)
-		census.system_calls[i] = take_leader(&taker, TALLY_SYSTEM_CALL);
+	vector_sort(&taker.calls, compare_leaders);
+	for (size_t i = 0; i < MIN(taker.calls.count, CENSUS_SYSTEM_CALLS); i++) {
+		census.system_calls[i] = taker.calls.items[i];
+		census.system_calls[i].share /= taker.total;
+	}
 	return census;
 }

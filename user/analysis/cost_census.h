@@ -21,7 +21,7 @@ struct cost_census {
 	struct leader top_lock;	     /* of the samples that count as locking */
 	struct leader top_allocator; /* the calls through which the allocator is entered */
 	struct leader top_beside_allocator;
-	struct leader system_calls[CENSUS_SYSTEM_CALLS];
+	struct leader system_calls[CENSUS_SYSTEM_CALLS]; /* as in "read"; names and shares only */
 	double kernel;
 	double allocator; /* with what it calls */
 	double locks;	  /* self cost, and all that is under the futex system call */

@@ -14,8 +14,7 @@ static bool is_one_of(const char *const *words, const char *start, size_t length
 	return false;
 }
 
-/* The text after the first of the prefixes that it has, or NULL. */
-static const char *after_prefix(const char *const *prefixes, const char *text)
+const char *name_after_prefix(const char *const *prefixes, const char *text)
 {
 	for (; *prefixes; prefixes++) {
 		if (text_starts_with(text, *prefixes))
@@ -38,9 +37,9 @@ bool name_is_allocator(const char *name)
 		"cfree",	  "memalign",	   "mallocx", "malloc_consolidate", "sdallocx",
 		"posix_memalign", "aligned_alloc", NULL,
 	};
-	const char *call = after_prefix(makers, name) ?: name;
+	const char *call = name_after_prefix(makers, name) ?: name;
 
-	return after_prefix(families, name) ||
+	return name_after_prefix(families, name) ||
 	       (islower((unsigned char)*call) && is_one_of(calls, call, strcspn(call, "@(")));
 }
 
@@ -73,13 +72,4 @@ bool name_is_lock(const char *name)
 			return true;
 	}
 	return false;
-}
-
-const char *name_of_system_call(const char *kernel_name)
-{
-	static const char *const entries[] = {
-		"__x64_sys_", "__ia32_sys_", "__arm64_sys_", "__do_sys_", "__se_sys_", "sys_", NULL,
-	};
-
-	return after_prefix(entries, kernel_name);
 }

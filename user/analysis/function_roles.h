@@ -8,5 +8,5 @@ bool name_is_allocator(const char *name);
 /* Goes by whole words, so that clock_gettime and read_block are not locks. */
 bool name_is_lock(const char *name);
 
-/* "read" for the kernel's __x64_sys_read, and NULL for what is not a system call's entry. */
-const char *name_of_system_call(const char *kernel_name);
+/* The text after the first of the prefixes that it has, or NULL. They end with NULL. */
+const char *name_after_prefix(const char *const *prefixes, const char *text);

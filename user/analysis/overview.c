@@ -1,6 +1,7 @@
 #include "analysis/overview.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "analysis/thresholds.h"
 #include "base/clock.h"
@@ -41,6 +42,11 @@ struct overview overview_of(const struct profile *profile)
 	if (overview.are_samples && !profile->weight_unit)
 		overview.doubt = doubt_about_counts(profile, overview.samples);
 	return overview;
+}
+
+const char *unit_for_count(const char *unit, double count)
+{
+	return count == 1 && !strcmp(unit, "samples") ? "sample" : unit;
 }
 
 char *overview_time_to_record(const struct overview *overview, double times_the_samples)

@@ -17,6 +17,9 @@ struct overview {
 
 struct overview overview_of(const struct profile *profile);
 
+/* "sample" for one of "samples"; otherwise `unit`. */
+const char *unit_for_count(const char *unit, double count);
+
 /* False for folded text, which names no event and has no times, addresses or threads. */
 static inline bool profile_is_described(const struct profile *profile)
 {

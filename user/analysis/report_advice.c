@@ -1,7 +1,6 @@
 #include "analysis/report_advice.h"
 
 #include "analysis/cost_census.h"
-#include "analysis/function_roles.h"
 #include "analysis/overview.h"
 #include "analysis/thresholds.h"
 #include "base/figures.h"
@@ -92,8 +91,7 @@ static char *describe_system_calls(const struct cost_census *census)
 	for (size_t i = 0; i < CENSUS_SYSTEM_CALLS && calls[i].name; i++) {
 		AUTO_FREE char *before = text;
 
-		text = xasprintf("%s%s " NAME " %s", before, i ? "," : "",
-				 name_of_system_call(calls[i].name),
+		text = xasprintf("%s%s " NAME " %s", before, i ? "," : "", calls[i].name,
 				 share_text(calls[i].share).text);
 	}
 	return text;

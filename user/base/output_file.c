@@ -55,6 +55,30 @@ static bool create_draft(struct destination *destination, mode_t mode)
 	return true;
 }
 
+static char *path_of(int fd)
+{
+	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
+
+	return realpath(link, NULL);
+}
+
+/* Only creating the file that a dangling symlink names makes the kernel say where that is. */
+static char *path_of_absent(const char *path)
+{
+	struct stat status;
+
+	if (lstat(path, &status))
+		return xstrdup(path);
+
+	AUTO_CLOSE int fd =
+		open(path, O_WRONLY | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0600);
+	char *target = fd < 0 ? NULL : path_of(fd);
+
+	if (target && !fstat(fd, &status) && S_ISREG(status.st_mode) && !status.st_size)
+		unlink(target);
+	return target;
+}
+
 /* The kernel follows the symlinks, so that its guards on those in /tmp apply. */
 static bool destination_init(struct destination *destination, const char *path)
 {
@@ -64,8 +88,8 @@ static bool destination_init(struct destination *destination, const char *path)
 	if (existing < 0) {
 		if (errno != ENOENT || !*path)
 			return false;
-		destination->path = xstrdup(path);
-		return create_draft(destination, usual_mode());
+		destination->path = path_of_absent(path);
+		return destination->path && create_draft(destination, usual_mode());
 	}
 	if (fstat(existing, &status) || access(path, W_OK))
 		return false;
@@ -73,10 +97,7 @@ static bool destination_init(struct destination *destination, const char *path)
 		errno = EISDIR;
 		return !S_ISDIR(status.st_mode);
 	}
-
-	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", existing);
-
-	destination->path = realpath(link, NULL);
+	destination->path = path_of(existing);
 	return !destination->path || create_draft(destination, status.st_mode & 0777);
 }
 
@@ -86,6 +107,43 @@ struct error *output_file_check(const char *path)
 
 	return !strcmp(path, "-") || destination_init(&destination, path) ? NULL :
 									    cannot_write(path);
+}
+
+/* NULL for what is written in place, or cannot be written. */
+static char *place_of(const char *path)
+{
+	CLEANUP(destination_deinit) struct destination destination = { .draft_fd = -1 };
+
+	if (!strcmp(path, "-") || !destination_init(&destination, path) || !destination.draft)
+		return NULL;
+
+	AUTO_FREE char *draft = path_of(destination.draft_fd);
+
+	return draft ? xasprintf("%.*s%s", (int)(text_basename(draft) - draft), draft,
+				 text_basename(destination.path)) :
+		       NULL;
+}
+
+bool output_files_collide(const char *first, const char *second)
+{
+	AUTO_FREE char *one = place_of(first);
+	AUTO_FREE char *other = place_of(second);
+
+	return one && other && !strcmp(one, other);
+}
+
+bool output_file_is_terminal(const char *path)
+{
+	struct stat status;
+
+	if (!strcmp(path, "-"))
+		return isatty(STDOUT_FILENO);
+	if (stat(path, &status) || !S_ISCHR(status.st_mode))
+		return false;
+
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+	return fd >= 0 && isatty(fd);
 }
 
 static struct error *write_stream(FILE *stream, const char *name, output_writer *writer,

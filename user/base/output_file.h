@@ -9,5 +9,9 @@ typedef struct error *output_writer(FILE *stream, const void *context);
 /* Fails if output_file_write() would be refused. Leaves nothing behind. */
 struct error *output_file_check(const char *path);
 
+/* Whether writing one would replace the other, however the two are spelled. */
+bool output_files_collide(const char *first, const char *second);
+bool output_file_is_terminal(const char *path);
+
 /* After a failure to write, errno says why. A device or a pipe is written in place. */
 struct error *output_file_write(const char *path, output_writer *writer, const void *context);

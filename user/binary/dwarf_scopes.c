@@ -86,8 +86,26 @@ static Dwarf_Die declaration_of(Dwarf_Die entry)
 	return entry;
 }
 
+struct lambda_label {
+	char text[sizeof("{lambda:-2147483648:-2147483648}")];
+};
+
+/* Only the place where it was written tells one lambda of a function from another. */
+static const char *label_lambda(Dwarf_Die *closure, struct lambda_label *label)
+{
+	int line, column;
+
+	if (dwarf_decl_line(closure, &line))
+		return "{lambda}";
+	if (dwarf_decl_column(closure, &column))
+		snprintf(label->text, sizeof(label->text), "{lambda:%d}", line);
+	else
+		snprintf(label->text, sizeof(label->text), "{lambda:%d:%d}", line, column);
+	return label->text;
+}
+
 /* NULL for a scope that adds nothing to a name, such as a block. */
-static const char *label_of(Dwarf_Die *scope, const char *member)
+static const char *label_of(Dwarf_Die *scope, const char *member, struct lambda_label *room)
 {
 	const char *name = dwarf_entry_string(scope, DW_AT_name);
 
@@ -97,9 +115,10 @@ static const char *label_of(Dwarf_Die *scope, const char *member)
 	case DW_TAG_class_type:
 	case DW_TAG_structure_type:
 	case DW_TAG_union_type:
-		return name					      ?:
-			       text_starts_with(member, "operator()") ? "{lambda}" :
-									"{unnamed type}";
+		if (name)
+			return name;
+		return text_starts_with(member, "operator()") ? label_lambda(scope, room) :
+								"{unnamed type}";
 	default:
 		return NULL;
 	}
@@ -116,7 +135,8 @@ static uint32_t qualify(struct scope_walk *walk, Dwarf_Die *function, const char
 	if (!dwarf_diecu(&entry, &scope, NULL, NULL))
 		return code_names_add_string(walk->names, name);
 	while (walk->steps++ < MAX_SCOPES && descend(walk->scopes, &scope, &entry)) {
-		const char *label = label_of(&scope, name);
+		struct lambda_label room;
+		const char *label = label_of(&scope, name, &room);
 
 		if (dwarf_tag(&scope) == DW_TAG_subprogram) {
 			label = code_names_string(walk->names, frame_of(walk, &scope).name);

@@ -67,7 +67,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		request->style.least_share = argument_percent("--percent-limit", argument ?: "0");
 		return 0;
 	case OPTION_DEBUG_DIR:
-		vector_push(&request->naming.debug_dirs, argument);
+		vector_push(&request->naming.debug_dirs, argument_folder("--debug-dir", argument));
 		return 0;
 	case OPTION_SOURCE_DIR:
 		vector_push(&request->source.folders, argument);

@@ -1,5 +1,6 @@
 #include "cli/arguments.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 
 #include "base/clock.h"
@@ -79,6 +80,15 @@ double argument_percent(const char *flag, const char *text)
 	if (!text_to_double(number, &percent) || percent > 100)
 		arguments_reject("%s takes a number from 0 to 100, not '%s'", flag, text);
 	return percent / 100;
+}
+
+const char *argument_folder(const char *flag, const char *text)
+{
+	AUTO_CLOSE int fd = open(text, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0)
+		arguments_reject("%s takes a folder, not '%s': %m", flag, text);
+	return text;
 }
 
 unsigned int argument_choice(const char *flag, const char *text, const char *const *choices)

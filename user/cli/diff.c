@@ -104,7 +104,7 @@ static struct error *write_text(FILE *stream, const void *context)
 
 static struct error *write_table(const struct diff *diff, const char *path)
 {
-	json_auto_t *root = diff->view.json ?
+	json_auto_t *root = view_wants_json(&diff->view, path) ?
 				    comparison_to_json(diff->comparison, diff->view.least_share) :
 				    NULL;
 

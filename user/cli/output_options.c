@@ -32,9 +32,6 @@ static struct error *write_pprof(FILE *stream, const void *context)
 {
 	const struct output_job *job = context;
 
-	if (isatty(fileno(stream)))
-		return error_advise(error_create("pprof is binary, and this is a terminal"),
-				    "Use -o FILE.pb.gz, or a pipe.");
 	pprof_write(stream, job->profile);
 	return NULL;
 }
@@ -176,7 +173,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		options->format = format_named(argument ?: "folded");
 		return 0;
 	case OPTION_DEBUG_DIR:
-		vector_push(&options->naming.debug_dirs, argument);
+		vector_push(&options->naming.debug_dirs, argument_folder("--debug-dir", argument));
 		return 0;
 	case ARGP_KEY_END:
 		if (options->style.user_only && options->style.kernel_only)
@@ -197,9 +194,25 @@ void output_options_deinit(struct output_options *options)
 
 struct error *output_options_check(const struct output_options *options)
 {
-	vector_for_each(path, &options->paths)
+	vector_for_each(path, &options->paths) {
 		TRY(output_file_check(*path));
+		if (format_of(options, *path)->write == write_pprof &&
+		    output_file_is_terminal(*path))
+			return error_advise(error_create("pprof is binary, and this is a terminal"),
+					    "Use -o FILE.pb.gz, or a pipe.");
+	}
 	return NULL;
+}
+
+struct error *output_options_check_beside(const struct output_options *options, const char *flag,
+					  const char *path)
+{
+	vector_for_each(other, &options->paths) {
+		if (output_files_collide(path, *other))
+			return error_advise(error_usage("%s and -o both name %s", flag, path),
+					    "Give each a file of its own.");
+	}
+	return output_file_check(path);
 }
 
 bool output_options_use_stdout(const struct output_options *options)

@@ -23,8 +23,12 @@ extern const struct argp output_parser;
 
 void output_options_deinit(struct output_options *options);
 
-/* Refuses a path that cannot be written. */
+/* Refuses a path that cannot be written, and pprof for a terminal. */
 struct error *output_options_check(const struct output_options *options);
+/* For the file of another flag, such as "--stats": refuses one that -o names or that cannot be
+ * written. */
+struct error *output_options_check_beside(const struct output_options *options, const char *flag,
+					  const char *path);
 bool output_options_use_stdout(const struct output_options *options);
 
 /* After a failure to write, errno says why. */

@@ -97,7 +97,7 @@ static struct error *write_report(const struct report_request *request,
 	options.source = (struct advice_source){ file, command };
 	TRY(report_create(profile, options, &report));
 
-	json_auto_t *root = view->json ? report_to_json(report) : NULL;
+	json_auto_t *root = view_wants_json(view, path) ? report_to_json(report) : NULL;
 
 	return root ? output_file_write(path, json_write, root) :
 		      output_file_write(path, write_text, report);
@@ -113,7 +113,8 @@ struct error *report_command(struct invocation *invocation)
 	arguments_parse(&parser, invocation, &request);
 	TRY(view_read(view, 0, view->files.count, &profile));
 	vector_for_each(path, &view->output.paths) {
-		bool converts = !view->shapes_table || output_format_is_named(&view->output, *path);
+		bool is_table = view->shapes_table || view_wants_json(view, *path);
+		bool converts = !is_table || output_format_is_named(&view->output, *path);
 
 		TRY(converts ? output_profile(&view->output, *path, profile) :
 			       write_report(&request, profile, *path));

@@ -78,7 +78,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		scaling->least_share = argument_percent("--percent-limit", argument);
 		return 0;
 	case OPTION_DEBUG_DIR:
-		vector_push(&scaling->setup.naming.debug_dirs, argument);
+		vector_push(&scaling->setup.naming.debug_dirs,
+			    argument_folder("--debug-dir", argument));
 		return 0;
 	case ARGP_KEY_ARG:
 		arguments_reject("'%s' is not expected here. A program to run goes after --.",

@@ -40,7 +40,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		request->are_offsets = true;
 		return 0;
 	case OPTION_DEBUG_DIR:
-		vector_push(&request->naming.debug_dirs, argument);
+		vector_push(&request->naming.debug_dirs, argument_folder("--debug-dir", argument));
 		return 0;
 	case OPTION_JSON:
 		request->json = true;

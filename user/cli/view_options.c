@@ -197,3 +197,8 @@ bool view_wants_table_on_stdout(const struct view_options *options)
 	return !options->output.paths.count ||
 	       (options->shapes_table && !output_options_use_stdout(&options->output));
 }
+
+bool view_wants_json(const struct view_options *options, const char *path)
+{
+	return options->json || text_ends_with(path, ".json");
+}

@@ -32,3 +32,5 @@ char *view_report_command(const struct view_options *options, size_t first, size
 
 /* For when no -o has taken the table. */
 bool view_wants_table_on_stdout(const struct view_options *options);
+/* Whether a table that goes to `path` is JSON. */
+bool view_wants_json(const struct view_options *options, const char *path);

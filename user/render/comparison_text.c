@@ -1,5 +1,4 @@
 #include <math.h>
-#include <string.h>
 
 #include "analysis/thresholds.h"
 #include "render/comparison_output.h"
@@ -60,8 +59,9 @@ static void add_cost_change(struct printer *printer, const struct change *change
 	double gain = comparison_cost(comparison, change, AFTER) -
 		      comparison_cost(comparison, change, BEFORE);
 	struct figure size = measure_text(comparison->sides[AFTER].measure, fabs(gain));
+	double rounding = SHARE_ROUNDING * comparison_cost(comparison, change, AFTER);
 
-	if (!comparison->has_costs || !strcmp(size.text, "0"))
+	if (!comparison->has_costs || fabs(gain) <= rounding)
 		table_skip_cells(&printer->table, 1);
 	else
 		table_add_cell(&printer->table, verdicts[change->verdict].tint, "%c%s",

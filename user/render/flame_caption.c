@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/overview.h"
+#include "base/text.h"
 
 const char *flame_unit(const struct flame *flame, enum flame_side side)
 {
@@ -38,34 +39,26 @@ char *flame_title(const struct flame *flame)
 	return xstrdup(only ?: plain);
 }
 
-static PRINTF_LIKE(2) void append(char **text, const char *format, ...)
-{
-	AUTO_FREE char *old = *text;
-	va_list arguments;
-
-	va_start(arguments, format);
-	AUTO_FREE char *more = xvasprintf(format, arguments);
-	va_end(arguments);
-	*text = xasprintf("%s%s", old, more);
-}
-
 char *flame_summary(const struct flame *flame, enum flame_side side)
 {
 	const struct profile *profile = flame->profiles[side];
 	struct overview overview = overview_of(profile);
-	char *text = xasprintf("%s %s", count_text(overview.samples).text, overview.unit);
+	char *text = xasprintf("%s %s", count_text(overview.samples).text,
+			       unit_for_count(overview.unit, overview.samples));
 
 	if (profile->event)
-		append(&text, " · %s", profile_string(profile, profile->event));
+		text_append(&text, " · %s", profile_string(profile, profile->event));
 	if (profile->frequency > 0)
-		append(&text, " · %.0f Hz", profile->frequency);
+		text_append(&text, " · %.0f Hz", profile->frequency);
 	if (profile->duration_ns)
-		append(&text, " · %.1f s", (double)profile->duration_ns / 1e9);
+		text_append(&text, " · %.1f s", (double)profile->duration_ns / 1e9);
 	if (overview.truncated > 0)
-		append(&text, " · %s truncated", share_text(overview.truncated / overview.samples).text);
+		text_append(&text, " · %s truncated",
+			    share_text(overview.truncated / overview.samples).text);
 	if (overview.lost > 0)
-		append(&text, " · %s lost", share_text(overview.lost_share).text);
+		text_append(&text, " · %s lost", share_text(overview.lost_share).text);
 	if (overview.filtered_out > 0)
-		append(&text, " · %s more filtered out", count_text(overview.filtered_out).text);
+		text_append(&text, " · %s more filtered out",
+			    count_text(overview.filtered_out).text);
 	return text;
 }

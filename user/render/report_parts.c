@@ -10,8 +10,8 @@
 static void print_headline(const struct terminal *terminal, const char *label,
 			   const struct profile *profile, const struct overview *overview)
 {
-	AUTO_FREE char *text =
-		xasprintf("%s%s %s", label, count_text(overview->samples).text, overview->unit);
+	AUTO_FREE char *text = xasprintf("%s%s %s", label, count_text(overview->samples).text,
+					 unit_for_count(overview->unit, overview->samples));
 
 	if (profile->event)
 		text_append(&text, " of %s", profile_string(profile, profile->event));
@@ -159,10 +159,13 @@ void row_cells_add(struct table *table, const struct cost_rows *rows, uint32_t r
 		enum frame_kind kind = (int)place == tagged_place(&rows->keys) ?
 					       cost_row_kind(rows, row) :
 					       FRAME_MARKER;
+		const char *cell = cost_row_cell(rows, row, place), *tag = kinds[kind].tag;
+		/* Nameless code is called "[jit]" or "[kernel]" already. */
+		bool is_tagged = *tag && !strcmp(cell, tag + 1);
 
 		table_add_cell(table, kinds[kind].tint, "%s%s%s",
-			       place + 1 == rows->keys.count ? prefix : "",
-			       cost_row_cell(rows, row, place), kinds[kind].tag);
+			       place + 1 == rows->keys.count ? prefix : "", cell,
+			       is_tagged ? "" : tag);
 	}
 }
 

@@ -1,4 +1,5 @@
 #include "render/svg.h"
+#include "analysis/overview.h"
 
 #include <math.h>
 #include <string.h>
@@ -149,9 +150,11 @@ static void write_figures(const struct drawing *drawing, const struct flame_box 
 			  enum flame_side side)
 {
 	fprintf(drawing->stream, "%s ", count_text(box->amounts[side].count).text);
-	markup_write(drawing->stream, flame_unit(drawing->flame, side));
+	markup_write(drawing->stream,
+		     unit_for_count(flame_unit(drawing->flame, side), box->amounts[side].count));
 	fputs(", ", drawing->stream);
-	markup_write(drawing->stream, share_text(flame_share(drawing->flame, box->amounts, side)).text);
+	markup_write(drawing->stream,
+		     share_text(flame_share(drawing->flame, box->amounts, side)).text);
 }
 
 static void write_tooltip(const struct drawing *drawing, const struct flame_box *box,
