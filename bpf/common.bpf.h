@@ -27,7 +27,11 @@
 		__type(value, value_type);        \
 	} name SEC(".maps")
 
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+#define GREATER(a, b) ((a) > (b) ? (a) : (b))
+
 const volatile struct sampler_settings settings;
+struct sampler_state shared;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -42,7 +46,8 @@ static __always_inline bool send_message(enum message_kind kind, __u32 pid, __u6
 {
 	struct message message = { kind, pid, bpf_ktime_get_ns(), start, end };
 
-	return !bpf_ringbuf_output(&messages, &message, sizeof(message),
+	return shared.loader_pid &&
+	       !bpf_ringbuf_output(&messages, &message, sizeof(message),
 				   kind == MESSAGE_UNMAPPED ? BPF_RB_NO_WAKEUP :
 							      BPF_RB_FORCE_WAKEUP);
 }

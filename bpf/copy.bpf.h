@@ -7,9 +7,15 @@
 struct sample {
 	struct stack_record record;
 	__u64 weight;
+	__u64 began_ns;
+	__u32 seat;
 	__u32 kernel_depth;
+	struct sample_extras extras;
+	struct bpf_perf_event_value counters_before[MOST_COUNTERS];
 	struct walk walk;
 	__u64 kernel_frames[UNWIND_MAX_DEPTH];
+	struct waiter_sighting sighting;
+	struct waiter blank_waiter; /* stays all zeroes */
 };
 
 /* A reservation must have a constant size, so there are three. */
@@ -47,9 +53,10 @@ static long fetch_saved_register(__u32 number, struct walk **context)
 	return 0;
 }
 
-static __always_inline void copy_pages(struct stack_copy *copy, __u64 room)
+static __always_inline void copy_pages(struct paged_copy *paged, __u64 room)
 {
-	copy->present = 0;
+	struct stack_copy *copy = &paged->copy;
+
 	for (__u64 i = 0; i < room; i++) {
 		__u64 address = copy->message.start + i * COPY_PAGE_SIZE;
 
@@ -57,36 +64,54 @@ static __always_inline void copy_pages(struct stack_copy *copy, __u64 room)
 			break;
 
 		/* Success is 0 and failure is negative. */
-		__u64 failed = bpf_probe_read_user(copy->pages[i], COPY_PAGE_SIZE, (void *)address);
+		__u64 failed =
+			bpf_probe_read_user(paged->pages[i], COPY_PAGE_SIZE, (void *)address);
 
 		barrier_var(failed);
 		copy->present |= (~failed >> 63) << i;
 	}
 }
 
-static __always_inline bool send_copy_of_size(const struct sample *sample, __u64 start, __u64 pages,
-					      const __u64 room)
+static __always_inline struct message describe_pages(const struct sample *sample,
+						     struct task_struct *task)
+{
+	__u64 start = (sample->walk.state.registers[UNWIND_STACK_POINTER] - UNWIND_RED_ZONE) &
+		      -(__u64)COPY_PAGE_SIZE;
+
+	return (struct message){ MESSAGE_STACK_COPY, sample->record.origin.pid, bpf_ktime_get_ns(),
+				 start, start + pages_to_copy(task, start) * COPY_PAGE_SIZE };
+}
+
+/* Fills in all but the pages. */
+static __always_inline void describe_copy(struct stack_copy *copy, const struct sample *sample,
+					  const struct message *message)
 {
 	const struct walk *walk = &sample->walk;
-	/* Read before reserving: then no earlier message can be from after this thread ran on. */
-	__u64 now = bpf_ktime_get_ns();
-	struct stack_copy *copy =
-		bpf_ringbuf_reserve(&messages, sizeof(*copy) + room * COPY_PAGE_SIZE, 0);
 
-	if (!copy)
-		return false;
-	copy->message = (struct message){ MESSAGE_STACK_COPY, sample->record.origin.pid, now, start,
-					  start + pages * COPY_PAGE_SIZE };
+	copy->message = *message;
 	copy->origin = sample->record.origin;
 	copy->weight = sample->weight;
+	copy->present = 0;
 	copy->is_32_bit = registers_are_32_bit(&walk->registers);
 	copy->kernel_depth = sample->kernel_depth;
+	bpf_probe_read_kernel(&copy->extras, sizeof(copy->extras), &sample->extras);
 	bpf_probe_read_kernel(copy->kernel_frames, sizeof(copy->kernel_frames),
 			      sample->kernel_frames);
 	bpf_probe_read_kernel(&copy->state, sizeof(copy->state), &walk->state);
 	bpf_probe_read_kernel(copy->frames, sizeof(copy->frames), walk->frames);
-	copy_pages(copy, room);
-	bpf_ringbuf_submit(copy, BPF_RB_FORCE_WAKEUP);
+}
+
+static __always_inline bool send_copy_of_size(const struct sample *sample,
+					      const struct message *message, const __u64 room)
+{
+	struct paged_copy *paged =
+		bpf_ringbuf_reserve(&messages, sizeof(*paged) + room * COPY_PAGE_SIZE, 0);
+
+	if (!paged)
+		return false;
+	describe_copy(&paged->copy, sample, message);
+	copy_pages(paged, room);
+	bpf_ringbuf_submit(paged, BPF_RB_FORCE_WAKEUP);
 	return true;
 }
 
@@ -99,18 +124,18 @@ __noinline int send_copy(struct sample *sample)
 	struct walk *walk = &sample->walk;
 	struct walk *context = walk;
 
-	if (walk->state.depth > COPY_MAX_RESUMED)
+	if (walk->state.depth > COPY_MAX_RESUMED || walk->has_addresses)
 		walk_rewind(walk);
 	bpf_loop(UNWIND_SAMPLED_COUNT, fetch_saved_register, &context, 0);
 	walk->state.in_memory = 0;
 
-	__u64 start = (walk->state.registers[UNWIND_STACK_POINTER] - UNWIND_RED_ZONE) &
-		      -(__u64)COPY_PAGE_SIZE;
-	__u64 pages = pages_to_copy(bpf_get_current_task_btf(), start);
+	/* Timed before reserving: then no earlier message can be from after this thread ran on. */
+	struct message message = describe_pages(sample, bpf_get_current_task_btf());
+	__u64 pages = (message.end - message.start) / COPY_PAGE_SIZE;
 
 	if (pages <= COPY_SMALL_PAGES)
-		return send_copy_of_size(sample, start, pages, COPY_SMALL_PAGES);
+		return send_copy_of_size(sample, &message, COPY_SMALL_PAGES);
 	if (pages <= COPY_USUAL_PAGES)
-		return send_copy_of_size(sample, start, pages, COPY_USUAL_PAGES);
-	return send_copy_of_size(sample, start, pages, COPY_MAX_PAGES);
+		return send_copy_of_size(sample, &message, COPY_USUAL_PAGES);
+	return send_copy_of_size(sample, &message, COPY_MAX_PAGES);
 }

@@ -10,6 +10,7 @@
  */
 ARRAY_MAP(slots, struct stack_slot, BPF_F_MMAPABLE);
 ARRAY_MAP(records, struct stack_record, BPF_F_MMAPABLE);
+ARRAY_MAP(counter_sums, struct counter_sums, BPF_F_MMAPABLE);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -18,10 +19,6 @@ struct {
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(__u64)); /* the loader makes it FRAME_STORE_WORDS() long */
 } frame_stores SEC(".maps");
-
-__u32 generation;
-struct generation_usage usage[2];
-__u64 announced_cgroups[64];
 
 #define HASH_BATCH 8
 #define MOST_PROBES 16
@@ -90,15 +87,15 @@ static __always_inline bool store_callers(__u32 side, struct frame_hash hash, st
 	if (hash.depth <= 1)
 		return true;
 
-	struct stack_slot *shared = array_at(&slots, find_slot(side, hash.value));
+	struct stack_slot *known = array_at(&slots, find_slot(side, hash.value));
 
-	if (shared)
-		run->packed = shared->callers.packed;
+	if (known)
+		run->packed = known->callers.packed;
 	if (run->packed)
 		return true;
 
 	__u64 *store = array_at(&frame_stores, side);
-	__u64 first = claim(&usage[side].frames, count, settings.frame_capacity);
+	__u64 first = claim(&shared.usage[side].frames, count, settings.frame_capacity);
 
 	barrier_var(count);
 	if (!store || first > settings.frame_capacity || count >= UNWIND_MAX_DEPTH ||
@@ -106,15 +103,15 @@ static __always_inline bool store_callers(__u32 side, struct frame_hash hash, st
 		return false;
 	bpf_probe_read_kernel(&store[first], count * 8, &hash.frames[1]);
 	*run = (struct frame_run){ .first = first, .count = count };
-	if (shared)
-		shared->callers.packed = run->packed;
+	if (known)
+		known->callers.packed = run->packed;
 	return true;
 }
 
 /* The loader must find a cgroup's path before the cgroup is removed. */
 static __always_inline void announce_cgroup(__u64 cgroup)
 {
-	__u64 *announced = &announced_cgroups[cgroup * 0x9e3779b97f4a7c15 >> 58];
+	__u64 *announced = &shared.announced_cgroups[cgroup * 0x9e3779b97f4a7c15 >> 58];
 
 	if (*announced != cgroup && send_message(MESSAGE_NEW_CGROUP, 0, cgroup, 0))
 		*announced = cgroup;
@@ -129,7 +126,8 @@ static __always_inline __u64 hash_record(const struct stack_record *record, __u6
 		record->origin.cgroup,
 		comm[0],
 		comm[1],
-		record->status,
+		(__u64)record->activity << 32 | record->status,
+		record->born_ns,
 		record->user.leaf,
 		record->kernel.leaf,
 		kernel,
@@ -140,38 +138,58 @@ static __always_inline __u64 hash_record(const struct stack_record *record, __u6
 	return user;
 }
 
-/* `record` has all but its frames. Returns why the sample was lost, or LOSS_REASON_COUNT. */
-static __always_inline enum loss_reason count_sample(struct stack_record *record, __u64 weight,
+static __always_inline enum loss_reason store_record(__u32 side, struct stack_slot *slot,
+						     struct stack_record *record,
 						     struct frame_hash user,
 						     struct frame_hash kernel)
 {
-	__u32 side = *(volatile __u32 *)&generation % 2;
+	if (!store_callers(side, user, &record->user.callers) ||
+	    !store_callers(side, kernel, &record->kernel.callers))
+		return LOST_FRAMES_FULL;
+
+	__u64 number = claim(&shared.usage[side].stacks, 1, settings.stack_capacity);
+	struct stack_record *stored = array_at(&records, side * settings.stack_capacity + number);
+
+	if (!stored || number >= settings.stack_capacity)
+		return LOST_STACKS_FULL;
+	*stored = *record;
+	__sync_val_compare_and_swap(&slot->record, 0, number + 1);
+	announce_cgroup(record->origin.cgroup);
+	return LOSS_REASON_COUNT;
+}
+
+static __always_inline void add_counters(__u32 index, const __u64 *moved)
+{
+	struct counter_sums *sums = array_at(&counter_sums, index);
+
+	for (__u32 i = 0; sums && i < MOST_COUNTERS; i++)
+		__sync_fetch_and_add(&sums->values[i], moved[i]);
+}
+
+/* `record` has all but its frames. Returns why the sample was lost, or LOSS_REASON_COUNT. */
+static __always_inline enum loss_reason count_sample(struct stack_record *record, __u64 weight,
+						     const __u64 *moved, struct frame_hash user,
+						     struct frame_hash kernel)
+{
+	__u32 side = *(volatile __u32 *)&shared.generation % 2;
 
 	record->user.leaf = user.depth ? user.frames[0] : 0;
 	record->kernel.leaf = kernel.depth ? kernel.frames[0] : 0;
 
-	/* A key is one thread's, so no other CPU is at this slot. */
 	struct stack_slot *slot =
 		array_at(&slots, find_slot(side, hash_record(record, user.value, kernel.value)));
 
 	if (!slot)
 		return LOST_STACKS_FULL;
-	if (!slot->samples) {
-		if (!store_callers(side, user, &record->user.callers) ||
-		    !store_callers(side, kernel, &record->kernel.callers))
-			return LOST_FRAMES_FULL;
 
-		__u64 number = claim(&usage[side].stacks, 1, settings.stack_capacity);
-		struct stack_record *stored =
-			array_at(&records, side * settings.stack_capacity + number);
+	enum loss_reason loss =
+		slot->record ? LOSS_REASON_COUNT : store_record(side, slot, record, user, kernel);
 
-		if (!stored || number >= settings.stack_capacity)
-			return LOST_STACKS_FULL;
-		*stored = *record;
-		slot->record = number;
-		announce_cgroup(record->origin.cgroup);
-	}
-	slot->samples++;
-	slot->weight += weight;
+	if (loss != LOSS_REASON_COUNT)
+		return loss;
+	if (settings.counter_count)
+		add_counters(side * settings.stack_capacity + slot->record - 1, moved);
+	__sync_fetch_and_add(&slot->weight, weight);
+	__sync_fetch_and_add(&slot->samples, 1);
 	return LOSS_REASON_COUNT;
 }

@@ -22,9 +22,7 @@ struct {
 	__type(value, __u32);
 } target_cgroup SEC(".maps");
 
-__u32 loader_pid_level;
-__u64 loader_pid_namespace;
-__u64 unfollowed_children;
+#define MOST_CGROUP_LEVELS 32
 
 static __always_inline struct upid *pid_at_level(struct pid *pid, __u64 level)
 {
@@ -35,21 +33,21 @@ static __always_inline struct upid *pid_at_level(struct pid *pid, __u64 level)
 /* The task's thread id as the loader sees it; 0 if it cannot. */
 static __always_inline __u32 visible_tid(struct task_struct *task)
 {
-	if (!loader_pid_level)
+	if (!shared.pid_level)
 		return task->pid;
 
 	struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	struct upid *number = pid_at_level(pid, loader_pid_level);
+	struct upid *number = pid_at_level(pid, shared.pid_level);
 
-	if (BPF_CORE_READ(pid, level) < loader_pid_level ||
-	    (__u64)BPF_CORE_READ(number, ns) != loader_pid_namespace)
+	if (BPF_CORE_READ(pid, level) < shared.pid_level ||
+	    (__u64)BPF_CORE_READ(number, ns) != shared.pid_namespace)
 		return 0;
 	return BPF_CORE_READ(number, nr);
 }
 
 static __always_inline __u32 visible_pid(struct task_struct *task)
 {
-	return loader_pid_level ? visible_tid(task->group_leader) : task->tgid;
+	return shared.pid_level ? visible_tid(task->group_leader) : task->tgid;
 }
 
 static __always_inline bool targets_are_listed(void)
@@ -68,7 +66,24 @@ static __always_inline bool is_wanted_comm(const char *comm)
 	return true;
 }
 
-static __always_inline bool is_target(struct task_struct *task, const struct process_state *process)
+static __always_inline struct cgroup *cgroup_of(struct task_struct *task)
+{
+	return task->cgroups->dfl_cgrp;
+}
+
+static __always_inline bool is_under_target_cgroup(struct task_struct *task)
+{
+	struct cgroup_subsys_state *level = &cgroup_of(task)->self;
+
+	for (int i = 0; level && i < MOST_CGROUP_LEVELS; i++, level = level->parent) {
+		if (level->cgroup->kn->id == settings.target_cgroup)
+			return true;
+	}
+	return false;
+}
+
+static __always_inline bool is_target(struct task_struct *task, const struct process_state *process,
+				      bool is_current)
 {
 	__u32 key;
 
@@ -84,10 +99,22 @@ static __always_inline bool is_target(struct task_struct *task, const struct pro
 	case TARGET_COMM:
 		return is_wanted_comm(task->comm) || is_wanted_comm(task->group_leader->comm);
 	case TARGET_CGROUP:
-		return bpf_current_task_under_cgroup(&target_cgroup, 0) == 1;
+		return is_current ? bpf_current_task_under_cgroup(&target_cgroup, 0) == 1 :
+				    is_under_target_cgroup(task);
 	default:
 		return true;
 	}
+}
+
+/* An entry makes us notice the process's next exec, so it must exist before any layout does. */
+static __always_inline const struct process_state *meet_process(__u32 pid)
+{
+	__u64 now = bpf_ktime_get_ns();
+	struct process_state fresh = { .voided_ns = now, .born_ns = now };
+
+	if (!targets_are_listed())
+		bpf_map_update_elem(&processes, &pid, &fresh, BPF_NOEXIST);
+	return bpf_map_lookup_elem(&processes, &pid);
 }
 
 /* The first mapping that ends after a user address, and may start after it; NULL with no layout. */
@@ -140,8 +167,8 @@ int meet_loader(void *context)
 	__u32 level = BPF_CORE_READ(pid, level);
 	struct upid *number = pid_at_level(pid, level);
 
-	loader_pid_namespace = (__u64)BPF_CORE_READ(number, ns);
-	loader_pid_level = level;
+	shared.pid_namespace = (__u64)BPF_CORE_READ(number, ns);
+	shared.pid_level = level;
 	return 0;
 }
 
@@ -177,11 +204,13 @@ int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
 		return 0;
 	}
 
+	__u64 now = bpf_ktime_get_ns();
 	struct process_state process = { .layout = inherited->layout,
-					 .voided_ns = bpf_ktime_get_ns() };
+					 .voided_ns = now,
+					 .born_ns = now };
 
 	if (bpf_map_update_elem(&processes, &pid, &process, BPF_ANY) && targets_are_listed())
-		__sync_fetch_and_add(&unfollowed_children, 1);
+		__sync_fetch_and_add(&shared.unfollowed_children, 1);
 	return 0;
 }
 
@@ -193,6 +222,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 
 	if (process) {
 		void_layout(process);
+		process->born_ns = process->voided_ns;
 		process->awaits_exec = 0;
 	}
 	return 0;
@@ -209,6 +239,8 @@ int BPF_PROG(on_exit, struct task_struct *task)
 	const struct process_state *process = bpf_map_lookup_elem(&processes, &pid);
 	__u8 present = 1;
 
+	if (pid == shared.loader_pid)
+		shared.loader_pid = 0;
 	if (!process)
 		return 0;
 	if (settings.target == TARGET_PROCESSES && !process->awaits_exec)

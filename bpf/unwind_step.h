@@ -228,7 +228,9 @@ UNWIND_INLINE enum unwind_status unwind_conclude(struct unwind_state *state,
 		return status;
 	if (state->certain_depth) {
 		state->depth = state->certain_depth;
-		return status == STACK_LOADER_BEHIND ? status : STACK_NO_UNWIND_INFO;
+		return status == STACK_LOADER_BEHIND || status == STACK_NO_LOADER ?
+			       status :
+			       STACK_NO_UNWIND_INFO;
 	}
 	if (status == STACK_BROKEN_FRAME_CHAIN && frame_pointers_only && state->depth > 1 &&
 	    unwind_register(state, memory, UNWIND_FRAME_POINTER, &frame) && !frame)

@@ -28,7 +28,9 @@ struct cached_rule {
 
 struct walk {
 	__u64 layout;
+	__u64 born_ns;
 	__u32 status;
+	__u32 has_addresses; /* among its frames, for want of a loader */
 	bpf_user_pt_regs_t registers;
 	struct unwind_state state;
 	struct unwind_memory memory;
@@ -86,14 +88,24 @@ static __always_inline bool unwind_read(struct unwind_memory *memory, __u64 addr
 
 #include "unwind_step.h"
 
+/* A layout's handle is never this, so an entry that has it is never found again. */
+#define NOT_CACHED (~0ULL)
+
 /* Fills a cache entry. Fails when only the loader can tell what is there. */
 __noinline int fill_rule(struct cached_rule *entry, __u64 layout, __u64 address)
 {
 	const struct layout_mapping *mapping = layout_find(layout, address);
 
-	if (!entry || !mapping || address < mapping->start || address >= mapping->end ||
-	    mapping->table == TABLE_NOT_LOADED)
+	if (!entry)
 		return false;
+	if (!mapping || address < mapping->start || address >= mapping->end ||
+	    mapping->table == TABLE_NOT_LOADED) {
+		if (shared.loader_pid || !unwind_could_be_code(address))
+			return false;
+		*entry = (struct cached_rule){ NOT_CACHED, address, LOCATION_IS_ADDRESS | address,
+					       unwind_rule_without_table(true) };
+		return true;
+	}
 	entry->layout = layout;
 	entry->address = address;
 	entry->location = mapping->location + (address - mapping->start);
@@ -105,28 +117,50 @@ __noinline int fill_rule(struct cached_rule *entry, __u64 layout, __u64 address)
 	return true;
 }
 
-static __always_inline enum unwind_status walk_one_frame(struct walk *walk)
+static __always_inline const struct cached_rule *find_rule(struct walk *walk, __u64 address)
 {
-	__u64 address = unwind_state_address(&walk->state);
 	__u64 slot = (address + walk->layout) * 0x9e3779b97f4a7c15 >> (64 - RULE_CACHE_BITS);
 	struct cached_rule *entry = &walk->cache[slot];
 
-	if ((entry->address != address || entry->layout != walk->layout) &&
-	    !fill_rule(entry, walk->layout, address))
+	if (entry->address == address && entry->layout == walk->layout && address)
+		return entry;
+	if (!fill_rule(entry, walk->layout, address))
+		return NULL;
+	walk->has_addresses |= (entry->location & LOCATION_IS_ADDRESS) >> 32;
+	return entry;
+}
+
+static __always_inline enum unwind_status walk_one_frame(struct walk *walk,
+							 const struct sample_extras *extras)
+{
+	__u64 address = unwind_state_address(&walk->state);
+	const struct cached_rule *entry = find_rule(walk, address);
+
+	if (!entry)
 		return unwind_could_be_code(address) ? STACK_NEEDS_LOADER : STACK_NOT_CODE;
-	if (entry->rule.kind == UNWIND_GENERAL)
+	if (entry->rule.kind == UNWIND_GENERAL && settings.method != UNWIND_BRANCHES &&
+	    shared.loader_pid)
 		return STACK_NEEDS_LOADER;
 	if (!unwind_push(&walk->state, &entry->rule, entry->location, walk->frames,
 			 settings.max_depth))
 		return STACK_TOO_DEEP;
+	if (settings.method == UNWIND_BRANCHES)
+		return branches_step(&walk->state, entry->rule.kind, extras);
+	if (entry->rule.kind == UNWIND_GENERAL)
+		return STACK_NO_LOADER;
 	return unwind_step(&walk->state, &entry->rule, &walk->memory);
 }
 
-static long walk_next(__u32 index, struct walk **context)
-{
-	struct walk *walk = *context;
+struct walk_context {
+	struct walk *walk;
+	const struct sample_extras *extras;
+};
 
-	walk->status = walk_one_frame(walk);
+static long walk_next(__u32 index, struct walk_context *context)
+{
+	struct walk *walk = context->walk;
+
+	walk->status = walk_one_frame(walk, context->extras);
 	return walk->status != STACK_CONTINUES;
 }
 
@@ -142,14 +176,16 @@ static __always_inline void walk_rewind(struct walk *walk)
 	state->certain_depth = 0;
 	state->guessed = false;
 	walk->memory.size = 0;
+	walk->has_addresses = false;
 }
 
 /* Takes the task's user registers. Fails if it has no user stack. */
-static __always_inline bool walk_begin(struct walk *walk, struct bpf_perf_event_data *context,
+static __always_inline bool walk_begin(struct walk *walk,
+				       const struct bpf_perf_event_data *interrupted,
 				       struct task_struct *task)
 {
-	if (registers_in_user_mode(context)) {
-		walk->registers = context->regs;
+	if (interrupted) {
+		walk->registers = interrupted->regs;
 	} else {
 		/* end_code is 0 while exec has a new address space but the old registers. */
 		if ((task->flags & (PF_KTHREAD | PF_EXITING)) || !task->mm->end_code)
@@ -162,22 +198,23 @@ static __always_inline bool walk_begin(struct walk *walk, struct bpf_perf_event_
 	return walk->state.pc;
 }
 
-static __always_inline enum unwind_status walk_run(struct walk *walk, __u64 layout)
+static __always_inline enum unwind_status walk_run(struct walk *walk,
+						   const struct sample_extras *extras)
 {
-	if (!layout || settings.method == UNWIND_COPY)
+	struct walk_context context = { walk, extras };
+	bool is_32_bit = registers_are_32_bit(&walk->registers);
+
+	if (settings.method == UNWIND_COPY && shared.loader_pid)
 		return STACK_NEEDS_LOADER;
-	walk->layout = layout;
-	if (registers_are_32_bit(&walk->registers)) {
-		struct cached_rule *leaf = &walk->cache[0];
+	bpf_loop(is_32_bit ? 1 : UNWIND_MAX_DEPTH + 1, walk_next, &context, 0);
+	if (settings.precise && extras->precise_pc && walk->state.depth) {
+		const struct cached_rule *leaf = find_rule(walk, extras->precise_pc);
 
-		if (!fill_rule(leaf, layout, walk->state.pc))
+		if (!leaf) {
+			walk_rewind(walk);
 			return STACK_NEEDS_LOADER;
-		unwind_push(&walk->state, &leaf->rule, leaf->location, walk->frames, 1);
-		return STACK_32_BIT;
+		}
+		walk->frames[0] = leaf->location;
 	}
-
-	struct walk *context = walk;
-
-	bpf_loop(UNWIND_MAX_DEPTH + 1, walk_next, &context, 0);
-	return walk->status;
+	return is_32_bit && walk->state.depth ? STACK_32_BIT : walk->status;
 }

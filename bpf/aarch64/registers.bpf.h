@@ -10,6 +10,11 @@ static inline bool registers_in_user_mode(const struct bpf_perf_event_data *cont
 	return (context->regs.pstate & PSR_MODE_MASK) == PSR_MODE_EL0t;
 }
 
+static inline __u64 registers_pc(const struct bpf_perf_event_data *context)
+{
+	return context->regs.pc;
+}
+
 static inline bool registers_are_32_bit(const bpf_user_pt_regs_t *from)
 {
 	return from->pstate & PSR_MODE32_BIT;

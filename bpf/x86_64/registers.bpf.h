@@ -13,6 +13,11 @@ static inline bool registers_in_user_mode(const struct bpf_perf_event_data *cont
 	return context->regs.cs & 3;
 }
 
+static inline __u64 registers_pc(const struct bpf_perf_event_data *context)
+{
+	return context->regs.rip;
+}
+
 static inline bool registers_are_32_bit(const bpf_user_pt_regs_t *from)
 {
 	return (__u16)from->cs == USER_32_BIT_CODE_SEGMENT;

@@ -147,3 +147,10 @@ char *text_from_bytes(const void *bytes, size_t size)
 		snprintf(text + i * 2, 3, "%02x", ((const uint8_t *)bytes)[i]);
 	return text;
 }
+
+uint64_t text_number_after(const char *text, const char *label)
+{
+	const char *found = text ? strstr(text, label) : NULL;
+
+	return found ? strtoull(found + strlen(label), NULL, 10) : 0;
+}

@@ -33,5 +33,8 @@ bool text_to_u64(const char *text, int base, uint64_t *value);
 /* Accepts a finite decimal number that is not negative. */
 bool text_to_double(const char *text, double *value);
 
+/* The decimal number after `label`, as in the files of /proc. 0 if there is none, or no text. */
+uint64_t text_number_after(const char *text, const char *label);
+
 /* Lower-case hexadecimal; the caller frees it. */
 char *text_from_bytes(const void *bytes, size_t size);

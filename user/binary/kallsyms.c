@@ -72,3 +72,22 @@ struct code_names *kallsyms_resolve(const char *path, const struct address_list 
 	}
 	return names;
 }
+
+struct kernel_range kallsyms_scheduler_text(const char *path)
+{
+	AUTO_FCLOSE FILE *file = fopen(path, "re");
+	AUTO_FREE char *line = NULL;
+	size_t capacity = 0;
+	struct symbol symbol;
+	uint64_t start = 0;
+
+	while (file && getline(&line, &capacity, file) > 0) {
+		if (!parse_line(line, &symbol) || !symbol.name)
+			continue;
+		if (!strcmp(symbol.name, "__sched_text_start"))
+			start = symbol.start;
+		else if (start && !strcmp(symbol.name, "__sched_text_end"))
+			return (struct kernel_range){ start, symbol.start - start };
+	}
+	return (struct kernel_range){};
+}

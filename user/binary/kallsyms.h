@@ -5,3 +5,11 @@
 
 /* Names addresses from a file in the form of /proc/kallsyms, or leaves a note on why not. */
 struct code_names *kallsyms_resolve(const char *path, const struct address_list *addresses);
+
+struct kernel_range {
+	uint64_t start;
+	uint64_t size;
+};
+
+/* Where the scheduler's own code is. Empty if the file does not tell. */
+struct kernel_range kallsyms_scheduler_text(const char *path);

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "base/text.h"
 #include "binary/debug_finder.h"
 
 #define DEFAULT_DEADLINE (30 * SECOND)
@@ -17,6 +18,7 @@
 #define MAX_DEADLINE_HALVINGS 5
 #define MAX_WORKER_BYTES (4UL << 30)
 #define MAX_ANSWER_BYTES (512UL << 20)
+#define MEANWHILE_MS 10
 #define PIPE_BYTES (1 << 20)
 
 /* A message on the pipe is a 64-bit size and that many bytes. An empty one asks for more time. */
@@ -56,12 +58,10 @@ static void send_answer(FILE *out, const struct code_names *names)
 }
 
 /* The limit comes on top of what the worker inherited. */
-static void limit_memory(void)
+static void limit_memory(uint64_t bytes)
 {
 	AUTO_FREE char *status = file_read_text("/proc/self/status");
-	const char *field = status ? strstr(status, "\nVmData:") : NULL;
-	rlim_t inherited = field ? strtoull(strchr(field, ':') + 1, NULL, 10) << 10 : 0;
-	rlim_t limit = inherited + MAX_WORKER_BYTES;
+	rlim_t limit = (text_number_after(status, "\nVmData:") << 10) + bytes;
 
 	setrlimit(RLIMIT_DATA, &(struct rlimit){ limit, limit });
 }
@@ -80,7 +80,6 @@ static void confine_worker(void)
 	signal(SIGBUS, SIG_DFL);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	setrlimit(RLIMIT_CORE, &(struct rlimit){});
-	limit_memory();
 }
 
 static _Noreturn void run_worker(const struct symbolizer *symbolizer, enum naming_depth depth,
@@ -92,6 +91,7 @@ static _Noreturn void run_worker(const struct symbolizer *symbolizer, enum namin
 							  (struct heartbeat){ ask_for_time, out });
 
 	confine_worker();
+	limit_memory(symbolizer->options.limits.memory ?: MAX_WORKER_BYTES);
 	for (size_t i = symbolizer->next; out && i < symbolizer->count; i++) {
 		AUTO(code_names) names = file_names_resolve(&symbolizer->queries[i], depth, finder);
 
@@ -145,6 +145,7 @@ static void stop_worker(struct symbolizer *symbolizer)
 static bool receive(struct symbolizer *symbolizer, void *buffer, size_t size, uint64_t deadline)
 {
 	struct pollfd readable = { .fd = symbolizer->pipe, .events = POLLIN };
+	const struct symbolizer_limits *limits = &symbolizer->options.limits;
 
 	for (size_t done = 0; done < size;) {
 		uint64_t now = clock_now();
@@ -153,7 +154,9 @@ static bool receive(struct symbolizer *symbolizer, void *buffer, size_t size, ui
 			symbolizer->timeouts++;
 			return false;
 		}
-		if (poll(&readable, 1, (int)((deadline - now) / MILLISECOND) + 1) <= 0)
+		if (limits->meanwhile)
+			limits->meanwhile(limits->context);
+		if (poll(&readable, 1, MEANWHILE_MS) <= 0)
 			continue;
 
 		ssize_t got = read(symbolizer->pipe, (char *)buffer + done, size - done);

@@ -8,10 +8,18 @@
 
 #include "binary/file_names.h"
 
+/* For a caller that has other work to keep up with. All zeroes asks for nothing. */
+struct symbolizer_limits {
+	uint64_t memory;		  /* for the worker, in bytes */
+	void (*meanwhile)(void *context); /* called every few milliseconds of waiting */
+	void *context;
+};
+
 struct symbolizer_options {
 	const char *const *debug_dirs;
 	size_t debug_dir_count;
 	uint64_t deadline_ns; /* for one file; 0 for the default */
+	struct symbolizer_limits limits;
 };
 
 struct symbolizer;

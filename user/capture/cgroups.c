@@ -7,8 +7,9 @@
 #include <mntent.h>
 #include <sys/vfs.h>
 
-#include "base/interner.h"
+#include "base/hash_map.h"
 #include "base/text.h"
+#include "base/vector.h"
 
 #define CONTAINER_ID_LENGTH 64
 #define FILEID_KERNFS 0xfe
@@ -167,8 +168,12 @@ bool cgroup_is_removed(int fd)
 struct cgroup_names {
 	char *mount;
 	int mount_fd;
-	struct interner ids;
-	VECTOR(char *) paths;
+	struct hash_map by_id;
+};
+
+struct cgroup_name {
+	char *path;
+	bool was_gone; /* at the last sweep */
 };
 
 struct cgroup_names *cgroup_names_create(void)
@@ -180,14 +185,19 @@ struct cgroup_names *cgroup_names_create(void)
 	return names;
 }
 
+static void cgroup_name_destroy(struct cgroup_name *name)
+{
+	free(name->path);
+	free(name);
+}
+
 void cgroup_names_destroy(struct cgroup_names *names)
 {
 	if (!names)
 		return;
-	vector_for_each(path, &names->paths)
-		free(*path);
-	vector_deinit(&names->paths);
-	interner_deinit(&names->ids);
+	hash_map_for_each(slot, &names->by_id)
+		cgroup_name_destroy(slot->value);
+	hash_map_deinit(&names->by_id);
 	cleanup_close(&names->mount_fd);
 	free(names->mount);
 	free(names);
@@ -213,9 +223,31 @@ static char *look_up_path(const struct cgroup_names *names, uint64_t id)
 
 const char *cgroup_names_find(struct cgroup_names *names, uint64_t id)
 {
-	uint32_t index = interner_add(&names->ids, &id, sizeof(id));
+	struct cgroup_name *name = hash_map_get(&names->by_id, id);
 
-	if (index == names->paths.count)
-		vector_push(&names->paths, look_up_path(names, id));
-	return names->paths.items[index];
+	if (!name) {
+		name = xcalloc(1, sizeof(*name));
+		name->path = look_up_path(names, id);
+		hash_map_set(&names->by_id, id, name);
+	}
+	return name->path;
+}
+
+void cgroup_names_sweep(struct cgroup_names *names)
+{
+	AUTO_FREE VECTOR(uint64_t) gone = {};
+
+	hash_map_for_each(slot, &names->by_id) {
+		struct cgroup_name *name = slot->value;
+		AUTO_FREE char *path = name->was_gone ? NULL : look_up_path(names, slot->key);
+
+		if (path)
+			name->was_gone = !*path;
+		else
+			vector_push(&gone, slot->key);
+	}
+	vector_for_each(id, &gone) {
+		cgroup_name_destroy(hash_map_get(&names->by_id, *id));
+		hash_map_set(&names->by_id, *id, NULL);
+	}
 }

@@ -25,3 +25,5 @@ struct cgroup_names *cgroup_names_create(void);
 void cgroup_names_destroy(struct cgroup_names *names);
 /* "" when it cannot be found. */
 const char *cgroup_names_find(struct cgroup_names *names, uint64_t id);
+/* Forgets the cgroups that were gone already at the last call. */
+void cgroup_names_sweep(struct cgroup_names *names);

@@ -9,8 +9,8 @@
 #include "base/text.h"
 #include "stacks.h"
 
-/* A kernel address must not look like a location. */
-#define ID_LIMIT (1U << (63 - LOCATION_OFFSET_BITS))
+/* An address must not look like a location. */
+#define ID_LIMIT ((uint32_t)(LOCATION_IS_ADDRESS >> LOCATION_OFFSET_BITS))
 #define DELETED " (deleted)"
 /* File times come from a coarse clock, and a start time is worked out from two others. */
 #define START_TIME_SLACK (2 * SECOND)
@@ -36,56 +36,12 @@ void code_files_deinit(struct code_files *files)
 	hash_map_deinit(&files->by_id);
 	hash_map_deinit(&files->by_inode);
 	hash_map_deinit(&files->by_overlay_inode);
+	hash_map_deinit(&files->dormant);
 }
 
 struct code_file *code_files_by_id(const struct code_files *files, uint32_t id)
 {
 	return hash_map_get(&files->by_id, id);
-}
-
-static struct code_file *add_file(struct code_files *files, const char *path)
-{
-	struct code_file *file = xcalloc(1, sizeof(*file));
-
-	do
-		files->last_id = files->last_id % (ID_LIMIT - 1) + 1;
-	while (code_files_by_id(files, files->last_id));
-	*file = (struct code_file){ .id = files->last_id, .path = xstrdup(path), .fd = -1 };
-	if (text_ends_with(path, DELETED))
-		file->path[strlen(path) - strlen(DELETED)] = '\0';
-	hash_map_set(&files->by_id, file->id, file);
-	return file;
-}
-
-/* Takes the descriptor. Returns NULL if it is no ELF file. */
-static struct code_file *add_elf(struct code_files *files, const char *path, int descriptor)
-{
-	AUTO_CLOSE int fd = descriptor;
-	AUTO(elf_file) elf = NULL;
-	struct file_stamp stamp = file_stamp_of(fd);
-	AUTO(error) error = elf_file_open(fd, ELF_ACCESS_COPY, &elf);
-
-	if (error)
-		return NULL;
-
-	struct code_file *file = add_file(files, path);
-
-	file->fd = take_fd(&fd);
-	file->stamp = stamp;
-	file->build_id = xstrdup(elf->build_id);
-	vector_for_each(segment, &elf->segments) {
-		if (segment->executable)
-			vector_push(&file->segments, *segment);
-	}
-	return file;
-}
-
-/* Every 64-bit process has the same one, and it ends with its section table. */
-static struct code_file *own_vdso(struct code_files *files)
-{
-	if (!files->vdso)
-		files->vdso = add_elf(files, "[vdso]", elf_file_copy_own_vdso());
-	return files->vdso;
 }
 
 /* A digest under a secret seed, so that no process can make its file pass for another. */
@@ -101,6 +57,95 @@ static uint64_t identity(const uint64_t *numbers, size_t count)
 	for (size_t i = 0; i < count; i++)
 		digest = hash_mix(digest, numbers[i]);
 	return digest;
+}
+
+static struct code_file *add_file_as(struct code_files *files, uint32_t id, const char *path)
+{
+	struct code_file *file = xcalloc(1, sizeof(*file));
+
+	*file = (struct code_file){
+		.id = id, .path = xstrdup(path), .fd = -1, .used_ns = clock_now()
+	};
+	if (text_ends_with(path, DELETED))
+		file->path[strlen(path) - strlen(DELETED)] = '\0';
+	hash_map_set(&files->by_id, id, file);
+	return file;
+}
+
+static struct code_file *add_file(struct code_files *files, const char *path)
+{
+	do
+		files->last_id = files->last_id % (ID_LIMIT - 1) + 1;
+	while (code_files_by_id(files, files->last_id));
+	return add_file_as(files, files->last_id, path);
+}
+
+struct code_file *code_files_add_dormant(struct code_files *files, uint32_t id, const char *path)
+{
+	struct code_file *file = add_file_as(files, id, path);
+
+	file->is_dormant = file->is_catalogued = true;
+	files->last_id = MAX(files->last_id, id);
+	return file;
+}
+
+/* The vDSO has no inode, and our copy of it a new time. */
+static uint64_t dormant_identity(uint64_t device, uint64_t inode, struct file_stamp stamp)
+{
+	return identity((uint64_t[]){ device, inode, stamp.size, inode ? stamp.modified_ns : 0 },
+			4);
+}
+
+static uint64_t jit_identity(const struct jit_owner *owner)
+{
+	return identity((uint64_t[]){ owner->status.pid, owner->base }, 2);
+}
+
+void code_files_index_dormant(struct code_files *files, struct code_file *file)
+{
+	hash_map_set(&files->dormant,
+		     file->jit ? jit_identity(file->jit) :
+				 dormant_identity(file->device, file->inode, file->stamp),
+		     file);
+}
+
+/* Takes the descriptor. Returns NULL if it is no ELF file. */
+static struct code_file *add_elf(struct code_files *files, const struct mapped_region *region,
+				 int descriptor)
+{
+	AUTO_CLOSE int fd = descriptor;
+	AUTO(elf_file) elf = NULL;
+	struct file_stamp stamp = file_stamp_of(fd);
+	AUTO(error) error = elf_file_open(fd, ELF_ACCESS_COPY, &elf);
+
+	if (error)
+		return NULL;
+
+	struct code_file *file = hash_map_get(
+		&files->dormant, dormant_identity(region->device, region->inode, stamp));
+
+	if (!file || !file->is_dormant || strcmp(file->build_id, elf->build_id) != 0) {
+		file = add_file(files, region->path);
+		file->device = region->device;
+		file->inode = region->inode;
+		file->build_id = xstrdup(elf->build_id);
+		vector_for_each(segment, &elf->segments) {
+			if (segment->executable)
+				vector_push(&file->segments, *segment);
+		}
+	}
+	file->is_dormant = false;
+	file->fd = take_fd(&fd);
+	file->stamp = stamp;
+	return file;
+}
+
+static struct code_file *own_vdso(struct code_files *files)
+{
+	if (!files->vdso)
+		files->vdso = add_elf(files, &(struct mapped_region){ .path = "[vdso]" },
+				      elf_file_copy_own_vdso());
+	return files->vdso;
 }
 
 static uint64_t region_identity(const struct mapped_region *region)
@@ -189,7 +234,7 @@ struct code_file *code_files_open(struct code_files *files, const struct mapped_
 	/* This overlay's device number may be reused once it is gone, so it is not remembered. */
 	if (file)
 		return file;
-	file = add_elf(files, region->path, take_fd(&fd));
+	file = add_elf(files, region, take_fd(&fd));
 	if (!file)
 		return NULL;
 	file->root = root_hold(root);
@@ -202,15 +247,23 @@ struct code_file *code_files_open(struct code_files *files, const struct mapped_
 struct code_file *code_files_add_jit(struct code_files *files, uint32_t tid, uint64_t address,
 				     const struct root *root)
 {
-	struct code_file *file = add_file(files, "[jit]");
-	struct jit_owner *owner = file->jit = xcalloc(1, sizeof(*owner));
+	struct jit_owner owner = { .base = address & ~LOCATION_OFFSET_MASK, .tmp_fd = -1 };
 
-	owner->base = address & ~LOCATION_OFFSET_MASK;
-	owner->tmp_fd = -1;
-	if (root && procfs_read_status(tid, &owner->status)) {
-		owner->started_ns = procfs_start_time(owner->status.pid);
-		owner->tmp_fd = directory_open_in_root(root->fd, "/tmp");
+	if (root && procfs_read_status(tid, &owner.status)) {
+		owner.started_ns = procfs_start_time(owner.status.pid);
+		owner.tmp_fd = directory_open_in_root(root->fd, "/tmp");
 	}
+
+	struct code_file *file = hash_map_get(&files->dormant, jit_identity(&owner));
+
+	if (!file || !file->is_dormant ||
+	    imaxabs((intmax_t)(file->jit->started_ns - owner.started_ns)) >
+		    (intmax_t)START_TIME_SLACK) {
+		file = add_file(files, "[jit]");
+		file->jit = xcalloc(1, sizeof(owner));
+	}
+	file->is_dormant = false;
+	*file->jit = owner;
 	code_file_refresh_perf_map(file);
 	return file;
 }
@@ -240,5 +293,47 @@ const struct unwind_table *code_file_table(struct code_file *file)
 				unwind_table_build(elf, &file->table);
 	}
 	file->table_was_tried = true;
+	file->table_used_ns = clock_read(CLOCK_MONOTONIC_COARSE);
 	return file->table;
+}
+
+static void unlist_unused(struct hash_map *map, uint64_t time_ns, bool destroys)
+{
+	AUTO_FREE VECTOR(struct hash_slot) unused = {};
+
+	hash_map_for_each(slot, map) {
+		if (((struct code_file *)slot->value)->used_ns < time_ns)
+			vector_push(&unused, *slot);
+	}
+	vector_for_each(slot, &unused) {
+		hash_map_set(map, slot->key, NULL);
+		if (destroys)
+			code_file_destroy(slot->value);
+	}
+}
+
+void code_files_remove_unused(struct code_files *files, uint64_t time_ns)
+{
+	if (files->vdso && files->vdso->used_ns < time_ns)
+		files->vdso = NULL;
+	unlist_unused(&files->by_inode, time_ns, false);
+	unlist_unused(&files->by_overlay_inode, time_ns, false);
+	unlist_unused(&files->dormant, time_ns, false);
+	unlist_unused(&files->by_id, time_ns, true);
+}
+
+bool code_files_shed_tables(struct code_files *files, uint64_t time_ns)
+{
+	bool any = false;
+
+	hash_map_for_each(slot, &files->by_id) {
+		struct code_file *file = slot->value;
+
+		if (!file->table || file->table_used_ns >= time_ns)
+			continue;
+		unwind_table_destroy(TAKE(file->table));
+		file->table_was_tried = false;
+		any = true;
+	}
+	return any;
 }

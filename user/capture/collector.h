@@ -1,8 +1,9 @@
 /* Builds a profile from stacks of locations, whether BPF or the loader walked them. */
 #pragma once
 
+#include "binary/kallsyms.h"
 #include "capture/cgroups.h"
-#include "capture/code_files.h"
+#include "capture/tracker.h"
 #include "profile/naming.h"
 #include "stacks.h"
 
@@ -18,21 +19,45 @@ struct raw_sample {
 	struct raw_frames user;
 	struct raw_frames kernel;
 	enum unwind_status status;
+	enum activity activity;
+	uint64_t born_ns;
 	uint64_t count;
 	uint64_t weight;
+	const __u64 *counters;
+};
+
+/* What all the collectors of a recording share. */
+struct collector_setup {
+	struct tracker *tracker;
+	struct cgroup_names *cgroups;
+	const char *const *counter_names;
+	uint32_t counter_count;
+	bool sums_time; /* then amounts are nanoseconds, and the profile counts microseconds */
+	bool has_kernel_stacks;
+	struct kernel_range scheduler; /* a wait's kernel stack is cut to start there */
 };
 
 struct collector;
 
-struct collector *collector_create(const struct code_files *files, struct cgroup_names *cgroups);
+struct collector *collector_create(const struct collector_setup *setup);
 void collector_destroy(struct collector *collector);
 DEFINE_AUTO(collector)
 
-/* For losses and notes. */
+/* For facts and notes. */
 struct profile *collector_profile(const struct collector *collector);
 
 void collector_add_sample(struct collector *collector, const struct raw_sample *sample);
 void collector_add_kernel_code(struct collector *collector, const struct mapped_region *code);
+
+void collector_add_loss(struct collector *collector, const char *reason, uint64_t amount);
+/* For the reasons that are no loss. */
+void collector_add_skipped(struct collector *collector, enum loss_reason reason, uint64_t amount);
+
+/* All that it has been given, losses included. */
+uint64_t collector_amount(const struct collector *collector);
+
+/* From now on a sample that would take more memory is counted as lost. */
+void collector_refuse_new_stacks(struct collector *collector);
 
 /* Names the profile and hands it over. The collector can then only be destroyed. */
 struct profile *collector_finish(struct collector *collector, const struct naming_options *options);

@@ -32,6 +32,27 @@ static struct raw_frames frames_of(const __u64 *frames, uint32_t depth)
 		       (struct raw_frames){};
 }
 
+static enum unwind_status follow_branches(struct unwind_walk *walk,
+					  const struct sample_extras *extras)
+{
+	enum unwind_status status = STACK_CONTINUES;
+	struct unwind_code code;
+
+	while (status == STACK_CONTINUES) {
+		if (!find_code(walk->context, walk->state.pc, &code))
+			return STACK_NOT_CODE;
+		if (walk->state.depth >= walk->max_depth)
+			return STACK_TOO_DEEP;
+		walk->frames[walk->state.depth++] = code.location;
+		status = branches_step(
+			&walk->state,
+			code.table ? unwind_table_find(code.table, code.file_offset).kind :
+				     UNWIND_GUESS,
+			extras);
+	}
+	return status;
+}
+
 static enum unwind_status finish_walk(struct unwind_walk *walk, const struct stack_copy *copy,
 				      struct tracker *tracker)
 {
@@ -50,36 +71,45 @@ static enum unwind_status finish_walk(struct unwind_walk *walk, const struct sta
 	walk->find_code = find_code;
 	walk->context = &search;
 
-	enum unwind_status status = unwind_walk_finish(walk);
+	enum unwind_status status = settings->method == UNWIND_BRANCHES ?
+					    follow_branches(walk, &copy->extras) :
+					    unwind_walk_finish(walk);
+	struct unwind_code leaf;
 
+	if (copy->extras.precise_pc && find_code(&search, copy->extras.precise_pc, &leaf))
+		walk->frames[0] = leaf.location;
 	walk->context = NULL;
 	return copy->is_32_bit ? STACK_32_BIT : status;
 }
 
-void copy_path_finish(const struct stack_copy *copy, size_t size, struct tracker *tracker,
-		      struct collector *collector)
+void copy_path_finish(const struct paged_copy *paged, size_t size, struct inbox *inbox)
 {
+	const struct stack_copy *copy = &paged->copy;
 	struct unwind_walk walk;
 
 	walk.state = copy->state;
 	walk.stack = (struct stack_image){
 		.address = copy->message.start,
-		.bytes = copy->pages[0],
-		.page_count = MIN(size - sizeof(*copy), copy->message.end - copy->message.start) /
+		.bytes = paged->pages[0],
+		.page_count = MIN(size - sizeof(*paged), copy->message.end - copy->message.start) /
 			      COPY_PAGE_SIZE,
 		.present = copy->present,
 	};
 	memcpy(walk.frames, copy->frames, sizeof(copy->frames));
 
-	enum unwind_status status = finish_walk(&walk, copy, tracker);
+	enum unwind_status status = finish_walk(&walk, copy, inbox->tracker);
+	struct raw_sample sample = {
+		.origin = &copy->origin,
+		.user = frames_of(walk.frames, walk.state.depth),
+		.kernel = frames_of(copy->kernel_frames, copy->kernel_depth),
+		.status = status,
+		.count = 1,
+		.weight = copy->weight,
+		.counters = copy->extras.counters,
+	};
 
-	collector_add_sample(collector,
-			     &(struct raw_sample){
-				     .origin = &copy->origin,
-				     .user = frames_of(walk.frames, walk.state.depth),
-				     .kernel = frames_of(copy->kernel_frames, copy->kernel_depth),
-				     .status = status,
-				     .count = 1,
-				     .weight = copy->weight,
-			     });
+	if (copy->extras.wait_since_ns)
+		waits_hold(&inbox->waits, copy->extras.wait_since_ns, &sample);
+	else
+		collector_add_sample(inbox->collector, &sample);
 }

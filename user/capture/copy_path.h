@@ -1,9 +1,7 @@
-/* Finishes a sample that BPF sent with a copy of its stack, compiling the tables that it needs. */
+/* Finishes a sample from the copy of its stack that BPF sent. */
 #pragma once
 
-#include "capture/collector.h"
-#include "capture/tracker.h"
+#include "capture/inbox.h"
 
-/* `size` is the whole message's. The tracker must stand at the sample's time. */
-void copy_path_finish(const struct stack_copy *copy, size_t size, struct tracker *tracker,
-		      struct collector *collector);
+/* The tracker must stand at the time of the sample. `size` includes the pages. */
+void copy_path_finish(const struct paged_copy *paged, size_t size, struct inbox *inbox);

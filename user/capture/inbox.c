@@ -46,8 +46,10 @@ static int handle_message(void *context, void *bytes, size_t size)
 	} else if (message->kind == MESSAGE_UNMAPPED) {
 		tracker_unmap(inbox->tracker, message->pid, message->start, message->end);
 	} else if (message->kind == MESSAGE_STACK_COPY) {
-		copy_path_finish(bytes, size, inbox->tracker, inbox->collector);
+		copy_path_finish(bytes, size, inbox);
 		inbox->copied++;
+	} else if (message->kind == MESSAGE_WAITED) {
+		waits_count(&inbox->waits, bytes, inbox->collector);
 	}
 	return clock_now() < inbox->turn_ends_ns ? 0 : -EAGAIN;
 }
@@ -66,6 +68,7 @@ struct error *inbox_open(struct inbox *inbox)
 
 void inbox_deinit(struct inbox *inbox)
 {
+	waits_deinit(&inbox->waits);
 	ring_buffer__free(inbox->ring);
 	map_window_close(&inbox->consumed);
 	map_window_close(&inbox->produced);

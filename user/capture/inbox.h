@@ -3,6 +3,7 @@
 
 #include "capture/collector.h"
 #include "capture/tracker.h"
+#include "capture/waits.h"
 
 /* Set the first three; the rest starts as zeroes. */
 struct inbox {
@@ -13,6 +14,8 @@ struct inbox {
 	/* The owner may reset these. */
 	uint64_t copied;       /* samples that took the copy path */
 	uint64_t throttled_ns; /* while a sampled process ran */
+
+	struct waits waits;
 
 	/* Private. */
 	struct ring_buffer *ring;

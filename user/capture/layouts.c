@@ -1,25 +1,86 @@
 #include "capture/layouts.h"
 
+#include "base/clock.h"
+#include "capture/catalog.h"
+
 #define MOST_CHUNKS (LAYOUT_CHUNK_MASK + 1)
+
+void layouts_init(struct layouts *layouts, struct sampler *sampler)
+{
+	layouts->sampler = sampler;
+	layouts->arena.first = TABLE_FIRST_UNIT;
+	layouts->arena.end = bpf_map__max_entries(sampler->bpf->maps.tables);
+	/* No loader makes a layout each microsecond, so no id is ever used twice. */
+	layouts->first_id = layouts->last_id = clock_now() / 1000;
+}
+
+void layouts_deinit(struct layouts *layouts)
+{
+	table_arena_deinit(&layouts->arena);
+	cleanup_close(&layouts->catalog_fd);
+}
+
+void layouts_inherit(struct layouts *layouts, const struct code_files *files)
+{
+	hash_map_for_each(slot, &files->by_id) {
+		struct loaded_table loaded = ((struct code_file *)slot->value)->loaded;
+
+		if (loaded.first_unit)
+			table_arena_mark(&layouts->arena, loaded.first_unit, loaded.unit_count);
+	}
+}
+
+void layouts_delete_inherited(struct layouts *layouts)
+{
+	int map = bpf_map__fd(layouts->sampler->bpf->maps.layouts);
+	AUTO_FREE VECTOR(uint64_t) inherited = {};
+
+	for (uint64_t key = 0; !bpf_map_get_next_key(map, &key, &key);) {
+		if (key >> LAYOUT_CHUNK_BITS <= layouts->first_id)
+			vector_push(&inherited, key);
+	}
+	vector_for_each(key, &inherited)
+		bpf_map_delete_elem(map, key);
+	layouts->has_deleted = true;
+}
+
+void layouts_release_unused(struct layouts *layouts, const struct code_files *files,
+			    uint64_t time_ns)
+{
+	hash_map_for_each(slot, &files->by_id) {
+		const struct code_file *file = slot->value;
+
+		if (file->used_ns < time_ns) {
+			table_arena_free(&layouts->arena, file->loaded.first_unit);
+			if (file->is_catalogued)
+				catalog_remove(layouts->catalog_fd, file);
+		} else if (file->is_catalogued && !file->is_dormant) {
+			catalog_save(layouts->catalog_fd, file);
+		}
+	}
+}
 
 static bool load_table(struct layouts *layouts, struct code_file *file)
 {
-	const struct bpf_map *tables = layouts->sampler->bpf->maps.tables;
-	uint32_t first = TABLE_FIRST_UNIT + layouts->units_used;
-	size_t size = file->table->unit_count * sizeof(union unwind_unit);
+	uint32_t count = file->table->unit_count;
+	uint32_t first = table_arena_take(&layouts->arena, count);
 
-	if (first + file->table->unit_count > bpf_map__max_entries(tables)) {
+	if (!first) {
 		layouts->ran_out = true;
 		return false;
 	}
 
-	AUTO_WINDOW window = map_window_open(tables, first * sizeof(union unwind_unit), size, true);
+	AUTO_WINDOW window = map_window_open(layouts->sampler->bpf->maps.tables,
+					     first * sizeof(union unwind_unit),
+					     count * sizeof(union unwind_unit), true);
 
-	if (!window.bytes)
+	if (!window.bytes) {
+		table_arena_free(&layouts->arena, first);
 		return false;
-	memcpy(window.bytes, file->table->units, size);
-	layouts->units_used += file->table->unit_count;
-	file->table_unit = first;
+	}
+	memcpy(window.bytes, file->table->units, count * sizeof(union unwind_unit));
+	file->loaded = (struct loaded_table){ first, count, file->table->extent };
+	file->is_catalogued = false;
 	return true;
 }
 
@@ -27,9 +88,9 @@ static uint32_t table_of(struct layouts *layouts, struct code_file *file)
 {
 	if (file->jit || layouts->sampler->settings.method == UNWIND_FRAME_POINTERS)
 		return TABLE_JIT;
-	if (!file->table)
-		return file->table_was_tried ? TABLE_NONE : TABLE_NOT_LOADED;
-	return file->table_unit || load_table(layouts, file) ? file->table_unit : TABLE_NOT_LOADED;
+	if (file->loaded.first_unit || (file->table && load_table(layouts, file)))
+		return file->loaded.first_unit;
+	return file->table_was_tried && !file->table ? TABLE_NONE : TABLE_NOT_LOADED;
 }
 
 typedef VECTOR(struct layout_mapping) mapping_list;
@@ -55,14 +116,14 @@ static void list_mappings(struct layouts *layouts, const struct address_space *s
 		struct code_file *file = mapping->file;
 		uint32_t table = table_of(layouts, file);
 
+		if (layouts->catalog_fd >= 0 && !file->is_catalogued)
+			file->is_catalogued = catalog_save(layouts->catalog_fd, file);
 		mapping->awaits_table = table == TABLE_NOT_LOADED && !file->table;
-		append(list,
-		       (struct layout_mapping){ .start = mapping->start,
-						.end = mapping->end,
-						.location = mapping->location,
-						.extent = file->table ? file->table->extent :
-									(struct unwind_extent){},
-						.table = table });
+		append(list, (struct layout_mapping){ .start = mapping->start,
+						      .end = mapping->end,
+						      .location = mapping->location,
+						      .extent = file->loaded.extent,
+						      .table = table });
 	}
 	list->count = MIN(list->count, MOST_CHUNKS * LAYOUT_CHUNK_SIZE - 1);
 	do
@@ -103,9 +164,7 @@ static uint64_t write_layout(struct layouts *layouts, const struct address_space
 
 static void set_layout(const struct layouts *layouts, struct layout_update update)
 {
-	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &update, .ctx_size_in = sizeof(update));
-
-	bpf_prog_test_run_opts(bpf_program__fd(layouts->sampler->bpf->progs.set_layout), &run);
+	sampler_run(layouts->sampler, PROGRAM_SET_LAYOUT, &update, sizeof(update));
 }
 
 void layouts_publish(struct layouts *layouts, uint32_t pid, struct address_space *space,

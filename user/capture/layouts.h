@@ -3,15 +3,30 @@
 
 #include "capture/address_space.h"
 #include "capture/sampler.h"
+#include "capture/table_arena.h"
 
-/* Set `sampler`; the rest starts as zeroes. */
 struct layouts {
 	struct sampler *sampler;
+	int catalog_fd; /* -1 unless it is pinned */
+	struct table_arena arena;
+	uint64_t first_id; /* lower ones are an earlier loader's */
 	uint64_t last_id;
-	uint32_t units_used;
 	bool has_deleted; /* since we last waited for the samples that could still read it */
 	bool ran_out;
 };
+
+void layouts_init(struct layouts *layouts, struct sampler *sampler);
+/* Leaves the maps as they are. */
+void layouts_deinit(struct layouts *layouts);
+
+/* Takes note of the tables that an earlier loader left. */
+void layouts_inherit(struct layouts *layouts, const struct code_files *files);
+/* Deletes its layouts, once the processes have ours. */
+void layouts_delete_inherited(struct layouts *layouts);
+
+/* Frees the tables of files last used before then, and keeps the catalog's times up to date. */
+void layouts_release_unused(struct layouts *layouts, const struct code_files *files,
+			    uint64_t time_ns);
 
 /*
  * Points a process at its space, every mapping of which has its file. BPF refuses if the process

@@ -1,36 +1,24 @@
-#include "capture/recorder.h"
-
+/* Sets a recording up, and does the loader's work while it runs. */
 #include <inttypes.h>
-#include <math.h>
 #include <poll.h>
 #include <sys/resource.h>
 
 #include "base/clock.h"
-#include "capture/drain.h"
-#include "capture/inbox.h"
-#include "capture/ticker.h"
+#include "binary/kallsyms.h"
+#include "capture/recorder_parts.h"
+#include "capture/sightings.h"
 
 #define CHORE_INTERVAL (250 * MILLISECOND)
+#define COUNTING_INTERVAL (10 * MILLISECOND)
 /* Time spent on the tables of running targets before sampling. The rest are compiled on demand. */
 #define HEAD_START (300 * MILLISECOND)
 /* Samples wait for the loader, so it must not wait behind a busy target. */
 #define LOADER_NICENESS (-10)
+#define SLOW_RATE 250
+/* Of --max-memory. */
+#define MAP_SHARE 0.5
 
-struct recorder {
-	struct target *target;
-	struct sampler *sampler;
-	struct ticker *ticker;
-	struct tracker tracker;
-	struct inbox inbox;
-	struct drain drain;
-	int usual_niceness;
-	uint64_t head_start_ends_ns;
-	uint64_t chores_due_ns;
-	uint64_t window_began_ns;
-	uint64_t stopped_ns;
-};
-
-/* We hold a descriptor for each mapped file and two for each CPU. */
+/* We hold a descriptor for each mapped file and a few for each CPU. */
 static void allow_many_descriptors(void)
 {
 	struct rlimit limit;
@@ -40,13 +28,89 @@ static void allow_many_descriptors(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-static struct error *open_cpus(struct recorder *recorder)
+struct error *recorder_begin(const struct recorder_options *options, struct target *target,
+			     struct recorder **result)
+{
+	struct recorder *recorder = *result = xcalloc(1, sizeof(*recorder));
+	struct ticker_options *ticker = &recorder->options.ticker;
+
+	allow_many_descriptors();
+	recorder->options = *options;
+	recorder->target = target;
+	recorder->tracker.layouts.catalog_fd = -1;
+	recorder->usual_niceness = getpriority(PRIO_PROCESS, 0);
+	recorder->slowest_pace = recorder->governor.pace = 1;
+	recorder->governor.share = options->max_overhead * (double)sysconf(_SC_NPROCESSORS_ONLN);
+	ticker->records_branches = options->sampler.method == UNWIND_BRANCHES;
+	ticker->is_silent = options->time == TIME_OFF_CPU;
+	if (options->time != TIME_ON_CPU)
+		ticker->event = "cpu-clock";
+	return ticker_create(ticker, &recorder->ticker);
+}
+
+static struct sampler_options settle_sampler_options(const struct recorder *recorder)
+{
+	const struct recorder_options *options = &recorder->options;
+	const struct ticker_event *event = ticker_event(recorder->ticker);
+	struct sampler_options sampler = options->sampler;
+
+	sampler.map_budget = (uint64_t)((double)options->max_memory * MAP_SHARE);
+	sampler.counter_count = ticker_counters(recorder->ticker)->count;
+	sampler.precise = event->precision;
+	sampler.waits = options->time != TIME_ON_CPU;
+	sampler.is_slow = event->frequency && event->frequency < SLOW_RATE && !sampler.waits;
+	sampler.timed = options->is_timed || options->max_overhead;
+	sampler.finds_targets = sampler.waits || options->is_unattended;
+	return sampler;
+}
+
+static void set_up_collectors(struct recorder *recorder)
+{
+	const struct sampler_settings *settings = &recorder->sampler->settings;
+	const struct tick_counters *counters = ticker_counters(recorder->ticker);
+	struct collector_setup *setup = &recorder->setup;
+
+	*setup = (struct collector_setup){ .tracker = &recorder->tracker,
+					   .cgroups = cgroup_names_create(),
+					   .counter_names = counters->names,
+					   .counter_count = counters->count,
+					   .sums_time = settings->waits,
+					   .has_kernel_stacks = settings->kernel_stacks };
+	if (settings->waits && settings->kernel_stacks)
+		setup->scheduler = kallsyms_scheduler_text("/proc/kallsyms");
+}
+
+struct error *recorder_connect(struct recorder *recorder)
+{
+	const struct sampler_settings *settings = &recorder->sampler->settings;
+	struct tracker *tracker = &recorder->tracker;
+	struct inbox *inbox = &recorder->inbox;
+	struct cpu_list online;
+
+	recorder->drain.sampler = recorder->sampler;
+	layouts_init(&tracker->layouts, recorder->sampler);
+	tracker->follows_everyone = settings->user_stacks && settings->target != TARGET_PROCESSES &&
+				    settings->target != TARGET_THREADS;
+	TRY(side_band_create(&tracker->band));
+	TRY(cpu_list_online(&online));
+	cpu_list_for_each(cpu, &online)
+		TRY(side_band_open_cpu(tracker->band, cpu));
+	set_up_collectors(recorder);
+	inbox->tracker = tracker;
+	inbox->cgroups = recorder->setup.cgroups;
+	inbox->collector = collector_create(&recorder->setup);
+	recorder->window_began_ns = clock_now();
+	recorder->head_start_ends_ns =
+		recorder->options.is_unattended ? UINT64_MAX : clock_now() + HEAD_START;
+	return inbox_open(inbox);
+}
+
+struct error *recorder_open_ticks(struct recorder *recorder)
 {
 	struct cpu_list online;
 
 	TRY(cpu_list_online(&online));
 	cpu_list_for_each(cpu, &online) {
-		TRY(side_band_open_cpu(recorder->tracker.band, cpu));
 		if (target_wants_cpu(recorder->target, cpu))
 			TRY(ticker_open_cpu(recorder->ticker, cpu, recorder->sampler,
 					    recorder->tracker.band));
@@ -54,51 +118,66 @@ static struct error *open_cpus(struct recorder *recorder)
 	return NULL;
 }
 
-static void enlist_process(void *context, uint32_t pid)
+static void load_process(struct recorder *recorder, uint32_t pid, bool compiles)
 {
-	struct recorder *recorder = context;
 	const struct sampler_settings *settings = &recorder->sampler->settings;
-	bool is_held = recorder->target->launch;
 
-	if (!sampler_add_process(recorder->sampler, pid, is_held))
-		recorder->sampler->bpf->bss->unfollowed_children++;
 	if (!settings->user_stacks)
 		return;
 	inbox_handle(&recorder->inbox);
 
 	const struct process *process = tracker_watch(&recorder->tracker, pid, pid);
 
-	if (!process || is_held || settings->method == UNWIND_FRAME_POINTERS)
+	if (!process || !compiles || settings->method == UNWIND_FRAME_POINTERS)
 		return;
 	vector_for_each(mapping, &process->space->mappings) {
-		if (clock_now() < recorder->head_start_ends_ns)
+		if (!mapping->file->loaded.first_unit && clock_now() < recorder->head_start_ends_ns)
 			code_file_table(mapping->file);
 	}
+}
+
+static void enlist_process(void *context, uint32_t pid)
+{
+	struct recorder *recorder = context;
+	bool is_held = recorder->target->launch;
+
+	if (!sampler_add_process(recorder->sampler, pid, is_held))
+		recorder->sampler->state->unfollowed_children++;
+	load_process(recorder, pid, !is_held);
+}
+
+void recorder_load_processes(struct recorder *recorder)
+{
+	AUTO_FREE pid_list pids = {};
+
+	sampler_list_processes(recorder->sampler, &pids);
+	vector_for_each(pid, &pids)
+		load_process(recorder, *pid, true);
+	inbox_handle(&recorder->inbox);
 }
 
 struct error *recorder_create(const struct recorder_options *options, struct target *target,
 			      struct recorder **result)
 {
-	AUTO(recorder) recorder = xcalloc(1, sizeof(*recorder));
-	struct tracker *tracker = &recorder->tracker;
-	struct inbox *inbox = &recorder->inbox;
+	AUTO(recorder) recorder = NULL;
 
-	allow_many_descriptors();
-	recorder->target = target;
-	recorder->usual_niceness = getpriority(PRIO_PROCESS, 0);
-	TRY(ticker_create(&options->ticker, &recorder->ticker));
-	TRY(sampler_create(&options->sampler, target, &recorder->sampler));
-	recorder->drain.sampler = tracker->layouts.sampler = recorder->sampler;
-	tracker->follows_everyone = !target->pids.count && !options->sampler.no_user_stacks;
-	TRY(side_band_create(&tracker->band));
-	TRY(open_cpus(recorder));
-	inbox->tracker = tracker;
-	inbox->cgroups = cgroup_names_create();
-	inbox->collector = collector_create(&tracker->files, inbox->cgroups);
-	TRY(inbox_open(inbox));
-	recorder->head_start_ends_ns = clock_now() + HEAD_START;
+	if (options->time != TIME_ON_CPU && target->options->has_cpus)
+		return error_usage("a waiting thread is on no CPU, so --cpu does not apply");
+	TRY(recorder_begin(options, target, &recorder));
+
+	struct sampler_options sampler = settle_sampler_options(recorder);
+
+	TRY(sampler_create(&sampler, target, &recorder->sampler));
+	TRY(recorder_connect(recorder));
+	TRY(recorder_open_ticks(recorder));
+	recorder->sampler->state->loader_pid = options->is_unattended ? 0 : getpid();
 	target_visit_processes(target, enlist_process, recorder);
-	inbox_handle(inbox);
+	if (sampler.finds_targets)
+		TRY(sightings_take(&recorder->inbox));
+	if (options->is_unattended)
+		recorder_load_processes(recorder);
+	inbox_handle(&recorder->inbox);
+	recorder->window_began_ns = clock_now();
 	*result = TAKE(recorder);
 	return NULL;
 }
@@ -110,29 +189,45 @@ void recorder_destroy(struct recorder *recorder)
 	ticker_destroy(recorder->ticker);
 	inbox_deinit(&recorder->inbox);
 	collector_destroy(recorder->inbox.collector);
-	cgroup_names_destroy(recorder->inbox.cgroups);
+	cgroup_names_destroy(recorder->setup.cgroups);
+	drain_deinit(&recorder->drain);
 	tracker_deinit(&recorder->tracker);
 	side_band_destroy(recorder->tracker.band);
 	sampler_destroy(recorder->sampler);
 	free(recorder);
 }
 
-const struct ticker_event *recorder_event(const struct recorder *recorder)
+char *recorder_describe(const struct recorder *recorder)
 {
-	return ticker_event(recorder->ticker);
+	const struct ticker_event *event = ticker_event(recorder->ticker);
+	const char *waits = recorder->options.time == TIME_WALL ? "every wait, and " : "";
+
+	if (recorder->options.time == TIME_OFF_CPU)
+		return xstrdup("every wait");
+	if (event->frequency)
+		return xasprintf("%s%s at %g Hz", waits, event->name, event->frequency);
+	return xasprintf("%s every %" PRIu64, event->name, event->period);
 }
 
 void recorder_start(struct recorder *recorder)
 {
+	struct sampler_state *state = recorder->sampler->state;
+
 	setpriority(PRIO_PROCESS, 0, MIN(recorder->usual_niceness, LOADER_NICENESS));
-	recorder->window_began_ns = clock_now();
+	recorder->running_since_ns = recorder->running_since_ns ?: clock_now();
+	state->counting_since_ns = MIN(state->counting_since_ns, recorder->running_since_ns);
 	ticker_set_running(recorder->ticker, true);
 }
 
 void recorder_stop(struct recorder *recorder)
 {
+	if (!recorder->running_since_ns)
+		return;
 	ticker_set_running(recorder->ticker, false);
-	recorder->stopped_ns = clock_now();
+	sampler_run(recorder->sampler, PROGRAM_COUNT_OPEN_WAITS, NULL, 0);
+	recorder->sampler->state->counting_since_ns = UINT64_MAX;
+	recorder->window_length_ns += clock_now() - recorder->running_since_ns;
+	recorder->running_since_ns = 0;
 	setpriority(PRIO_PROCESS, 0, recorder->usual_niceness);
 }
 
@@ -149,6 +244,8 @@ static void wait_until(const struct recorder *recorder, uint64_t time_ns, int fd
 {
 	uint64_t wait = time_ns - MIN(time_ns, clock_now());
 
+	if (recorder->options.max_samples)
+		wait = MIN(wait, COUNTING_INTERVAL);
 	waits[WAIT_CALLER] = (struct pollfd){ fd, POLLIN, 0 };
 	waits[WAIT_TARGET] = (struct pollfd){ target_end_fd(recorder->target), POLLIN, 0 };
 	waits[WAIT_MESSAGES] = (struct pollfd){ inbox_fd(&recorder->inbox), POLLIN, 0 };
@@ -167,6 +264,24 @@ static bool do_chores(struct recorder *recorder)
 	return true;
 }
 
+static struct error *take_in(struct recorder *recorder)
+{
+	inbox_handle(&recorder->inbox);
+	if (drain_is_due(&recorder->drain)) {
+		TRY(drain_read(&recorder->drain, true, recorder->inbox.collector));
+		TRY(drain_commit(&recorder->drain));
+	}
+	recorder->sampler->state->held_by_loader = collector_amount(recorder->inbox.collector);
+	return NULL;
+}
+
+static bool has_enough_samples(const struct recorder *recorder)
+{
+	return recorder->options.max_samples &&
+	       sampler_totals(recorder->sampler).entered - recorder->samples_before >=
+		       recorder->options.max_samples;
+}
+
 struct error *recorder_run(struct recorder *recorder, uint64_t deadline_ns, int fd,
 			   enum recorder_wake *wake)
 {
@@ -178,70 +293,18 @@ struct error *recorder_run(struct recorder *recorder, uint64_t deadline_ns, int 
 
 		wait_until(recorder, MIN(MIN(redraw_ns, recorder->chores_due_ns), deadline_ns), fd,
 			   waits);
-		inbox_handle(&recorder->inbox);
-		if (drain_is_due(&recorder->drain))
-			TRY(drain_run(&recorder->drain, recorder->inbox.collector));
-		if ((do_chores(recorder) || waits[WAIT_TARGET].revents) &&
+		TRY(take_in(recorder));
+
+		bool did_chores = do_chores(recorder);
+
+		if ((did_chores || waits[WAIT_TARGET].revents) &&
 		    target_has_ended(recorder->target))
 			*wake = WAKE_TARGET_ENDED;
+		else if ((did_chores && recorder_keep_limits(recorder)) ||
+			 has_enough_samples(recorder))
+			*wake = WAKE_WINDOW_FULL;
 		else if (waits[WAIT_CALLER].revents)
 			*wake = WAKE_DESCRIPTOR;
 	}
-	return NULL;
-}
-
-static void note_shortfalls(struct recorder *recorder, struct profile *profile)
-{
-	uint64_t unfollowed = __atomic_exchange_n(&recorder->sampler->bpf->bss->unfollowed_children,
-						  0, __ATOMIC_RELAXED);
-	double throttled_s = (double)recorder->inbox.throttled_ns / SECOND;
-	uint64_t missed = llround(throttled_s * profile->frequency);
-
-	if (missed)
-		profile_add_loss(profile, "throttled_estimate", missed);
-	if (throttled_s && !profile->frequency)
-		profile_add_note(profile,
-				 "The kernel throttled sampling for %.3f s. Raise --period.",
-				 throttled_s);
-	if (unfollowed)
-		profile_add_note(profile,
-				 "%" PRIu64 " processes were too many to follow, and have "
-				 "no samples. Use --cgroup.",
-				 unfollowed);
-	if (recorder->tracker.layouts.ran_out)
-		profile_add_note(profile, "Some unwind tables did not fit in the kernel, so their "
-					  "samples took the costlier copy path.");
-}
-
-static void describe_window(struct recorder *recorder, struct profile *profile, uint64_t ended_ns)
-{
-	const struct ticker_event *event = recorder_event(recorder);
-
-	profile->event = profile_add_string(profile, event->name);
-	profile->weight_unit =
-		profile_add_string(profile, event->is_clock ? "nanoseconds" : "count");
-	profile->frequency = event->frequency;
-	profile->duration_ns = ended_ns - recorder->window_began_ns;
-	profile->start_ns = clock_read(CLOCK_REALTIME) - (clock_now() - recorder->window_began_ns);
-	note_shortfalls(recorder, profile);
-}
-
-struct error *recorder_take(struct recorder *recorder, const struct naming_options *naming,
-			    struct recording *result)
-{
-	struct inbox *inbox = &recorder->inbox;
-	uint64_t ended_ns = recorder->stopped_ns ?: clock_now();
-
-	TRY(drain_run(&recorder->drain, inbox->collector));
-	while (!inbox_handle(inbox) && recorder->tracker.now_ns < ended_ns)
-		continue;
-
-	AUTO(collector) full = inbox->collector;
-
-	describe_window(recorder, collector_profile(full), ended_ns);
-	*result = (struct recording){ collector_finish(full, naming), inbox->copied };
-	inbox->collector = collector_create(&recorder->tracker.files, inbox->cgroups);
-	inbox->copied = inbox->throttled_ns = 0;
-	recorder->window_began_ns = ended_ns;
 	return NULL;
 }

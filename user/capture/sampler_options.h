@@ -6,7 +6,7 @@
 
 #include "stacks.h"
 
-#define DEFAULT_STACK_CAPACITY 16384
+#define DEFAULT_STACK_CAPACITY 16384U
 #define LARGEST_STACK_CAPACITY (1U << 20)
 #define FRAMES_PER_STACK 16 /* as stacks share their callers */
 /* Older kernels allow no larger value in a map. */
@@ -18,8 +18,18 @@ struct sampler_options {
 	uint32_t max_depth;
 	uint32_t stack_capacity; /* distinct stacks between two drains */
 	uint32_t frame_capacity; /* their callers' frames */
+	uint64_t min_block_ns;
 	bool no_user_stacks;
 	bool no_kernel_stacks;
 	bool idle;
 	bool verbose; /* lets libbpf print */
+
+	/* The recorder works these out. */
+	uint64_t map_budget; /* bytes */
+	uint32_t counter_count;
+	bool is_slow; /* so a small ring will do */
+	bool precise;
+	bool waits;
+	bool timed;
+	bool finds_targets;
 };

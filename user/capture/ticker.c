@@ -1,13 +1,10 @@
 #include "capture/ticker.h"
 
 #include <math.h>
-#include <sched.h>
 #include <sys/ioctl.h>
 
 #include "base/clock.h"
-#include "base/files.h"
 #include "capture/jitter.h"
-#include "capture/perf_ring.h"
 #include "capture/refusal.h"
 
 #define SHORTEST_CLOCK_PERIOD 10000
@@ -19,7 +16,7 @@
 
 struct cpu_ticker {
 	int fd;
-	struct bpf_link *link;
+	int link;
 	__u64 *period_in_force;
 	struct jitter jitter;
 	uint64_t drawn_at; /* on the scale of progress() */
@@ -27,94 +24,34 @@ struct cpu_ticker {
 
 struct ticker {
 	struct ticker_event event;
+	struct tick_counters counters;
+	const struct pin *pin;
 	VECTOR(struct cpu_ticker) cpus;
+	double pace;
+	bool is_silent;
 	bool jitters;
 	bool running;
 	uint64_t started_ns;
 	uint64_t due_ns;
 };
 
-static const struct ticker_event cycles = {
-	.name = "cycles",
-	.attr = { .type = PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_CPU_CYCLES },
-};
-
-static const struct ticker_event cpu_clock = {
-	.name = "cpu-clock",
-	.attr = { .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK },
-	.is_clock = true,
-};
-
-static bool can_sample(struct perf_event_attr attr)
-{
-	attr.sample_period = SECOND;
-	attr.disabled = 1;
-
-	AUTO_CLOSE int fd = perf_event_open(&attr, -1, sched_getcpu(), -1);
-
-	return fd >= 0;
-}
-
-static struct error *pick_event(const char *name, struct ticker_event *event)
-{
-	if (!name)
-		*event = can_sample(cycles.attr) ? cycles : cpu_clock;
-	else if (!strcmp(name, cycles.name))
-		*event = cycles;
-	else if (!strcmp(name, cpu_clock.name))
-		*event = cpu_clock;
-	else
-		return error_advise(error_usage("there is no event %s", name),
-				    "Use cycles or cpu-clock.");
-	if (!can_sample(event->attr) && can_sample(cpu_clock.attr))
-		return error_advise(error_create("this machine cannot sample %s", event->name),
-				    "Virtual machines often have no PMU; use -e cpu-clock.");
-	return NULL;
-}
-
-static struct error *set_rate(struct ticker_event *event, const struct ticker_options *options)
-{
-	AUTO_FREE char *text = file_read_text("/proc/sys/kernel/perf_event_max_sample_rate");
-	double most = fmin(text ? strtod(text, NULL) : INFINITY, 1e9 / SHORTEST_CLOCK_PERIOD);
-
-	event->frequency = (double)options->frequency;
-	event->attr.sample_period = options->frequency ?: options->period;
-	event->attr.freq = options->frequency && !event->is_clock;
-	if (event->is_clock && options->frequency)
-		event->attr.sample_period = SECOND / options->frequency;
-	else if (event->is_clock)
-		event->frequency = 1e9 / (double)options->period;
-	if (event->frequency > most)
-		return error_advise(
-			error_create("%.0f Hz is above the kernel's limit of %.0f Hz",
-				     event->frequency, most),
-			"Sample less often, or raise kernel.perf_event_max_sample_rate.");
-	return NULL;
-}
-
 struct error *ticker_create(const struct ticker_options *options, struct ticker **result)
 {
 	struct ticker *ticker = *result = xcalloc(1, sizeof(*ticker));
-	struct perf_event_attr *attr = &ticker->event.attr;
 
-	TRY(pick_event(options->event, &ticker->event));
-	TRY(set_rate(&ticker->event, options));
-	attr->disabled = 1;
-	/* Ticks on an idle CPU would also count towards the kernel's throttle. */
-	attr->exclude_idle = ticker->event.is_clock && !options->idle;
-	side_band_prepare_event(attr);
-	ticker->jitters = !options->no_jitter &&
-			  (attr->freq || attr->sample_period >= SMALLEST_JITTERED_PERIOD);
-	return NULL;
+	TRY(ticker_event_init(&ticker->event, options));
+	ticker->pace = 1;
+	ticker->is_silent = options->is_silent;
+	ticker->jitters =
+		!options->no_jitter && !options->is_silent &&
+		(ticker->event.by_frequency || ticker->event.period >= SMALLEST_JITTERED_PERIOD);
+	return tick_counters_init(&ticker->counters, options->counters);
 }
 
-static void cpu_ticker_deinit(struct cpu_ticker *cpu)
+static void cpu_ticker_deinit(const struct cpu_ticker *cpu)
 {
-	/* A link owns its event. */
-	if (cpu->link)
-		bpf_link__destroy(cpu->link);
-	else
-		cleanup_close(&cpu->fd);
+	cleanup_close(&cpu->link);
+	cleanup_close(&cpu->fd);
 }
 
 void ticker_destroy(struct ticker *ticker)
@@ -124,12 +61,19 @@ void ticker_destroy(struct ticker *ticker)
 	vector_for_each(cpu, &ticker->cpus)
 		cpu_ticker_deinit(cpu);
 	vector_deinit(&ticker->cpus);
+	tick_counters_deinit(&ticker->counters);
+	ticker_event_deinit(&ticker->event);
 	free(ticker);
 }
 
 const struct ticker_event *ticker_event(const struct ticker *ticker)
 {
 	return &ticker->event;
+}
+
+const struct tick_counters *ticker_counters(const struct ticker *ticker)
+{
+	return &ticker->counters;
 }
 
 /* Time if the rate is known; otherwise events, which may come too rarely to redraw by time. */
@@ -145,9 +89,8 @@ static uint64_t progress(const struct ticker *ticker, const struct cpu_ticker *c
 static void apply_rate(const struct ticker *ticker, struct cpu_ticker *cpu)
 {
 	const struct ticker_event *event = &ticker->event;
-	double mean = (double)event->attr.sample_period;
-	uint64_t value =
-		llround(event->attr.freq ? mean * cpu->jitter.rate : mean / cpu->jitter.rate);
+	double mean = (double)event->period, rate = cpu->jitter.rate * ticker->pace;
+	uint64_t value = llround(event->by_frequency ? mean * rate : mean / rate);
 
 	value = MAX(value, event->is_clock ? SHORTEST_CLOCK_PERIOD : 1);
 	ioctl(cpu->fd, PERF_EVENT_IOC_PERIOD, &value);
@@ -165,27 +108,59 @@ static void set_cpu_running(const struct ticker *ticker, struct cpu_ticker *cpu)
 	ioctl(cpu->fd, ticker->running ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
+static struct error *pin_cpu(const struct ticker *ticker, unsigned int number)
+{
+	int link = ticker->cpus.items[number].link;
+
+	if (ticker->pin && link >= 0 && !pin_put(ticker->pin, link, "tick_%u", number))
+		return error_create("cannot pin %s: %m", ticker->pin->name);
+	return NULL;
+}
+
 struct error *ticker_open_cpu(struct ticker *ticker, unsigned int number, struct sampler *sampler,
 			      const struct side_band *band)
 {
+	struct event *part = ticker_event_part(&ticker->event, number);
+
+	if (!part || ticker->is_silent)
+		return NULL;
 	while (ticker->cpus.count <= number)
-		vector_push(&ticker->cpus, (struct cpu_ticker){ .fd = -1 });
+		vector_push(&ticker->cpus, (struct cpu_ticker){ .fd = -1, .link = -1 });
 
 	struct cpu_ticker *cpu = &ticker->cpus.items[number];
 
+	TRY(tick_counters_open_cpu(&ticker->counters, number, sampler));
 	cpu_ticker_deinit(cpu);
 	*cpu = (struct cpu_ticker){
-		.fd = perf_event_open(&ticker->event.attr, -1, (int)number, -1),
+		.fd = event_open(part, (struct event_place){ -1, (int)number, -1, false }),
+		.link = -1,
 		.period_in_force = &sampler->counters[number].period,
 		.jitter = JITTER_START,
 	};
 	if (cpu->fd < 0 || !side_band_adopt_event(band, number, cpu->fd))
 		return refusal_explain("open a perf event");
-	cpu->link = bpf_program__attach_perf_event(sampler->bpf->progs.on_sample, cpu->fd);
-	if (!cpu->link)
+	cpu->link = bpf_link_create(sampler->programs[PROGRAM_ON_SAMPLE], cpu->fd, BPF_PERF_EVENT,
+				    NULL);
+	if (cpu->link < 0)
 		return refusal_explain("attach to a perf event");
+	TRY(pin_cpu(ticker, number));
 	set_cpu_running(ticker, cpu);
 	return NULL;
+}
+
+struct error *ticker_pin(struct ticker *ticker, const struct pin *pin)
+{
+	ticker->pin = pin;
+	for (unsigned int number = 0; number < ticker->cpus.count; number++)
+		TRY(pin_cpu(ticker, number));
+	return NULL;
+}
+
+void ticker_set_pace(struct ticker *ticker, double pace)
+{
+	ticker->pace = pace;
+	vector_for_each(cpu, &ticker->cpus)
+		set_cpu_running(ticker, cpu);
 }
 
 void ticker_set_running(struct ticker *ticker, bool running)
@@ -205,11 +180,11 @@ static double uniform(void)
 static double tend_cpu(const struct ticker *ticker, struct cpu_ticker *cpu)
 {
 	const struct ticker_event *event = &ticker->event;
-	double mean = event->frequency ? 1e9 / event->frequency : (double)event->attr.sample_period;
-	double elapsed = (double)(progress(ticker, cpu) - cpu->drawn_at) / mean;
+	double mean = event->frequency ? 1e9 / event->frequency : (double)event->period;
+	double elapsed = (double)(progress(ticker, cpu) - cpu->drawn_at) * ticker->pace / mean;
 
 	if (elapsed >= jitter_span(&cpu->jitter) / 2) {
-		jitter_redraw(&cpu->jitter, elapsed, !event->attr.freq, uniform());
+		jitter_redraw(&cpu->jitter, elapsed, !event->by_frequency, uniform());
 		apply_rate(ticker, cpu);
 	}
 	return jitter_span(&cpu->jitter);

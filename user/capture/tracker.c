@@ -45,12 +45,19 @@ static struct process *add_process(struct tracker *tracker, uint32_t pid,
 	return process;
 }
 
-void tracker_forget_all(struct tracker *tracker)
+static pid_list list_processes(const struct tracker *tracker)
 {
-	AUTO_FREE pid_list pids = {};
+	pid_list pids = {};
 
 	hash_map_for_each(slot, &tracker->processes)
 		vector_push(&pids, slot->key);
+	return pids;
+}
+
+void tracker_forget_all(struct tracker *tracker)
+{
+	AUTO_FREE pid_list pids = list_processes(tracker);
+
 	vector_for_each(pid, &pids) {
 		layouts_withdraw(&tracker->layouts, *pid);
 		remove_process(tracker, *pid);
@@ -60,7 +67,14 @@ void tracker_forget_all(struct tracker *tracker)
 
 void tracker_deinit(struct tracker *tracker)
 {
-	tracker_forget_all(tracker);
+	AUTO_FREE pid_list pids = list_processes(tracker);
+
+	vector_for_each(pid, &pids) {
+		/* BPF keeps its copy, for it may be pinned. */
+		find_process(tracker, *pid)->space->layout = 0;
+		remove_process(tracker, *pid);
+	}
+	layouts_deinit(&tracker->layouts);
 	hash_map_deinit(&tracker->processes);
 	vector_deinit(&tracker->wanting_layouts);
 	code_files_deinit(&tracker->files);
@@ -106,6 +120,7 @@ static void open_file(struct tracker *tracker, struct process *process,
 		file = code_files_open(&tracker->files, region, process->tid,
 				       region->inode ? find_root(tracker, process) : NULL);
 	code_mapping_set_file(mapping, file ?: find_jit_file(tracker, process, mapping->start));
+	mapping->file->used_ns = clock_now();
 }
 
 static void map_region(void *space, const struct mapped_region *region)
@@ -288,4 +303,36 @@ void tracker_sweep(struct tracker *tracker)
 	}
 	vector_for_each(pid, &gone)
 		remove_process(tracker, *pid);
+}
+
+void tracker_forget_files(struct tracker *tracker, uint64_t time_ns)
+{
+	uint64_t now = clock_now();
+
+	hash_map_for_each(slot, &tracker->processes) {
+		const struct process *process = slot->value;
+
+		vector_for_each(mapping, &process->space->mappings) {
+			if (mapping->file)
+				mapping->file->used_ns = now;
+		}
+		vector_for_each(file, &process->jit_files)
+			(*file)->used_ns = now;
+	}
+	layouts_release_unused(&tracker->layouts, &tracker->files, time_ns);
+	code_files_remove_unused(&tracker->files, time_ns);
+}
+
+uint64_t tracker_locate(struct tracker *tracker, uint32_t pid, uint64_t born_ns, uint64_t address)
+{
+	const struct process *process = find_process(tracker, pid);
+	const struct code_mapping *mapping =
+		process ? address_space_find(process->space, address) : NULL;
+	struct process_state state;
+
+	if (!mapping || !mapping->file ||
+	    !sampler_find_process(tracker->layouts.sampler, pid, &state) ||
+	    state.born_ns != born_ns)
+		return 0;
+	return mapping->location + (address - mapping->start);
 }

@@ -54,3 +54,9 @@ void tracker_publish(struct tracker *tracker);
 
 /* Forgets processes that have exited. */
 void tracker_sweep(struct tracker *tracker);
+
+/* Lets go of the files that no process maps, and that none has mapped since that time. */
+void tracker_forget_files(struct tracker *tracker, uint64_t time_ns);
+
+/* The location of an address, if the process still runs the program that it did. Else 0. */
+uint64_t tracker_locate(struct tracker *tracker, uint32_t pid, uint64_t born_ns, uint64_t address);

@@ -21,6 +21,10 @@ static const struct command commands[] = {
 	{ "stat", stat_command, "count events, and say what the CPU waits for" },
 	{ "scaling", scaling_command, "run a command on few cores and on many" },
 	{ "list", list_command, "name the events that this machine has" },
+	{ "start", start_command, "pin a sampler that goes on with no process" },
+	{ "dump", dump_command, "print what a pinned sampler has collected" },
+	{ "status", status_command, "list the pinned samplers" },
+	{ "stop", stop_command, "unpin and free one" },
 	{ "symbolize", symbolize_command, "name the code at an address" },
 };
 

@@ -22,4 +22,8 @@ struct error *annotate_command(struct invocation *invocation);
 struct error *stat_command(struct invocation *invocation);
 struct error *scaling_command(struct invocation *invocation);
 struct error *list_command(struct invocation *invocation);
+struct error *start_command(struct invocation *invocation);
+struct error *dump_command(struct invocation *invocation);
+struct error *status_command(struct invocation *invocation);
+struct error *stop_command(struct invocation *invocation);
 struct error *symbolize_command(struct invocation *invocation);

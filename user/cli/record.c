@@ -1,37 +1,38 @@
 /* bpfprof record: samples stacks, and writes the profile. */
 #include <ctype.h>
-#include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/output_file.h"
 #include "cli/messages.h"
 #include "cli/record_output.h"
-#include "cli/record_summary.h"
 #include "cli/sampling_flags.h"
 #include "cli/stop_signals.h"
 #include "cli/target_flags.h"
-
-#define STRICT_LOSS_SHARE 0.01
+#include "cli/window_folder.h"
 
 struct record_request {
 	struct target_options target;
 	struct recorder_options recorder;
 	struct output_options output;
+	struct window_folder windows;
 	uint64_t duration_ns; /* 0 for no limit */
 	const char *stats_path;
 	bool strict;
+	bool paused;
 };
 
 static void record_request_deinit(struct record_request *request)
 {
 	target_options_deinit(&request->target);
 	output_options_deinit(&request->output);
+	window_folder_deinit(&request->windows);
 }
 
 enum {
 	OPTION_DURATION = 0x100,
 	OPTION_STATS,
-	OPTION_STRICT
+	OPTION_STRICT,
+	OPTION_PAUSED,
 };
 
 static const struct argp_option flags[] = {
@@ -40,6 +41,7 @@ static const struct argp_option flags[] = {
 	  "Stop after this long; a bare number works too", 0 },
 	{ "stats", OPTION_STATS, "FILE", 0, "Write the account of the samples as JSON", 0 },
 	{ "strict", OPTION_STRICT, NULL, 0, "Fail if over 1% of samples were lost", 0 },
+	{ "paused", OPTION_PAUSED, NULL, 0, "Start switched off; SIGUSR1 switches on and off", 0 },
 	{},
 };
 
@@ -52,10 +54,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		state->child_inputs[0] = &request->target;
 		state->child_inputs[1] = &request->recorder;
 		state->child_inputs[2] = &request->output;
+		state->child_inputs[3] = &request->windows;
 		return 0;
 	case ARGP_KEY_ARG:
-		if (request->duration_ns ||
-		    !(isdigit((unsigned char)*argument) || *argument == '.'))
+		if (request->duration_ns || !isdigit((unsigned char)argument[*argument == '.']))
 			arguments_reject("'%s' is not expected here. A program to run goes after "
 					 "--; --help lists the commands.",
 					 argument);
@@ -68,6 +70,16 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		return 0;
 	case OPTION_STRICT:
 		request->strict = true;
+		return 0;
+	case OPTION_PAUSED:
+		request->paused = true;
+		return 0;
+	case ARGP_KEY_END:
+		if (request->windows.interval_ns && !request->windows.path)
+			arguments_reject(
+				"--interval needs --output-dir, for a file for each window");
+		if (request->windows.path && request->output.paths.count)
+			arguments_reject("-o and --output-dir both say where to write; give one");
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -94,6 +106,7 @@ static const struct argp parser = {
 			{ &target_parser, 0, "What to watch (every process by default):", 1 },
 			{ &sampling_parser, 0, "How to sample:", 2 },
 			{ &output_parser, 0, "Output:", 3 },
+			{ &window_parser, 0, "Windows:", 5 },
 			{},
 		},
 	.help_filter = add_commands_to_help,
@@ -112,8 +125,12 @@ static void fill_in_defaults(struct record_request *request)
 	bool has_command = request->target.launch.command;
 
 	if (!ticker->frequency && !ticker->period)
-		ticker->frequency = has_command ? 999 : 99;
-	if (!request->output.paths.count)
+		ticker->frequency = has_command ? COMMAND_FREQUENCY : DEFAULT_FREQUENCY;
+	request->recorder.has_windows = request->windows.path;
+	request->recorder.max_samples = request->windows.max_samples;
+	if (request->windows.path)
+		request->windows.interval_ns = request->windows.interval_ns ?: DEFAULT_INTERVAL;
+	else if (!request->output.paths.count)
 		vector_push(&request->output.paths, "-");
 	request->target.all |= has_command && request->output.has_dash_a;
 	request->target.launch.output_to_stderr = output_options_use_stdout(&request->output);
@@ -131,57 +148,144 @@ static char *describe_end(const struct record_request *request)
 }
 
 static void announce(const struct record_request *request, const struct target *target,
-		     const struct ticker_event *event)
+		     const struct recorder *recorder)
 {
 	AUTO_FREE char *watched = target_describe(target);
 	AUTO_FREE char *end = describe_end(request);
-	AUTO_FREE char *rate = event->frequency ?
-				       xasprintf("at %g Hz", event->frequency) :
-				       xasprintf("every %" PRIu64, request->recorder.ticker.period);
+	AUTO_FREE char *rate = recorder_describe(recorder);
 
-	say("Sampling %s on %s %s, %s.", watched, event->name, rate, end);
+	say("Sampling %s on %s, %s.", watched, rate, end);
+	if (request->paused)
+		say("It is paused; `kill -USR1 %d` switches it on and off.", getpid());
 }
 
-static struct error *sample(const struct record_request *request, struct target *target,
-			    int signal_fd, struct recording *recording)
+struct record_run {
+	struct record_request *request;
+	struct recorder *recorder;
+	const struct stop_signals *signals;
+	struct account account;
+	uint64_t deadline_ns;
+	bool is_paused;
+	bool has_ended;
+};
+
+static void record_run_deinit(struct record_run *run)
 {
-	uint64_t duration_ns = is_typed_into_a_pipe(request) ? PIPE_DURATION : request->duration_ns;
-	AUTO(recorder) recorder = NULL;
-	enum recorder_wake wake;
-
-	TRY(recorder_create(&request->recorder, target, &recorder));
-	recorder_start(recorder);
-
-	uint64_t deadline_ns = duration_ns ? clock_now() + duration_ns : UINT64_MAX;
-
-	if (target->launch)
-		TRY(launch_release(target->launch));
-	announce(request, target, recorder_event(recorder));
-	TRY(recorder_run(recorder, deadline_ns, signal_fd, &wake));
-	recorder_stop(recorder);
-	return recorder_take(recorder, &request->output.naming, recording);
+	recorder_destroy(run->recorder);
+	account_deinit(&run->account);
 }
 
-static struct error *check_losses(const struct profile *profile)
+static void set_paused(struct record_run *run, bool is_paused)
 {
-	double lost = (double)profile_total_lost(profile);
+	run->is_paused = is_paused;
+	(is_paused ? recorder_stop : recorder_start)(run->recorder);
+}
 
-	if (lost > STRICT_LOSS_SHARE * (lost + profile_total_count(profile)))
-		return error_create("over 1%% of the samples were lost, and --strict is set");
+/* Returns when the window is to be closed. A run without windows has one that ends it. */
+static struct error *fill_window(struct record_run *run, uint64_t closes_ns)
+{
+	bool has_windows = run->request->windows.path;
+
+	for (;;) {
+		enum recorder_wake wake;
+
+		TRY(recorder_run(run->recorder, MIN(closes_ns, run->deadline_ns), run->signals->fd,
+				 &wake));
+
+		int signal = wake == WAKE_DESCRIPTOR ? stop_signals_take(run->signals) : 0;
+
+		if (signal == SIGUSR1) {
+			set_paused(run, !run->is_paused);
+			say(run->is_paused ? "Paused." : "Resumed.");
+		} else if (signal != SIGUSR2 || has_windows) {
+			run->has_ended = !has_windows || wake == WAKE_TARGET_ENDED ||
+					 (signal && signal != SIGUSR2) ||
+					 clock_now() >= run->deadline_ns;
+			return NULL;
+		}
+	}
+}
+
+static struct error *take_window(struct record_run *run, uint64_t closes_ns,
+				 struct profile **profile)
+{
+	struct recording recording;
+
+	TRY(fill_window(run, closes_ns));
+	if (run->has_ended)
+		recorder_stop(run->recorder);
+	TRY(recorder_take(run->recorder, &run->request->output.naming, &recording));
+	account_add(&run->account, &recording);
+	*profile = recording.profile;
 	return NULL;
 }
 
-static struct error *deliver(const struct record_request *request,
-			     const struct recording *recording)
+static struct error *record_whole(struct record_run *run)
 {
-	AUTO(error) failure = record_output_write(&request->output, recording->profile);
+	AUTO(profile) profile = NULL;
 
-	record_summary_say(recording);
-	if (request->stats_path)
-		TRY(output_file_write(request->stats_path, record_summary_write_json, recording));
+	TRY(take_window(run, UINT64_MAX, &profile));
+
+	struct error *failure = record_output_write(&run->request->output, profile);
+
+	account_list_tasks(&run->account, profile);
+	account_say(&run->account);
+	say_notes(profile);
+	return failure;
+}
+
+static struct error *record_windows(struct record_run *run)
+{
+	struct window_folder *folder = &run->request->windows;
+	uint64_t closes_ns = clock_now();
+
+	while (!run->has_ended) {
+		AUTO(profile) window = NULL;
+
+		closes_ns = window_next_close(closes_ns, folder->interval_ns);
+		TRY(take_window(run, closes_ns, &window));
+		if (window->duration_ns || window->samples.count || folder->unwritten)
+			window_folder_add(folder, &run->request->output, window, &run->account);
+	}
+	account_say(&run->account);
+	return window_folder_finish(folder, &run->request->output);
+}
+
+static struct error *begin(struct record_run *run, struct target *target)
+{
+	const struct record_request *request = run->request;
+	uint64_t duration_ns = is_typed_into_a_pipe(request) ? PIPE_DURATION : request->duration_ns;
+
+	TRY(recorder_create(&request->recorder, target, &run->recorder));
+	set_paused(run, request->paused);
+	run->deadline_ns = duration_ns ? clock_now() + duration_ns : UINT64_MAX;
+	if (target->launch)
+		TRY(launch_release(target->launch));
+	announce(request, target, run->recorder);
+	return NULL;
+}
+
+static struct error *record(struct record_request *request, struct target *target,
+			    const struct stop_signals *signals)
+{
+	CLEANUP(record_run_deinit) struct record_run run = { request, .signals = signals };
+
+	TRY(begin(&run, target));
+
+	AUTO(error) failure = request->windows.path ? record_windows(&run) : record_whole(&run);
+
+	if (request->stats_path && run.account.event)
+		TRY(account_write(&run.account, request->stats_path));
 	if (failure)
 		return TAKE(failure);
-	return request->strict ? check_losses(recording->profile) : NULL;
+	return request->strict ? account_check_losses(&run.account) : NULL;
+}
+
+static struct error *check_paths(const struct record_request *request)
+{
+	TRY(output_options_check(&request->output));
+	TRY(window_folder_prepare(&request->windows));
+	return request->stats_path ? output_file_check(request->stats_path) : NULL;
 }
 
 struct error *record_command(struct invocation *invocation)
@@ -189,24 +293,22 @@ struct error *record_command(struct invocation *invocation)
 	CLEANUP(record_request_deinit) struct record_request request = {};
 	AUTO(target) target = NULL;
 	AUTO_STOP_SIGNALS(signals);
-	struct recording recording = {};
 
 	request.target.launch.command = arguments_take_command(invocation);
 	request.output.precedes_command = request.target.launch.command;
 	arguments_parse(&parser, invocation, &request);
 	fill_in_defaults(&request);
-	TRY(output_options_check(&request.output));
-	if (request.stats_path)
-		TRY(output_file_check(request.stats_path));
+	TRY(check_paths(&request));
 	TRY(target_create(&request.target, &target));
 	TRY(stop_signals_catch(&signals));
-	TRY(sample(&request, target, signals.fd, &recording));
-
-	AUTO(profile) profile = recording.profile;
-
-	TRY(deliver(&request, &recording));
+	stop_signals_catch_controls(&signals);
+	TRY(record(&request, target, &signals));
 	stop_signals_release(&signals);
-	if (target->launch)
-		invocation->status = launch_finish(target->launch);
+	if (!target->launch)
+		return NULL;
+	if (!target_has_ended(target))
+		say("%s is still running, so it is sent SIGTERM and waited for.",
+		    target->launch->name);
+	invocation->status = launch_finish(target->launch);
 	return NULL;
 }

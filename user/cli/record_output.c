@@ -6,10 +6,9 @@
 
 #include "cli/messages.h"
 
-static bool rescue_in(const char *folder, const struct output_options *options,
+static bool rescue_in(const char *folder, const char *ending, const struct output_options *options,
 		      const struct profile *profile)
 {
-	const char *ending = output_ending(options, options->paths.items[0]);
 	char date[sizeof("20000101-000000")];
 
 	strftime(date, sizeof(date), "%Y%m%d-%H%M%S", localtime(&(time_t){ time(NULL) }));
@@ -29,6 +28,15 @@ static bool rescue_in(const char *folder, const struct output_options *options,
 	return !error;
 }
 
+bool record_output_rescue(const struct output_options *options, const char *path,
+			  const struct profile *profile)
+{
+	const char *ending = output_ending(options, path);
+
+	return rescue_in(".", ending, options, profile) ||
+	       rescue_in("/tmp", ending, options, profile);
+}
+
 struct error *record_output_write(const struct output_options *options,
 				  const struct profile *profile)
 {
@@ -45,7 +53,6 @@ struct error *record_output_write(const struct output_options *options,
 		error_destroy(failure);
 		failure = error;
 	}
-	is_kept =
-		is_kept || rescue_in(".", options, profile) || rescue_in("/tmp", options, profile);
+	is_kept = is_kept || record_output_rescue(options, options->paths.items[0], profile);
 	return is_kept && only_readers_left ? NULL : TAKE(failure);
 }

@@ -14,8 +14,6 @@
 #include "render/comparison_output.h"
 #include "render/table.h"
 
-#define DEFAULT_FREQUENCY 999
-
 struct scaling {
 	struct scaling_setup setup;
 	size_t physical_cores;
@@ -249,7 +247,7 @@ struct error *scaling_command(struct invocation *invocation)
 	launch->command = arguments_take_command(invocation);
 	arguments_parse(&parser, invocation, &scaling);
 	if (!ticker->frequency && !ticker->period)
-		ticker->frequency = DEFAULT_FREQUENCY;
+		ticker->frequency = COMMAND_FREQUENCY;
 	TRY(choose_runs(&scaling));
 	TRY(output_file_check(scaling.path));
 	TRY(stop_signals_catch(&signals));

@@ -19,7 +19,25 @@ struct error *stop_signals_catch(struct stop_signals *signals)
 	if (signals->fd < 0)
 		return error_create("cannot wait for signals: %m");
 	sigprocmask(SIG_BLOCK, &set, &signals->mask_before);
+	signals->caught = set;
 	return NULL;
+}
+
+void stop_signals_catch_controls(const struct stop_signals *signals)
+{
+	sigset_t set = signals->caught;
+
+	sigaddset(&set, SIGUSR1);
+	sigaddset(&set, SIGUSR2);
+	signalfd(signals->fd, &set, 0);
+	sigprocmask(SIG_BLOCK, &set, NULL);
+}
+
+int stop_signals_take(const struct stop_signals *signals)
+{
+	struct signalfd_siginfo signal;
+
+	return read(signals->fd, &signal, sizeof(signal)) > 0 ? (int)signal.ssi_signo : 0;
 }
 
 bool stop_signals_have_come(int fd)

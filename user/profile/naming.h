@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/files.h"
+#include "binary/symbolizer.h"
 #include "profile/profile.h"
 
 /* What a recording held on to for one mapping. The descriptors are borrowed; -1 is none. */
@@ -26,6 +27,7 @@ struct naming_sources {
 
 struct naming_options {
 	VECTOR(const char *) debug_dirs;
+	struct symbolizer_limits limits;
 };
 
 /*

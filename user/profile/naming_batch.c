@@ -51,6 +51,7 @@ struct symbolizer *naming_batches_start(struct naming_batches *batches,
 				 (struct symbolizer_options){
 					 .debug_dirs = options->debug_dirs.items,
 					 .debug_dir_count = options->debug_dirs.count,
+					 .limits = options->limits,
 				 });
 }
 

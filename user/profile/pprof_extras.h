@@ -11,6 +11,8 @@
 #define PPROF_MINOR_VERSION 0
 
 #define PPROF_COUNT_TYPE "samples"
+/* Starts the type of a column that --counters summed. */
+#define PPROF_COUNTER_TYPE "counter_"
 /* Values are whole, so counts with fractions are scaled up, and their unit is as in count/1000. */
 #define PPROF_SCALED_UNIT "count/"
 

@@ -72,6 +72,22 @@ static void choose_columns(struct pprof_reader *reader)
 	profile->frequency = has_time_period ? SECOND / (double)reader->period : 0;
 }
 
+/* They are the last columns. */
+static void find_counters(struct pprof_reader *reader)
+{
+	struct profile *profile = reader->profile;
+
+	vector_for_each(column, &reader->columns) {
+		const char *type = profile_string(profile, column->type);
+
+		if (reader->comments.is_ours && text_starts_with(type, PPROF_COUNTER_TYPE))
+			vector_push(&profile->counters,
+				    profile_add_string(profile, type + strlen(PPROF_COUNTER_TYPE)));
+		else
+			profile->counters.count = 0;
+	}
+}
+
 void pprof_samples_prepare(struct pprof_reader *reader, size_t file_size)
 {
 	if (!reader->columns.count) {
@@ -80,6 +96,7 @@ void pprof_samples_prepare(struct pprof_reader *reader, size_t file_size)
 		return;
 	}
 	choose_columns(reader);
+	find_counters(reader);
 	for (size_t i = 0; i < PPROF_LABEL_COUNT; i++)
 		reader->label_keys[i] = profile_add_string(reader->profile, pprof_labels[i].key);
 	reader->allowed.frames = PROFILE_FREE_FRAMES + file_size * PROFILE_FRAMES_PER_BYTE;
@@ -132,6 +149,8 @@ static void read_stack(struct pprof_reader *reader, struct cursor *ids, struct e
 static void read_values(struct pprof_reader *reader, struct cursor *values, size_t *column,
 			struct profile_sample *sample)
 {
+	size_t first_counter = reader->columns.count - reader->profile->counters.count;
+
 	for (; values->left; ++*column) {
 		double value = (double)(int64_t)cursor_uleb128(values);
 
@@ -139,6 +158,8 @@ static void read_values(struct pprof_reader *reader, struct cursor *values, size
 			sample->count = value / reader->count_divisor;
 		if (*column == reader->weight_column)
 			sample->weight = value;
+		if (*column >= first_counter && *column < reader->columns.count)
+			sample->counters[*column - first_counter] = MAX(value, 0);
 	}
 	if (sample->count < 0 || sample->weight < 0)
 		pprof_reader_fail(reader,
@@ -166,7 +187,8 @@ void pprof_samples_read(struct pprof_reader *reader, struct cursor message)
 		VALUES,
 		LABEL
 	};
-	struct profile_sample sample = {};
+	double counters[PROFILE_MAX_COLUMNS];
+	struct profile_sample sample = { .counters = counters };
 	struct pprof_label_values labels = {};
 	struct expansion size = {};
 	size_t columns = 0;

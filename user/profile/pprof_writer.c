@@ -10,6 +10,7 @@
 #include "base/gzip.h"
 #include "profile/pprof.h"
 #include "profile/pprof_extras.h"
+#include "profile/profile_limits.h"
 
 #define MAX_SCALE 1e9
 #define MAX_VALUE 0x1p62
@@ -113,6 +114,19 @@ static void write_weight_type(struct pprof_writer *writer)
 	WRITE(writer, .period_type = &type, .period = llround(MIN(period, MAX_VALUE)));
 }
 
+static void write_counter_types(struct pprof_writer *writer)
+{
+	vector_for_each(counter, &writer->profile->counters) {
+		AUTO_FREE char *name = xasprintf(PPROF_COUNTER_TYPE "%s",
+						 profile_string(writer->profile, *counter));
+		Pprof__ValueType type =
+			MESSAGE(ValueType, value_type, .type = index_of_text(writer, name),
+				.unit = index_of_text(writer, "count"));
+
+		WRITE_ONE(writer, sample_types, &type);
+	}
+}
+
 static void write_header(struct pprof_writer *writer)
 {
 	const struct profile *profile = writer->profile;
@@ -125,6 +139,7 @@ static void write_header(struct pprof_writer *writer)
 	WRITE_ONE(writer, sample_types, &type);
 	if (profile->weight_unit)
 		write_weight_type(writer);
+	write_counter_types(writer);
 	pprof_comments_make(profile, &comments);
 	writer->ids.count = 0;
 	for (size_t i = 0; i < interner_count(&comments); i++)
@@ -160,17 +175,22 @@ static size_t make_labels(struct pprof_writer *writer, const struct profile_samp
 static void write_sample(struct pprof_writer *writer, const struct profile_sample *sample)
 {
 	struct profile_stack stack = profile_stack(writer->profile, sample->stack);
-	int64_t values[] = { llround(MIN(sample->count * writer->scale, MAX_VALUE)),
-			     llround(MIN(sample->weight, MAX_VALUE)) };
+	int64_t values[PROFILE_MAX_COLUMNS + 2];
+	size_t value_count = 0;
 	Pprof__Label labels[PPROF_LABEL_COUNT], *pointers[PPROF_LABEL_COUNT];
 
+	values[value_count++] = llround(MIN(sample->count * writer->scale, MAX_VALUE));
+	if (writer->profile->weight_unit)
+		values[value_count++] = llround(MIN(sample->weight, MAX_VALUE));
+	for (size_t i = 0; i < writer->profile->counters.count; i++)
+		values[value_count++] = llround(MIN(sample->counters[i], MAX_VALUE));
 	writer->ids.count = 0;
 	for (size_t i = 0; i < stack.depth; i++)
 		vector_push(&writer->ids, number_of(&writer->locations, stack.locations[i]));
 
 	Pprof__Sample message = MESSAGE(
 		Sample, sample, .n_location_ids = stack.depth, .location_ids = writer->ids.items,
-		.n_values = writer->profile->weight_unit ? 2 : 1, .values = values,
+		.n_values = value_count, .values = values,
 		.n_labels = make_labels(writer, sample, labels, pointers), .labels = pointers);
 
 	WRITE_ONE(writer, samples, &message);

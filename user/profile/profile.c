@@ -17,7 +17,10 @@ void profile_destroy(struct profile *profile)
 	vector_deinit(&profile->mappings);
 	vector_deinit(&profile->locations);
 	vector_deinit(&profile->lines);
+	vector_for_each(sample, &profile->samples)
+		free(sample->counters);
 	vector_deinit(&profile->samples);
+	vector_deinit(&profile->counters);
 	vector_deinit(&profile->losses);
 	vector_deinit(&profile->notes);
 	vector_deinit(&profile->facts);
@@ -56,6 +59,13 @@ uint32_t profile_add_task(struct profile *profile, struct profile_task task)
 uint32_t profile_add_stack(struct profile *profile, const uint32_t *locations, size_t depth)
 {
 	return interner_add(&profile->stacks, locations, depth * sizeof(*locations));
+}
+
+bool profile_has_stack(const struct profile *profile, const uint32_t *locations, size_t depth)
+{
+	uint32_t id;
+
+	return interner_find(&profile->stacks, locations, depth * sizeof(*locations), &id);
 }
 
 /* `variant` is 0 for the location that equal arguments share. */
@@ -100,13 +110,22 @@ void profile_add_sample(struct profile *profile, struct profile_sample sample)
 {
 	uint32_t key[] = { sample.task, sample.stack, sample.truncated };
 	uint32_t id = interner_add(&profile->sample_keys, key, sizeof(key));
+	size_t counter_count = profile->counters.count;
 
-	if (id == profile->samples.count) {
-		vector_push(&profile->samples, sample);
-		return;
-	}
-	profile->samples.items[id].count += sample.count;
-	profile->samples.items[id].weight += sample.weight;
+	if (id == profile->samples.count)
+		vector_push(&profile->samples,
+			    (struct profile_sample){
+				    sample.task, sample.stack, sample.truncated,
+				    .counters = counter_count ?
+							xcalloc(counter_count, sizeof(double)) :
+							NULL });
+
+	struct profile_sample *sum = &profile->samples.items[id];
+
+	sum->count += sample.count;
+	sum->weight += sample.weight;
+	for (size_t i = 0; i < counter_count; i++)
+		sum->counters[i] += sample.counters[i];
 }
 
 void profile_drop_empty_samples(struct profile *profile)
@@ -119,6 +138,7 @@ void profile_drop_empty_samples(struct profile *profile)
 	for (size_t i = 0; i < count; i++) {
 		if (old[i].count > 0 || old[i].weight > 0)
 			profile_add_sample(profile, old[i]);
+		free(old[i].counters);
 	}
 }
 
@@ -176,6 +196,24 @@ const char *profile_fact(const struct profile *profile, const char *key)
 			return profile_string(profile, fact->value);
 	}
 	return NULL;
+}
+
+void profile_total_counters(struct profile *profile)
+{
+	for (size_t i = 0; i < profile->counters.count; i++) {
+		double sum = 0;
+
+		vector_for_each(sample, &profile->samples)
+			sum += sample->counters[i];
+
+		AUTO_FREE char *key =
+			xasprintf(PROFILE_FACT_TOTAL "%s",
+				  profile_string(profile, profile->counters.items[i]));
+		AUTO_FREE char *value = xasprintf("%.0f", sum);
+
+		key[strcspn(key, "=")] = '\0';
+		profile_set_fact(profile, key, value);
+	}
 }
 
 double profile_total_count(const struct profile *profile)

@@ -71,6 +71,7 @@ struct profile_sample {
 	uint32_t truncated; /* string: why the stack was cut short; 0 when it is whole */
 	double count;	    /* samples; other tools' folded text may have fractions */
 	double weight;	    /* the sum of their periods, in profile.weight_unit */
+	double *counters;   /* a sum for each of profile.counters */
 };
 
 /* Samples that were taken, or should have been, and are in no stack. */
@@ -106,6 +107,8 @@ struct profile {
 	VECTOR(struct profile_loss) losses;
 	VECTOR(uint32_t) notes; /* strings: what the user should know, a sentence each */
 	VECTOR(struct profile_fact) facts;
+	VECTOR(uint32_t)
+	counters; /* strings: events summed per stack. Set them before any sample */
 
 	uint32_t event;	      /* string */
 	uint32_t weight_unit; /* string: "nanoseconds" or "count"; 0 when there are no weights */
@@ -128,6 +131,8 @@ uint32_t profile_add_task(struct profile *profile, struct profile_task task);
 uint32_t profile_add_location(struct profile *profile, uint32_t mapping, uint64_t address);
 uint32_t profile_add_stack(struct profile *profile, const uint32_t *locations, size_t depth);
 
+bool profile_has_stack(const struct profile *profile, const uint32_t *locations, size_t depth);
+
 /* These two always make a new one. */
 uint32_t profile_append_mapping(struct profile *profile, struct profile_mapping mapping);
 uint32_t profile_append_location(struct profile *profile, uint32_t mapping, uint64_t address);
@@ -136,7 +141,7 @@ uint32_t profile_append_location(struct profile *profile, uint32_t mapping, uint
 void profile_set_lines(struct profile *profile, uint32_t location, const struct profile_line *lines,
 		       size_t count);
 
-/* Adds to the sample with the same task, stack and reason, if there is one. */
+/* Adds to the sample with the same task, stack and reason, if there is one. Copies `counters`. */
 void profile_add_sample(struct profile *profile, struct profile_sample sample);
 /* Removes those with neither a count nor a weight. */
 void profile_drop_empty_samples(struct profile *profile);
@@ -148,6 +153,9 @@ void profile_add_note(struct profile *profile, const char *format, ...) PRINTF_L
 void profile_set_fact(struct profile *profile, const char *key, const char *value);
 /* NULL if it is not known. */
 const char *profile_fact(const struct profile *profile, const char *key);
+
+/* Sets a PROFILE_FACT_TOTAL fact for each counter. */
+void profile_total_counters(struct profile *profile);
 
 double profile_total_count(const struct profile *profile);
 uint64_t profile_total_lost(const struct profile *profile);

@@ -108,6 +108,7 @@ struct error *profile_filter_apply(struct profile_filter filter, struct profile 
 			sample->count = sample->weight = 0;
 	}
 	profile_drop_empty_samples(profile);
+	profile_total_counters(profile);
 	note_filter(profile, filter, before);
 	return NULL;
 }

@@ -101,6 +101,8 @@ static void add_part(struct merger *merger, const struct profile *part)
 	struct profile *whole = merger->whole;
 
 	merger->part = part;
+	for (size_t i = whole->counters.count; i < part->counters.count; i++)
+		vector_push(&whole->counters, copy_string(merger, part->counters.items[i]));
 	vector_reserve(&merger->locations, part->locations.count);
 	memset(merger->locations.items, 0, part->locations.count * sizeof(uint32_t));
 	vector_for_each(sample, &part->samples)
@@ -153,10 +155,15 @@ static char *describe_measure(const struct profile *profile)
 {
 	const char *event =
 		profile->event ? profile_string(profile, profile->event) : "an unknown event";
+	char *text = xstrdup(event);
 
-	if (!profile->weight_unit)
-		return xstrdup(event);
-	return xasprintf("%s (%s)", event, profile_string(profile, profile->weight_unit));
+	if (profile->weight_unit)
+		text_append(&text, " (%s)", profile_string(profile, profile->weight_unit));
+	vector_for_each(counter, &profile->counters)
+		text_append(&text, "%s%s",
+			    counter == profile->counters.items ? " with counters " : ",",
+			    profile_string(profile, *counter));
+	return text;
 }
 
 struct error *profile_merge(const struct profile *const *parts, size_t count,

@@ -1,0 +1,26 @@
+/* Hands out room in the map that holds every unwind table. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/vector.h"
+
+struct unit_range {
+	uint64_t first;
+	uint64_t count;
+};
+
+/* Set `first` and `end`, in units; the rest starts as zeroes. */
+struct table_arena {
+	uint32_t first;
+	uint32_t end;
+	VECTOR(struct unit_range) taken; /* in order */
+};
+
+void table_arena_deinit(struct table_arena *arena);
+
+/* The first unit of the lowest gap that is large enough, or 0. */
+uint32_t table_arena_take(struct table_arena *arena, uint32_t count);
+/* For room that an earlier loader took. */
+void table_arena_mark(struct table_arena *arena, uint32_t first, uint32_t count);
+void table_arena_free(struct table_arena *arena, uint32_t first);
