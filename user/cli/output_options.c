@@ -49,8 +49,17 @@ static struct error *write_html(FILE *stream, const void *context)
 {
 	const struct output_job *job = context;
 	AUTO(flame) flame = flame_create(job->profile, job->after, job->options->style);
+	CLEANUP(chosen_functions_deinit) struct chosen_functions hottest = {};
+	struct disassembly_options options = { .naming = &job->options->naming };
 
-	html_write(stream, flame);
+	if (!job->after && !job->options->no_annotate)
+		function_choice_hottest(job->profile, PAGE_ANNOTATED_FUNCTIONS,
+					PAGE_ANNOTATED_SHARE, &hottest);
+
+	CLEANUP(disassemblies_deinit)
+	struct disassemblies annotated = disassemblies_read(job->profile, &hottest, &options);
+
+	html_write(stream, flame, &annotated);
 	return NULL;
 }
 
@@ -105,6 +114,7 @@ enum {
 	OPTION_ADDRESSES,
 	OPTION_ANNOTATIONS,
 	OPTION_DEBUG_DIR,
+	OPTION_NO_ANNOTATE,
 };
 
 static const struct argp_option flags[] = {
@@ -122,6 +132,8 @@ static const struct argp_option flags[] = {
 	  "Mark kernel, inlined and JIT frames: _[k] _[i] _[j]", 0 },
 	{ NULL, 'a', NULL, 0, "--annotations; before -- CMD, --all", 0 },
 	{ "delimited", 'd', NULL, 0, "Put a - frame between user and kernel", 0 },
+	{ "no-annotate", OPTION_NO_ANNOTATE, NULL, 0, "Leave instructions and source out of a page",
+	  0 },
 	{ "debug-dir", OPTION_DEBUG_DIR, "DIR", 0, "Look for debug files here too; may be repeated",
 	  0 },
 	{},
@@ -171,6 +183,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	case 'f':
 	case OPTION_FORMAT:
 		options->format = format_named(argument ?: "folded");
+		return 0;
+	case OPTION_NO_ANNOTATE:
+		options->no_annotate = true;
 		return 0;
 	case OPTION_DEBUG_DIR:
 		vector_push(&options->naming.debug_dirs, argument_folder("--debug-dir", argument));

@@ -12,6 +12,7 @@ struct output_options {
 	const struct output_format *format; /* NULL to go by each path's ending */
 	struct frame_style style;
 	struct naming_options naming;
+	bool no_annotate;
 	/* Before `-- CMD`, -a is perf's --all rather than bcc's --annotations. Set this to say so.
 	 */
 	bool precedes_command;

@@ -11,11 +11,17 @@
 
 static const struct page_asset *const styles[] = { &asset_flame_page_css, NULL };
 static const struct page_asset *const scripts[] = {
-	&asset_statistics_js, &asset_stacks_js,
-	&asset_filters_js,    &asset_tree_js,
-	&asset_figures_js,    &asset_painter_js,
-	&asset_graph_js,      &asset_table_js,
-	&asset_flame_page_js, NULL,
+	&asset_statistics_js,
+	&asset_stacks_js,
+	&asset_filters_js,
+	&asset_tree_js,
+	&asset_figures_js,
+	&asset_painter_js,
+	&asset_graph_js,
+	&asset_table_js,
+	&asset_annotation_js,
+	&asset_flame_page_js,
+	NULL,
 };
 
 /* What a reader must know before believing a profile. */
@@ -103,7 +109,7 @@ static void write_summary(FILE *stream, const struct flame *flame, enum flame_si
 	fputs("</section>\n", stream);
 }
 
-void html_write(FILE *stream, const struct flame *flame)
+void html_write(FILE *stream, const struct flame *flame, const struct disassemblies *annotated)
 {
 	AUTO_FREE char *title = flame_title(flame);
 	struct page page = { title, styles, scripts };
@@ -113,6 +119,6 @@ void html_write(FILE *stream, const struct flame *flame)
 		write_summary(stream, flame, side);
 	fputs(asset_flame_page_html.text, stream);
 	page_begin_data(stream);
-	html_data_write(stream, flame);
+	html_data_write(stream, flame, annotated);
 	page_end(stream, &page);
 }

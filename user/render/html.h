@@ -2,5 +2,7 @@
 #pragma once
 
 #include "render/flame.h"
+#include "render/html_annotations.h"
 
-void html_write(FILE *stream, const struct flame *flame);
+/* `annotated` are functions of the flame's first profile, and may be none. */
+void html_write(FILE *stream, const struct flame *flame, const struct disassemblies *annotated);

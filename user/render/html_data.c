@@ -94,17 +94,21 @@ static void write_stack(FILE *stream, const struct flame *flame, const struct fl
 static bool costs_can_be_compared(const struct flame *flame)
 {
 	return flame_is_comparison(flame) &&
-	       measures_agree(measure_of(flame->profiles[FLAME_BEFORE], flame->totals[FLAME_BEFORE]),
-			      measure_of(flame->profiles[FLAME_AFTER], flame->totals[FLAME_AFTER]));
+	       measures_agree(
+		       measure_of(flame->profiles[FLAME_BEFORE], flame->totals[FLAME_BEFORE]),
+		       measure_of(flame->profiles[FLAME_AFTER], flame->totals[FLAME_AFTER]));
 }
 
-void html_data_write(FILE *stream, const struct flame *flame)
+void html_data_write(FILE *stream, const struct flame *flame, const struct disassemblies *annotated)
 {
 	fprintf(stream,
 		"{\"limits\":{\"z\":%.16g,\"falseAlarmRate\":%g,\"thinError\":%g,"
 		"\"fewestTested\":%d},\n",
 		CONFIDENCE_Z, FALSE_ALARM_RATE, THIN_RELATIVE_ERROR, FEWEST_TESTED_IN_BOX);
 	fprintf(stream, "\"hasCosts\":%s,", costs_can_be_compared(flame) ? "true" : "false");
+	fputs("\"annotations\":", stream);
+	html_annotations_write(stream, flame->profiles[FLAME_BEFORE], annotated);
+	fputs(",\n", stream);
 	write_frames(stream, flame);
 	write_sides(stream, flame);
 	fprintf(stream, "\"stackCount\":%zu,\"frameCount\":%zu,\"stacks\":[", flame->stacks.count,

@@ -2,5 +2,7 @@
 #pragma once
 
 #include "render/flame.h"
+#include "render/html_annotations.h"
 
-void html_data_write(FILE *stream, const struct flame *flame);
+void html_data_write(FILE *stream, const struct flame *flame,
+		     const struct disassemblies *annotated);

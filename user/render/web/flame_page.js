@@ -8,11 +8,16 @@ class FlamePage {
   whole = null;
 
   /** @param {Stacks} stacks */
-  constructor(stacks) {
+  constructor(stacks, annotations) {
     this.stacks = stacks;
     this.filters = new Filters(stacks, () => this.#filter());
-    this.graph = new Graph(stacks.deepest);
-    this.table = new FunctionTable(stacks.compares, () => this.#highlight());
+    this.annotation = new AnnotationPane(annotations);
+    this.graph = new Graph(stacks.deepest, (box) => this.annotation.show(stacks.frames[box.frame]));
+    this.table = new FunctionTable(stacks.compares, () => {
+      this.#highlight();
+      this.annotation.show(this.table.picked);
+      this.annotation.pane.scrollIntoView({ block: "nearest" });
+    });
     this.#listen();
     this.#filter();
   }
@@ -45,6 +50,7 @@ class FlamePage {
 
   #stepBack() {
     if (this.table.picked) this.table.pick(null);
+    else if (!this.annotation.pane.hidden) this.annotation.show(null);
     else if (byId("search").value) this.#clearSearch();
     else byId("reset").click();
   }
@@ -127,4 +133,7 @@ class FlamePage {
   }
 }
 
-new FlamePage(new Stacks(readPageData()));
+{
+  const data = readPageData();
+  new FlamePage(new Stacks(data), data.annotations);
+}

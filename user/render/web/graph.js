@@ -20,15 +20,17 @@ class Graph {
   width = 0;
   #isPaintDue = false;
 
-  constructor(deepest) {
+  /** `react` is told of a box that the reader chooses. */
+  constructor(deepest, react) {
     const { pane, canvas } = this;
+    const choose = (box) => box && (this.zoom(box), react(box));
     const height = `${Math.max(deepest + 1, 4) * ROW_HEIGHT}px`;
     pane.style.height = `min(${height}, 48vh)`;
     pane.addEventListener("scroll", () => this.#paintSoon());
     pane.addEventListener("focus", () => this.#point(this.current ?? this.zoomed));
     canvas.addEventListener("mousemove", (event) => this.#hover(event));
     canvas.addEventListener("mouseleave", () => this.#point(null));
-    canvas.addEventListener("click", (event) => this.zoom(this.#boxAt(event)));
+    canvas.addEventListener("click", (event) => choose(this.#boxAt(event)));
     addEventListener("themechange", () => this.#paintSoon());
     new ResizeObserver(() => this.#resize()).observe(pane);
     onKeys(pane, {
@@ -36,7 +38,7 @@ class Graph {
       ArrowRight: () => this.#moveSideways(1),
       ArrowUp: () => this.#moveVertically(!this.tree.isInverted),
       ArrowDown: () => this.#moveVertically(this.tree.isInverted),
-      Enter: () => this.zoom(this.current),
+      Enter: () => choose(this.current),
     });
   }
 
