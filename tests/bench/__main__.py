@@ -12,13 +12,13 @@ from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 
-from tests.bench import bpf, pictures, reading, table
+from tests.bench import bpf, counting, pictures, reading, table
 from tests.bench.measure import measuring
 from tests.bench.tools import Bpfprof, Bpftrace, Perf
 from tests.bench.workloads import WORKLOADS
 
 TOOL_NAMES = ("bpfprof", "bpftrace", "perf")
-PARTS = ("recording", "reading", "pictures")
+PARTS = ("recording", "reading", "pictures", "counting")
 # What a sample costs drifts with the machine's state, so the BPF tools sample at the same time.
 TOOL_GROUPS = (("bpfprof", "bpftrace"), ("perf",))
 
@@ -86,7 +86,9 @@ def benchmark_recording(arguments: argparse.Namespace) -> str:
 
 def main() -> None:
     arguments = parse_arguments()
-    benchmarks = dict(zip(PARTS, (benchmark_recording, reading.benchmark, pictures.benchmark)))
+    benchmarks = dict(
+        zip(PARTS, (benchmark_recording, reading.benchmark, pictures.benchmark, counting.benchmark))
+    )
     try:
         for part in arguments.parts:
             print(benchmarks[part](arguments), end="\n\n", flush=True)

@@ -204,10 +204,10 @@ def test_repeats_give_the_mean_and_its_standard_error(bpfprof, faults, tmp_path)
 
 
 def test_every_repeat_gets_our_signals_and_limits_untouched(bpfprof):
-    script = "grep SigBlk /proc/self/status; ulimit -n"
+    script = "grep SigBlk /proc/self/status; ulimit -n; nice"
     lowered = ["sh", "-c", 'ulimit -Sn 99; exec "$@"', "sh"]
     result = bpfprof.run("stat", "-r2", "--", "bash", "-c", script, prefix=lowered)
-    assert result.stderr == "SigBlk:\t0000000000000000\n99\n" * 2
+    assert result.stderr == f"SigBlk:\t0000000000000000\n99\n{os.nice(0)}\n" * 2
 
 
 def test_an_interrupted_repeat_keeps_the_whole_runs(start, tmp_path):

@@ -74,7 +74,11 @@ def test_multiplexed_counts_are_scaled_and_marked(bpfprof, machine, chain):
     assert result.event("cycles")["status"] == "scaled"
     assert result.event("cycles")["running_share"] == near(0.25)
     assert result["ratios"]["ghz"] == near(3)
-    assert "scaled from 25.00%" in bpfprof.run("stat", "--", "true", env=env).stdout
+    text = bpfprof.run("stat", "--", "true", env=env).stdout
+    assert re.search(r"\d\* +cycles", text) and re.search(
+        r"\* An estimate, scaled from the 2[45]", text
+    )
+    assert re.search(r"\d +page-faults", text)
 
 
 def test_a_counter_that_never_ran_or_never_moved_has_no_value(machine):
@@ -119,7 +123,7 @@ def test_a_hybrid_cpu_is_shown_apart_and_summed(bpfprof, machine, chain, share):
     assert [part["ipc"] for part in result.event("instructions")["parts"]] == near([2, 1])
     assert result.event("cycles")["status"] == ("counted" if share == 1 else "scaled")
     text = bpfprof.run("stat", "--", "sh", "-c", script, env=env).stdout
-    assert re.search(r"\d +cycles .*\n.*\d +cpu_core .*\n.*\d +cpu_atom ", text)
+    assert re.search(r"\d\*? +cycles .*\n.*\d\*? +cpu_core .*\n.*\d\*? +cpu_atom ", text)
 
 
 @on_two_cpus

@@ -71,30 +71,30 @@ static long open_mock(struct perf_event_attr attr, int pid, int cpu, int leader,
 	return fd;
 }
 
-long syscall(long number, ...)
+long syscall(long sysno, ...)
 {
 	long words[6];
 	va_list arguments;
 
-	va_start(arguments, number);
+	va_start(arguments, sysno);
 	for (int i = 0; i < 6; i++)
 		words[i] = va_arg(arguments, long);
 	va_end(arguments);
 
 	const struct perf_event_attr *attr = (void *)words[0];
 
-	if (number == SYS_perf_event_open && (int)words[1] == -1)
+	if (sysno == SYS_perf_event_open && (int)words[1] == -1)
 		words[1] = 0;
-	if (number == SYS_perf_event_open && attr->type != PERF_TYPE_SOFTWARE)
+	if (sysno == SYS_perf_event_open && attr->type != PERF_TYPE_SOFTWARE)
 		return open_mock(*attr, words[1], words[2], words[3], words[4]);
-	return REAL(syscall)(number, words[0], words[1], words[2], words[3], words[4], words[5]);
+	return REAL(syscall)(sysno, words[0], words[1], words[2], words[3], words[4], words[5]);
 }
 
-ssize_t read(int fd, void *buffer, size_t size)
+ssize_t read(int fd, void *buf, size_t nbytes)
 {
-	ssize_t length = REAL(read)(fd, buffer, size);
+	ssize_t length = REAL(read)(fd, buf, nbytes);
 	const struct group *group = &groups[fd % MOST_DESCRIPTORS];
-	__u64 *words = buffer;
+	__u64 *words = buf;
 
 	if (length <= 0 || !group->size)
 		return length;

@@ -25,7 +25,8 @@ struct error *counting_refusal(const char *what)
 	if (!is_denial(failure))
 		return error_advise(error, "--verbose shows what the kernel was asked for.");
 	if (!geteuid())
-		return error_advise(error, "Run it on the host, or in a container with CAP_PERFMON.");
+		return error_advise(error,
+				    "Run it on the host, or in a container with CAP_PERFMON.");
 	if (strtol(paranoia, NULL, 10) > 2)
 		return error_advise(error,
 				    "perf_event_paranoid is %s: run it with sudo, or set "
@@ -89,9 +90,10 @@ bool event_can_be_counted(const struct event *event)
 
 static bool happens_in_kernel(const struct perf_event_attr *attr)
 {
-	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
-						    attr->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
-						    attr->config == PERF_COUNT_SW_CGROUP_SWITCHES);
+	return attr->type == PERF_TYPE_SOFTWARE &&
+	       (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+		attr->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
+		attr->config == PERF_COUNT_SW_CGROUP_SWITCHES);
 }
 
 static struct obstacle find_obstacle(struct counter_plan *plan, struct event *event,
@@ -100,7 +102,8 @@ static struct obstacle find_obstacle(struct counter_plan *plan, struct event *ev
 	bool wants_kernel = !event->attr.exclude_kernel;
 
 	if (event->pmu && event->pmu->is_uncore && scope != SCOPE_MACHINE)
-		return (struct obstacle){ "it counts for the whole machine only (use --all)", false };
+		return (struct obstacle){ "it counts for the whole machine only (use --all)",
+					  false };
 
 	int failure = try_with_fallback(event);
 	bool lost_kernel = wants_kernel && event->attr.exclude_kernel;
@@ -165,10 +168,10 @@ static bool form_ratio(const struct event *a, const struct event *b)
 
 static bool is_single(const struct counter_plan *plan, size_t index)
 {
-	const struct perf_event_attr *attr = &plan->list->events.items[index].attr;
+	const struct event *event = &plan->list->events.items[index];
 
-	return is_usable(plan, index) && !attr->pinned && !attr->exclusive &&
-	       group_size(plan->list, index) == 1;
+	return is_usable(plan, index) && event->leader == index && !event->attr.pinned &&
+	       !event->attr.exclusive && group_size(plan->list, index) == 1;
 }
 
 static void pair_ratios(struct counter_plan *plan)
@@ -212,9 +215,10 @@ static struct error *fit_groups(struct event_list *list)
 		if (group_size(list, i) < 2 || group_fits(list, i))
 			continue;
 		if (!events[i].is_weak)
-			return error_advise(error_create("the group of %s cannot be counted at once",
-							 events[i].name),
-					    "Make it smaller, or let it break up with {...}:W.");
+			return error_advise(
+				error_create("the group of %s cannot be counted at once",
+					     events[i].name),
+				"Make it smaller, or let it break up with {...}:W.");
 		for (size_t j = i; j < list->events.count; j++)
 			events[j].leader = events[j].leader == i ? j : events[j].leader;
 	}
@@ -227,7 +231,8 @@ static void shape_attr(struct event_list *list, size_t index, const struct targe
 	struct perf_event_attr *attr = &event->attr;
 
 	attr->sample_period = attr->freq = 0;
-	attr->sample_type = PERF_SAMPLE_IDENTIFIER; /* of no effect, but it makes -v agree with perf */
+	attr->sample_type =
+		PERF_SAMPLE_IDENTIFIER; /* of no effect, but it makes -v agree with perf */
 	attr->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 	if (group_size(list, event->leader) > 1)
 		attr->read_format |= PERF_FORMAT_ID | PERF_FORMAT_GROUP;

@@ -13,6 +13,8 @@
 #define CHORE_TIME_PARTS 50
 /* A presence clock is read a moment after its events. A gap under one part in this many is that. */
 #define READ_SKEW_PARTS 100
+/* Opening and reading thousands of counters must not wait behind the threads that they count. */
+#define COUNTING_NICENESS (-10)
 
 struct counters {
 	struct target *target;
@@ -20,6 +22,7 @@ struct counters {
 	subject_list subjects;
 	bool found_target;
 	struct rlimit usual_limit;
+	int usual_niceness;
 	struct cpu_times last_times;
 	struct reading pending, latest, total;
 	uint64_t read_ns, stopped_ns, chores_due_ns;
@@ -71,6 +74,8 @@ struct error *counters_create(const struct counter_plan *plan, struct target *ta
 	/* There is a descriptor for each event of each thread. */
 	getrlimit(RLIMIT_NOFILE, limit);
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit->rlim_max, limit->rlim_max });
+	counters->usual_niceness = getpriority(PRIO_PROCESS, 0);
+	setpriority(PRIO_PROCESS, 0, MIN(counters->usual_niceness, COUNTING_NICENESS));
 	counters->target = target;
 	TRY(counter_files_init(&counters->files, plan, target));
 	clear_reading(&counters->pending, event_count(counters));
@@ -87,7 +92,8 @@ void counters_destroy(struct counters *counters)
 	if (!counters)
 		return;
 	counter_files_deinit(&counters->files);
-	/* The next command must not inherit our limit. */
+	/* The next command must not inherit these. */
+	setpriority(PRIO_PROCESS, 0, counters->usual_niceness);
 	setrlimit(RLIMIT_NOFILE, &counters->usual_limit);
 	vector_deinit(&counters->subjects);
 	free(counters->pending.events);
@@ -101,18 +107,25 @@ static bool is_only_a_command(const struct target *target)
 	return target->launch && target->kind == TARGET_PROCESSES;
 }
 
+/* Counters start and stop one by one; on average, half way through. */
+static uint64_t midway_since(uint64_t began_ns)
+{
+	return began_ns + (clock_now() - began_ns) / 2;
+}
+
 struct error *counters_start(struct counters *counters)
 {
 	struct target *target = counters->target;
 
+	counters->read_ns = clock_now();
+	counters->chores_due_ns = UINT64_MAX;
 	/* A command's counters start at its exec, and its times at 0. */
 	if (!is_only_a_command(target)) {
-		counters->last_times = cpu_times_read(target);
 		counter_files_enable(&counters->files, 0);
+		counters->read_ns = midway_since(counters->read_ns);
+		counters->last_times = cpu_times_read(target);
+		counters->chores_due_ns = counters->read_ns + SHORTEST_CHORE_INTERVAL;
 	}
-	counters->read_ns = clock_now();
-	counters->chores_due_ns =
-		is_only_a_command(target) ? UINT64_MAX : counters->read_ns + SHORTEST_CHORE_INTERVAL;
 	return target->launch ? launch_release(target->launch) : NULL;
 }
 
@@ -120,6 +133,8 @@ void counters_stop(struct counters *counters)
 {
 	counters->stopped_ns = clock_now();
 	counter_files_disable(&counters->files);
+	if (!is_only_a_command(counters->target))
+		counters->stopped_ns = midway_since(counters->stopped_ns);
 }
 
 static void add_known(double *sum, double value)

@@ -4,7 +4,6 @@
 
 #include "analysis/tally_verdicts.h"
 #include "base/output_file.h"
-#include "render/report_parts.h"
 #include "render/tally_output.h"
 
 struct totals {
@@ -84,11 +83,7 @@ static void print_side(const struct terminal *terminal, const struct totals *tot
 	AUTO_ADVICE verdicts = judge(totals, side);
 	AUTO_FREE char *title = xasprintf("%s %.200s", label, side->title);
 
-	tally_print(terminal, title, &side->tally);
-	advice_print(terminal, &verdicts);
-	if (!verdicts.items.count && !verdicts.skipped.count)
-		terminal_paragraph(terminal, TINT_PLAIN,
-				   "Nothing stands out: no rule's threshold is passed.");
+	tally_print(terminal, title, &side->tally, &verdicts);
 }
 
 static void write_text(FILE *stream, const struct totals *totals)

@@ -5,8 +5,9 @@
 #include "render/json.h"
 #include "render/terminal.h"
 
-/* The counts with their ratios, the times, any top-down breakdown, and what is missing and why. */
-void tally_print(const struct terminal *terminal, const char *title, const struct tally *tally);
+/* The counts with their ratios, any top-down breakdown, what is missing and why, and verdicts. */
+void tally_print(const struct terminal *terminal, const char *title, const struct tally *tally,
+		 const struct advice *verdicts);
 /* A line for each event that can be counted, starting with the time since the start. */
 void tally_print_interval(const struct terminal *terminal, const struct tally *tally,
 			  double time_s);

@@ -9,7 +9,7 @@
 
 static struct figure value_text(double value, const char *unit)
 {
-	struct figure figure = count_text(unit ? value : round(value));
+	struct figure figure = count_text(unit || value < 10 ? value : round(value));
 	const char *point = strchr(figure.text, '.');
 
 	/* Measured figures line up on two places. */
@@ -68,7 +68,7 @@ static char *count_remark(const struct tally *tally, const struct count *count)
 	if (!isfinite(rate) || rate == 0 || count->is_hardware || count->is_part ||
 	    text_ends_with(count->meaning, "-clock"))
 		return xstrdup("");
-	return xasprintf("%s a %ssecond", value_text(rate, rate < 10 ? "" : count->unit).text,
+	return xasprintf("%s a %ssecond", value_text(rate, count->unit).text,
 			 count->unit ? "" : "CPU-");
 }
 
@@ -92,16 +92,15 @@ static void add_error_cell(struct table *table, const struct series *series)
 static void add_count_row(struct table *table, const struct tally *tally, const struct count *count)
 {
 	AUTO_FREE char *label = count_label(count), *remark = count_remark(tally, count);
-	AUTO_FREE char *mark = scaling_mark(count);
 	enum tint tint = count->value.count ? TINT_PLAIN : TINT_DIM;
 	struct figure room;
 
 	table_add_cell(table, tint, "%s", count_figure(count, &room));
+	table_add_cell(table, TINT_YELLOW, "%s", count_status(count) == COUNT_SCALED ? "*" : "");
 	table_add_cell(table, tint, "%s", count->value.count && count->unit ? count->unit : "");
 	table_add_cell(table, tint, "%s", label);
 	add_error_cell(table, &count->value);
 	table_add_cell(table, TINT_CYAN, "%s", remark);
-	table_add_cell(table, TINT_YELLOW, "%s", mark);
 }
 
 static void add_time_row(struct table *table, const char *name, const struct series *seconds,
@@ -110,17 +109,17 @@ static void add_time_row(struct table *table, const char *name, const struct ser
 	if (!seconds->count)
 		return;
 	table_add_cell(table, TINT_PLAIN, "%s", value_text(1000 * seconds->mean, "ms").text);
+	table_skip_cells(table, 1);
 	table_add_cell(table, TINT_PLAIN, "ms");
 	table_add_cell(table, TINT_PLAIN, "%s", name);
 	add_error_cell(table, seconds);
 	table_add_cell(table, TINT_CYAN, "%s", remark);
-	table_skip_cells(table, 1);
 }
 
 static void print_counts(const struct terminal *terminal, const struct tally *tally)
 {
-	static const enum column_kind kinds[] = { COLUMN_FIGURE, COLUMN_WORD, COLUMN_TEXT,
-						  COLUMN_FIGURE, COLUMN_TEXT, COLUMN_WORD };
+	static const enum column_kind kinds[] = { COLUMN_FIGURE, COLUMN_MARK,	COLUMN_WORD,
+						  COLUMN_WORD,	 COLUMN_FIGURE, COLUMN_WORD };
 	AUTO_FREE char *kernel =
 		ratio_words(RATIO_KERNEL_SHARE, tally_ratio(tally, RATIO_KERNEL_SHARE));
 	AUTO_TABLE table = {};
@@ -178,7 +177,35 @@ static void print_obstacle(const struct terminal *terminal, const struct tally *
 	terminal_paragraph(terminal, TINT_YELLOW, "No count, as %s: %s.", first->obstacle, names);
 }
 
-void tally_print(const struct terminal *terminal, const char *title, const struct tally *tally)
+static void print_scaling(const struct terminal *terminal, const struct tally *tally)
+{
+	double least = NAN, most = NAN;
+
+	vector_for_each(count, &tally->counts) {
+		if (count_status(count) == COUNT_SCALED) {
+			least = fmin(least, count_coverage(count));
+			most = fmax(most, count_coverage(count));
+		}
+	}
+	if (!isnan(least))
+		terminal_paragraph(
+			terminal, TINT_YELLOW,
+			"* An estimate, scaled from the %s%% of the time for which it had a "
+			"counter. Fewer events give exact counts.",
+			share_range_text(least, most).text);
+}
+
+static bool has_footnotes(const struct tally *tally, const struct advice *verdicts)
+{
+	vector_for_each(count, &tally->counts) {
+		if (count_status(count) != COUNT_COUNTED)
+			return true;
+	}
+	return tally->notes.count || verdicts->skipped.count || !verdicts->items.count;
+}
+
+void tally_print(const struct terminal *terminal, const char *title, const struct tally *tally,
+		 const struct advice *verdicts)
 {
 	AUTO_FREE topdown_list topdowns = topdown_compute(tally);
 	size_t runs = tally->elapsed_s.count;
@@ -191,13 +218,19 @@ void tally_print(const struct terminal *terminal, const char *title, const struc
 	print_counts(terminal, tally);
 	vector_for_each(topdown, &topdowns)
 		print_topdown(terminal, topdown);
-	fputc('\n', terminal->stream);
+	if (has_footnotes(tally, verdicts))
+		fputc('\n', terminal->stream);
+	print_scaling(terminal, tally);
 	vector_for_each(count, &tally->counts) {
 		if (is_missing_as(count, count->obstacle))
 			print_obstacle(terminal, tally, count);
 	}
 	vector_for_each(note, &tally->notes)
 		terminal_paragraph(terminal, TINT_PLAIN, "%s", *note);
+	advice_print(terminal, verdicts);
+	if (!verdicts->items.count && !verdicts->skipped.count)
+		terminal_paragraph(terminal, TINT_PLAIN,
+				   "Nothing stands out: no rule's threshold is passed.");
 }
 
 /* Not a table, whose widths would change from one interval to the next. */
