@@ -27,7 +27,13 @@ def _message(*fields: tuple[int, int | bytes]) -> bytes:
     )
 
 
-def made_pprof(samples: Iterable[Sample], comments: Iterable[str] = (), unit: str = "") -> bytes:
+def made_pprof(
+    samples: Iterable[Sample],
+    comments: Iterable[str] = (),
+    unit: str = "",
+    start_s: int = 0,
+    duration_s: int = 0,
+) -> bytes:
     """A CPU profile; with a `unit`, one whose only value is in that unit."""
     strings = {"": 0}
     functions: dict[str, int] = {}
@@ -40,7 +46,9 @@ def made_pprof(samples: Iterable[Sample], comments: Iterable[str] = (), unit: st
         return _message((1, string(key)), content)
 
     types = [("space", unit)] if unit else [("samples", "count"), ("cpu", "nanoseconds")]
-    parts = [(1, _message((1, string(kind)), (2, string(of)))) for kind, of in types]
+    parts: list[tuple[int, int | bytes]] = [
+        (1, _message((1, string(kind)), (2, string(of)))) for kind, of in types
+    ]
     parts.append((11, parts[-1][1]))  # the period's type, which makes that value the weight
     for sample in samples:
         ids = [functions.setdefault(name, len(functions) + 1) for name in sample.frames[::-1]]
@@ -50,5 +58,7 @@ def made_pprof(samples: Iterable[Sample], comments: Iterable[str] = (), unit: st
     for name, number in functions.items():
         parts.append((4, _message((1, number), (4, _message((1, number))))))
         parts.append((5, _message((1, number), (2, string(name)), (3, string(name)))))
+    parts.append((9, start_s * 10**9))
+    parts.append((10, duration_s * 10**9))
     notes = [(13, string(text)) for text in ("#bpfprof.format=1.0", *comments)]
     return _message(*parts, *((6, text.encode()) for text in strings), *notes)

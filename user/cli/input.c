@@ -5,8 +5,7 @@
 
 #include "profile/profile_reader.h"
 
-struct error *input_read_profile(const char *path, const struct naming_options *naming,
-				 struct profile **result)
+struct error *input_read_unnamed(const char *path, struct profile **result)
 {
 	bool is_stdin = !strcmp(path, "-");
 	AUTO_CLOSE int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
@@ -16,8 +15,13 @@ struct error *input_read_profile(const char *path, const struct naming_options *
 
 	struct error *error = profile_read(fd, result);
 
-	if (error)
-		return error_wrap(error, "%s", is_stdin ? "standard input" : path);
+	return error ? error_wrap(error, "%s", is_stdin ? "standard input" : path) : NULL;
+}
+
+struct error *input_read_profile(const char *path, const struct naming_options *naming,
+				 struct profile **result)
+{
+	TRY(input_read_unnamed(path, result));
 	naming_name_saved(*result, naming);
 	return NULL;
 }

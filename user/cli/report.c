@@ -64,12 +64,13 @@ static const struct argp parser = {
 	.options = flags,
 	.parser = parse_option,
 	.children = children,
-	.args_doc = "FILE...",
+	.args_doc = "FILE|FOLDER...",
 	.doc = "Show where a saved profile's cost is. A FILE is pprof or folded text, and - is "
-	       "standard input. Several are added up."
+	       "standard input. Several, and those of a FOLDER, are added up."
 	       "\vExamples:\n"
 	       "  bpfprof report app.pb.gz\n"
 	       "  bpfprof report app.pb.gz --callers malloc\n"
+	       "  bpfprof report /var/lib/profiles --since 14:05 --until 14:20\n"
 	       "  bpfprof report app.pb.gz --sort comm,dso\n"
 	       "  bpfprof report app.pb.gz --focus '^parse_' -o parse.html",
 };
@@ -82,12 +83,13 @@ static struct error *write_text(FILE *stream, const void *report)
 	return NULL;
 }
 
-static struct error *write_report(const struct report_request *request,
-				  const struct profile *profile, const char *path)
+static struct error *write_report(const struct report_request *request, const struct input_sum *sum,
+				  const char *path)
 {
 	const struct view_options *view = &request->view;
-	AUTO_FREE char *file = view_quote_file(view->files.items[0]);
-	AUTO_FREE char *command = view_report_command(view, 0, view->files.count);
+	AUTO_FREE char *file = view_quote_file(sum->largest_path);
+	AUTO_FREE char *command =
+		view_report_command(view, view_choose(view, 0, view->files.count));
 	struct report_options options = request->report;
 	AUTO(report) report = NULL;
 
@@ -95,7 +97,7 @@ static struct error *write_report(const struct report_request *request,
 	options.style = view->output.style;
 	options.least_share = view->least_share;
 	options.source = (struct advice_source){ file, command };
-	TRY(report_create(profile, options, &report));
+	TRY(report_create(sum->profile, options, &report));
 
 	json_auto_t *root = view_wants_json(view, path) ? report_to_json(report) : NULL;
 
@@ -107,22 +109,22 @@ struct error *report_command(struct invocation *invocation)
 {
 	CLEANUP(report_request_deinit) struct report_request request = {};
 	const struct view_options *view = &request.view;
-	AUTO(profile) profile = NULL;
+	AUTO_INPUT_SUM sum = {};
 	bool has_reported = false;
 
 	arguments_parse(&parser, invocation, &request);
-	TRY(view_read(view, 0, view->files.count, &profile));
+	TRY(view_read(view, view_choose(view, 0, view->files.count), &sum));
 	vector_for_each(path, &view->output.paths) {
 		bool is_table = view->shapes_table || view_wants_json(view, *path);
 		bool converts = !is_table || output_format_is_named(&view->output, *path);
 
-		TRY(converts ? output_profile(&view->output, *path, profile) :
-			       write_report(&request, profile, *path));
+		TRY(converts ? output_profile(&view->output, *path, sum.profile) :
+			       write_report(&request, &sum, *path));
 		has_reported |= !converts;
 	}
 	if (!has_reported && view_wants_table_on_stdout(view))
-		return write_report(&request, profile, "-");
+		return write_report(&request, &sum, "-");
 	if (!has_reported)
-		say_notes(profile);
+		say_notes(sum.profile);
 	return NULL;
 }

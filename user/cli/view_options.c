@@ -2,15 +2,16 @@
 
 #include <math.h>
 
+#include "base/moment.h"
 #include "base/text.h"
-#include "cli/input.h"
-#include "profile/profile_merge.h"
 
 enum {
 	OPTION_FOCUS = 0x100,
 	OPTION_IGNORE,
 	OPTION_PERCENT_LIMIT,
 	OPTION_JSON,
+	OPTION_SINCE,
+	OPTION_UNTIL,
 };
 
 static const struct argp_option flags[] = {
@@ -21,6 +22,11 @@ static const struct argp_option flags[] = {
 	{ "ignore", OPTION_IGNORE, "REGEX", 0, "Drop stacks with a function that matches", 0 },
 	{ "percent-limit", OPTION_PERCENT_LIMIT, "P", 0,
 	  "Show the rows with an inclusive share of at least P%", 0 },
+	{ "since", OPTION_SINCE, "TIME", 0,
+	  "Read only what was recorded from then on: 14:30, 2026-12-26T14:30Z, or 15m for so long "
+	  "ago",
+	  0 },
+	{ "until", OPTION_UNTIL, "TIME", 0, "Read only what was recorded before then", 0 },
 	{ "json", OPTION_JSON, NULL, 0, "Print JSON", 0 },
 	{},
 };
@@ -56,6 +62,7 @@ static void finish(struct view_options *options)
 {
 	const struct frame_style *style = &options->output.style;
 
+	options->span = time_span_from_arguments(options->since, options->until);
 	if (!options->keys.count)
 		row_keys_add(&options->keys, ROW_SYMBOL);
 	if (style->lines)
@@ -95,6 +102,12 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	case OPTION_JSON:
 		options->json = true;
 		return 0;
+	case OPTION_SINCE:
+		options->since = argument;
+		return 0;
+	case OPTION_UNTIL:
+		options->until = argument;
+		return 0;
 	case ARGP_KEY_ARG:
 		add_file(options, argument);
 		return 0;
@@ -119,15 +132,6 @@ void view_options_deinit(struct view_options *options)
 	output_options_deinit(&options->output);
 }
 
-typedef VECTOR(struct profile *) profile_list;
-
-static void profile_list_deinit(profile_list *profiles)
-{
-	vector_for_each(profile, profiles)
-		profile_destroy(*profile);
-	vector_deinit(profiles);
-}
-
 /* Shares go by weight, so a column of periods that a writer left at zero would hide every row. */
 static void ignore_blank_weights(struct profile *profile)
 {
@@ -139,24 +143,21 @@ static void ignore_blank_weights(struct profile *profile)
 		profile->weight_unit = 0;
 }
 
-struct error *view_read(const struct view_options *options, size_t first, size_t count,
-			struct profile **result)
+struct input_choice view_choose(const struct view_options *options, size_t first, size_t count)
 {
-	CLEANUP(profile_list_deinit) profile_list parts = {};
+	return (struct input_choice){ .paths = options->files.items + first,
+				      .count = count,
+				      .span = options->span };
+}
 
+struct error *view_read(const struct view_options *options, struct input_choice choice,
+			struct input_sum *sum)
+{
 	TRY(profile_filter_check(options->filter));
 	TRY(output_options_check(&options->output));
-	for (size_t i = first; i < first + count; i++) {
-		vector_push(&parts, NULL);
-		TRY(input_read_profile(options->files.items[i], &options->output.naming,
-				       vector_last(&parts)));
-	}
-	if (parts.count == 1)
-		*result = TAKE(parts.items[0]);
-	else
-		TRY(profile_merge((const struct profile *const *)parts.items, count, result));
-	ignore_blank_weights(*result);
-	return profile_filter_apply(options->filter, *result);
+	TRY(input_sum_init(sum, choice, &options->output.naming));
+	ignore_blank_weights(sum->profile);
+	return profile_filter_apply(options->filter, sum->profile);
 }
 
 char *view_quote_file(const char *path)
@@ -176,15 +177,19 @@ static void append_flag(char **command, const char *flag, const char *value)
 		text_append(command, " %s %s", flag, quoted);
 }
 
-char *view_report_command(const struct view_options *options, size_t first, size_t count)
+char *view_report_command(const struct view_options *options, struct input_choice choice)
 {
 	char *command = xstrdup("bpfprof report");
 
-	for (size_t i = first; i < first + count; i++) {
-		AUTO_FREE char *file = view_quote_file(options->files.items[i]);
+	for (size_t i = 0; i < choice.count; i++) {
+		AUTO_FREE char *file = view_quote_file(choice.paths[i]);
 
 		text_append(&command, " %s", file);
 	}
+	if (choice.span.since_ns)
+		append_flag(&command, "--since", moment_exact_text(choice.span.since_ns).text);
+	if (choice.span.until_ns)
+		append_flag(&command, "--until", moment_exact_text(choice.span.until_ns).text);
 	append_flag(&command, "--focus", options->filter.focus);
 	append_flag(&command, "--ignore", options->filter.ignore);
 	vector_for_each(folder, &options->output.naming.debug_dirs)

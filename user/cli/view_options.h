@@ -2,12 +2,15 @@
  */
 #pragma once
 
+#include "cli/input_sum.h"
 #include "cli/output_options.h"
 #include "profile/cost_rows.h"
 #include "profile/profile_filter.h"
 
 struct view_options {
-	VECTOR(const char *) files;
+	VECTOR(const char *) files; /* and folders */
+	const char *since, *until;
+	struct time_span span; /* what those two mean */
 	struct row_keys keys;
 	struct profile_filter filter;
 	double least_share; /* NaN unless --percent-limit is given */
@@ -21,14 +24,16 @@ extern const struct argp view_parser;
 
 void view_options_deinit(struct view_options *options);
 
-/* Reads `count` of the files, adds them up and filters them. */
-struct error *view_read(const struct view_options *options, size_t first, size_t count,
-			struct profile **result);
+/* `count` of the files, within the span. */
+struct input_choice view_choose(const struct view_options *options, size_t first, size_t count);
+/* Adds them up and filters them. */
+struct error *view_read(const struct view_options *options, struct input_choice choice,
+			struct input_sum *sum);
 
 /* A path as a next command should give it. The caller frees it. */
 char *view_quote_file(const char *path);
 /* As in "bpfprof report a.pb.gz --focus parse". The caller frees it. */
-char *view_report_command(const struct view_options *options, size_t first, size_t count);
+char *view_report_command(const struct view_options *options, struct input_choice choice);
 
 /* For when no -o has taken the table. */
 bool view_wants_table_on_stdout(const struct view_options *options);

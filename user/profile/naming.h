@@ -43,3 +43,6 @@ void naming_name_recorded(struct profile *profile, const struct naming_sources *
  * renamed, as it may have moved. Afterwards every location has at least one line.
  */
 void naming_name_saved(struct profile *profile, const struct naming_options *options);
+
+/* Notes the few files whose missing names matter most, in place of any earlier such notes. */
+void naming_note_missing_symbols(struct profile *profile);

@@ -44,6 +44,3 @@ void naming_set_nameless(struct profile *profile, uint32_t location, uint64_t di
 
 /* Whether the location has no lines, or only the place that stands for a name. */
 bool naming_is_nameless(const struct profile *profile, uint32_t location);
-
-/* Notes the few files whose missing names matter most, in place of any earlier such notes. */
-void naming_note_missing_symbols(struct profile *profile);

@@ -1,33 +1,60 @@
 #include "profile/profile_merge.h"
 
-#include "base/text.h"
+#include <ctype.h>
 
-struct merger {
+#include "base/text.h"
+#include "profile/profile_limits.h"
+
+/* The notes that differ only in their figures. */
+struct note_kind {
+	uint32_t first; /* string */
+	bool varies;
+};
+
+struct profile_merger {
 	struct profile *whole;
 	struct interner mapping_keys, location_keys;
 	VECTOR(struct profile_line) key;
 	VECTOR(uint32_t) stack;
+	struct interner note_keys;
+	VECTOR(struct note_kind) notes;
+	size_t parts;
+	double count;
+	bool rates_differ;
 
 	const struct profile *part;
 	VECTOR(uint32_t) locations; /* by the part's id: the whole's + 1, or 0 until it is needed */
 };
 
-static void merger_deinit(struct merger *merger)
+struct profile_merger *profile_merger_create(void)
 {
+	struct profile_merger *merger = xcalloc(1, sizeof(*merger));
+
+	merger->whole = profile_create();
+	return merger;
+}
+
+void profile_merger_destroy(struct profile_merger *merger)
+{
+	if (!merger)
+		return;
 	profile_destroy(merger->whole);
 	interner_deinit(&merger->mapping_keys);
 	interner_deinit(&merger->location_keys);
 	vector_deinit(&merger->key);
 	vector_deinit(&merger->stack);
 	vector_deinit(&merger->locations);
+	interner_deinit(&merger->note_keys);
+	vector_deinit(&merger->notes);
+	free(merger);
 }
 
-static uint32_t copy_string(struct merger *merger, uint32_t id)
+static uint32_t copy_string(struct profile_merger *merger, uint32_t id)
 {
 	return profile_add_string(merger->whole, profile_string(merger->part, id));
 }
 
-static uint32_t copy_mapping(struct merger *merger, struct profile_mapping mapping)
+static uint32_t copy_mapping(struct profile_merger *merger, struct profile_mapping mapping)
 {
 	mapping.path = copy_string(merger, mapping.path);
 	mapping.build_id = copy_string(merger, mapping.build_id);
@@ -40,7 +67,7 @@ static uint32_t copy_mapping(struct merger *merger, struct profile_mapping mappi
 						    profile_append_mapping(merger->whole, mapping);
 }
 
-static struct profile_line copy_line(struct merger *merger, struct profile_line line)
+static struct profile_line copy_line(struct profile_merger *merger, struct profile_line line)
 {
 	struct profile_function function = *profile_function(merger->part, line.function);
 
@@ -51,7 +78,7 @@ static struct profile_line copy_line(struct merger *merger, struct profile_line 
 }
 
 /* The lines are part of the key: a kernel or JIT address holds other code in another recording. */
-static uint32_t copy_location(struct merger *merger, uint32_t part_id)
+static uint32_t copy_location(struct profile_merger *merger, uint32_t part_id)
 {
 	const struct profile_location *location = &merger->part->locations.items[part_id];
 	uint32_t mapping = copy_mapping(merger, *profile_mapping_of(merger->part, part_id));
@@ -74,7 +101,7 @@ static uint32_t copy_location(struct merger *merger, uint32_t part_id)
 	return id;
 }
 
-static void copy_sample(struct merger *merger, struct profile_sample sample)
+static void copy_sample(struct profile_merger *merger, struct profile_sample sample)
 {
 	struct profile_stack stack = profile_stack(merger->part, sample.stack);
 	struct profile_task task = *profile_task(merger->part, sample.task);
@@ -96,7 +123,26 @@ static void copy_sample(struct merger *merger, struct profile_sample sample)
 	profile_add_sample(merger->whole, sample);
 }
 
-static void add_part(struct merger *merger, const struct profile *part)
+static void copy_note(struct profile_merger *merger, uint32_t note)
+{
+	const char *text = profile_string(merger->part, note);
+	AUTO_FREE char *key = xstrdup(text);
+	size_t length = 0;
+
+	for (const char *next = text; *next; next++) {
+		if (!isdigit((unsigned char)*next) && !strchr(".,", *next))
+			key[length++] = *next;
+	}
+
+	uint32_t id = interner_add(&merger->note_keys, key, length);
+
+	if (id == merger->notes.count)
+		vector_push(&merger->notes, (struct note_kind){ copy_string(merger, note), false });
+	else if (strcmp(text, profile_string(merger->whole, merger->notes.items[id].first)) != 0)
+		merger->notes.items[id].varies = true;
+}
+
+static void add_part(struct profile_merger *merger, const struct profile *part)
 {
 	struct profile *whole = merger->whole;
 
@@ -110,7 +156,7 @@ static void add_part(struct merger *merger, const struct profile *part)
 	vector_for_each(loss, &part->losses)
 		profile_add_loss(whole, profile_string(part, loss->reason), loss->count);
 	vector_for_each(note, &part->notes)
-		profile_add_note(whole, "%s", profile_string(part, *note));
+		copy_note(merger, *note);
 	whole->event = copy_string(merger, part->event);
 	whole->weight_unit = copy_string(merger, part->weight_unit);
 	whole->duration_ns += part->duration_ns;
@@ -118,37 +164,41 @@ static void add_part(struct merger *merger, const struct profile *part)
 		whole->start_ns = part->start_ns;
 }
 
-static void merge_fact(struct profile *whole, const struct profile *const *parts, size_t count,
-		       const char *key)
+static void copy_facts(struct profile *whole, const struct profile *part)
 {
-	bool is_total = text_starts_with(key, PROFILE_FACT_TOTAL);
-	const char *first = profile_fact(parts[0], key);
-	uint64_t total = 0, number = 0;
-
-	for (size_t i = 0; i < count; i++) {
-		const char *value = profile_fact(parts[i], key);
-
-		if (!value ||
-		    (is_total ? !text_to_u64(value, 10, &number) : strcmp(value, first) != 0))
-			return;
-		total += number;
-	}
-
-	AUTO_FREE char *sum = xasprintf("%lu", total);
-
-	profile_set_fact(whole, key, is_total ? sum : first);
+	vector_for_each(fact, &part->facts)
+		profile_set_fact(whole, profile_string(part, fact->key),
+				 profile_string(part, fact->value));
 }
 
-static void merge_frequency(struct profile *whole, const struct profile *const *parts, size_t count)
+/* False if the fact does not hold for the sum. */
+static bool merge_fact(struct profile *whole, struct profile_fact *fact, const struct profile *part)
 {
-	for (size_t i = 0; i < count; i++) {
-		if (parts[i]->frequency != parts[0]->frequency) {
-			profile_add_note(whole, "The profiles were sampled at different rates, so "
-						"shares of samples favour the faster ones.");
-			return;
-		}
+	const char *key = profile_string(whole, fact->key),
+		   *ours = profile_string(whole, fact->value);
+	const char *theirs = profile_fact(part, key);
+	uint64_t total, more;
+
+	if (!theirs || !text_starts_with(key, PROFILE_FACT_TOTAL))
+		return theirs && !strcmp(ours, theirs);
+	if (!text_to_u64(ours, 10, &total) || !text_to_u64(theirs, 10, &more))
+		return false;
+
+	AUTO_FREE char *sum = xasprintf("%lu", total + more);
+
+	fact->value = profile_add_string(whole, sum);
+	return true;
+}
+
+static void merge_facts(struct profile *whole, const struct profile *part)
+{
+	size_t kept = 0;
+
+	vector_for_each(fact, &whole->facts) {
+		if (merge_fact(whole, fact, part))
+			whole->facts.items[kept++] = *fact;
 	}
-	whole->frequency = count ? parts[0]->frequency : 0;
+	whole->facts.count = kept;
 }
 
 static char *describe_measure(const struct profile *profile)
@@ -166,24 +216,55 @@ static char *describe_measure(const struct profile *profile)
 	return text;
 }
 
+struct error *profile_merger_add(struct profile_merger *merger, const struct profile *part)
+{
+	struct profile *whole = merger->whole;
+	AUTO_FREE char *ours = describe_measure(whole);
+	AUTO_FREE char *theirs = describe_measure(part);
+
+	if (merger->parts && strcmp(ours, theirs) != 0)
+		return error_advise(
+			error_create("a profile of %s cannot be added to one of %s", theirs, ours),
+			"Report on each by itself. Folded text names no event, so to add it to "
+			"pprof, first convert that: bpfprof report FILE -o FILE.folded");
+	merger->count += profile_total_count(part);
+	if (merger->count > PROFILE_MAX_COUNT)
+		return error_create("their counts add up to more than the limit of 2^53");
+	add_part(merger, part);
+	if (merger->parts++) {
+		merge_facts(whole, part);
+		merger->rates_differ |= part->frequency != whole->frequency;
+	} else {
+		copy_facts(whole, part);
+		whole->frequency = part->frequency;
+	}
+	return NULL;
+}
+
+struct profile *profile_merger_finish(struct profile_merger *merger)
+{
+	struct profile *whole = merger->whole;
+
+	vector_for_each(note, &merger->notes)
+		profile_add_note(whole, "%s%s",
+				 note->varies ? "In one profile, and with other figures in more: " :
+						"",
+				 profile_string(whole, note->first));
+	if (merger->rates_differ) {
+		whole->frequency = 0;
+		profile_add_note(whole, "The profiles were sampled at different rates, so shares "
+					"of samples favour the faster ones.");
+	}
+	return TAKE(merger->whole);
+}
+
 struct error *profile_merge(const struct profile *const *parts, size_t count,
 			    struct profile **result)
 {
-	CLEANUP(merger_deinit) struct merger merger = { .whole = profile_create() };
+	AUTO(profile_merger) merger = profile_merger_create();
 
-	for (size_t i = 0; i < count; i++) {
-		AUTO_FREE char *first = describe_measure(parts[0]);
-		AUTO_FREE char *other = describe_measure(parts[i]);
-
-		if (strcmp(first, other) != 0)
-			return error_create("a profile of %s cannot be added to one of %s", other,
-					    first);
-		add_part(&merger, parts[i]);
-	}
-	for (size_t i = 0; count && i < parts[0]->facts.count; i++)
-		merge_fact(merger.whole, parts, count,
-			   profile_string(parts[0], parts[0]->facts.items[i].key));
-	merge_frequency(merger.whole, parts, count);
-	*result = TAKE(merger.whole);
+	for (size_t i = 0; i < count; i++)
+		TRY(profile_merger_add(merger, parts[i]));
+	*result = profile_merger_finish(merger);
 	return NULL;
 }
