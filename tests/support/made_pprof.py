@@ -12,6 +12,7 @@ class Sample:
     count: int
     labels: dict[str, str | int] = field(default_factory=dict)
     period_ns: int = PERIOD_NS
+    counters: tuple[int, ...] = ()
 
 
 def _varint(value: int) -> bytes:
@@ -33,6 +34,7 @@ def made_pprof(
     unit: str = "",
     start_s: int = 0,
     duration_s: int = 0,
+    counters: Iterable[str] = (),
 ) -> bytes:
     """A CPU profile; with a `unit`, one whose only value is in that unit."""
     strings = {"": 0}
@@ -50,9 +52,12 @@ def made_pprof(
         (1, _message((1, string(kind)), (2, string(of)))) for kind, of in types
     ]
     parts.append((11, parts[-1][1]))  # the period's type, which makes that value the weight
+    for name in counters:
+        parts.append((1, _message((1, string(f"counter_{name}")), (2, string("count")))))
     for sample in samples:
         ids = [functions.setdefault(name, len(functions) + 1) for name in sample.frames[::-1]]
         values = [sample.count, sample.count * sample.period_ns][: len(types)]
+        values += sample.counters
         lists = [(1, b"".join(map(_varint, ids))), (2, b"".join(map(_varint, values)))]
         parts.append((2, _message(*lists, *((3, label(*pair)) for pair in sample.labels.items()))))
     for name, number in functions.items():

@@ -5,6 +5,7 @@
 #include "analysis/function_roles.h"
 #include "analysis/system_calls.h"
 #include "profile/costs.h"
+#include "profile/waits.h"
 
 enum tally {
 	TALLY_SELF,
@@ -13,6 +14,8 @@ enum tally {
 	TALLY_LOCK,
 	TALLY_ALLOCATOR,
 	TALLY_BESIDE_ALLOCATOR,
+	TALLY_WAIT,
+	TALLY_RUNNABLE,
 	TALLIES,
 };
 
@@ -192,6 +195,16 @@ static void count_stack(struct census_taker *taker, struct profile_stack stack, 
 		charge(taker, TALLY_BESIDE_ALLOCATOR, own->inner, leaf, weight);
 }
 
+static void count_wait(struct census_taker *taker, struct profile_stack stack, double weight)
+{
+	uint32_t place = stack.locations[stack_self_index(taker->profile, stack)];
+	uint32_t name = roles_of(taker, place)->inner;
+
+	charge(taker, TALLY_WAIT, name, place, weight);
+	if (wait_state_of_stack(taker->profile, stack) == WAIT_RUNNABLE)
+		charge(taker, TALLY_RUNNABLE, name, place, weight);
+}
+
 /* Empties the leader's account, so that the next call gives the runner-up. */
 static struct leader take_leader(struct census_taker *taker, enum tally tally)
 {
@@ -234,7 +247,8 @@ struct cost_census cost_census_take(const struct profile *profile)
 
 		taker.total += weight;
 		if (stack.depth && weight > 0)
-			count_stack(&taker, stack, weight);
+			(wait_state_of_stack(profile, stack) ? count_wait :
+							       count_stack)(&taker, stack, weight);
 	}
 	if (taker.total <= 0)
 		return (struct cost_census){};
@@ -246,6 +260,9 @@ struct cost_census cost_census_take(const struct profile *profile)
 		.top_lock = take_leader(&taker, TALLY_LOCK),
 		.top_allocator = take_leader(&taker, TALLY_ALLOCATOR),
 		.top_beside_allocator = take_leader(&taker, TALLY_BESIDE_ALLOCATOR),
+		.top_wait = take_leader(&taker, TALLY_WAIT),
+		.waiting = taker.sums[TALLY_WAIT] / taker.total,
+		.runnable = taker.sums[TALLY_RUNNABLE] / taker.total,
 		.kernel = taker.sums[TALLY_KERNEL] / taker.total,
 		.allocator = taker.sums[TALLY_ALLOCATOR] / taker.total,
 		.locks = taker.sums[TALLY_LOCK] / taker.total,

@@ -21,6 +21,9 @@ struct cost_census {
 	struct leader top_lock;	     /* of the samples that count as locking */
 	struct leader top_allocator; /* the calls through which the allocator is entered */
 	struct leader top_beside_allocator;
+	struct leader top_wait; /* waits count here and in the next two, and nowhere else */
+	double waiting;
+	double runnable;
 	struct leader system_calls[CENSUS_SYSTEM_CALLS]; /* as in "read"; names and shares only */
 	double kernel;
 	double allocator; /* with what it calls */

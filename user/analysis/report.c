@@ -43,6 +43,7 @@ struct error *report_create(const struct profile *profile, struct report_options
 	report->overview = overview_of(profile);
 	report->rows = (struct cost_rows){ .keys = options.keys, .style = options.style };
 	report->costs = costs_compute(&report->rows, profile);
+	report->counters = row_counters_compute(&report->rows, profile);
 	report->order = costs_rank(&report->costs, &report->rows, &report->row_count);
 	if (options.by_inclusive)
 		qsort_r(report->order, report->row_count, sizeof(uint32_t), compare_inclusive,
@@ -60,6 +61,7 @@ void report_destroy(struct report *report)
 		return;
 	cost_rows_deinit(&report->rows);
 	costs_deinit(&report->costs);
+	row_counters_deinit(&report->counters);
 	call_tree_deinit(&report->tree);
 	advice_deinit(&report->advice);
 	free(report->order);

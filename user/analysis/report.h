@@ -4,6 +4,7 @@
 #include "analysis/call_tree.h"
 #include "analysis/overview.h"
 #include "analysis/report_advice.h"
+#include "analysis/row_counters.h"
 #include "analysis/statistics.h"
 
 struct report_options {
@@ -22,6 +23,7 @@ struct report {
 	struct overview overview;
 	struct cost_rows rows;
 	struct costs costs;
+	struct row_counters counters;
 	uint32_t *order; /* every row that has a cost, the dearest first */
 	size_t row_count;
 	struct call_tree tree; /* if it or the callers were asked for */

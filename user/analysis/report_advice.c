@@ -62,7 +62,8 @@ static void check_flat(struct adviser *adviser)
 {
 	const struct cost_census *census = &adviser->census;
 
-	if (!census->top.name || MAX(census->top.share, census->top_outer.share) >= FLAT_SHARE)
+	if (!census->top.name || census->waiting > 0 ||
+	    MAX(census->top.share, census->top_outer.share) >= FLAT_SHARE)
 		return;
 	advice_add(&adviser->advice, "flat", show_tree(adviser),
 		   "No function takes %.0f%% by itself; the largest is " NAME ", at %s. Tuning one "
@@ -127,6 +128,26 @@ static void check_locks(struct adviser *adviser)
 		   share_text(census->locks).text, 100 * LOCK_HEAVY_SHARE, census->top_lock.name);
 }
 
+static void check_waits(struct adviser *adviser)
+{
+	const struct cost_census *census = &adviser->census;
+
+	if (census->waiting >= WAITING_SHARE)
+		advice_add(&adviser->advice, "waiting", show_callers(adviser, census->top_wait),
+			   "Threads wait for %s of the time shown, and longest in " NAME
+			   ", at %s. See who "
+			   "waits there; a thread that is only idle can be left out with --ignore.",
+			   share_text(census->waiting).text, census->top_wait.name,
+			   share_text(census->top_wait.share).text);
+	if (census->runnable >= RUNNABLE_SHARE)
+		advice_add(&adviser->advice, "cpu-starved", NULL,
+			   "Threads were ready to run but had no CPU for %s of the time shown "
+			   "(threshold "
+			   "%.0f%%). Look for a CPU quota, a narrow affinity, or more busy threads "
+			   "than cores.",
+			   share_text(census->runnable).text, 100 * RUNNABLE_SHARE);
+}
+
 static void check_sample_count(struct adviser *adviser)
 {
 	const struct overview *overview = &adviser->overview;
@@ -160,6 +181,7 @@ struct advice report_advice(const struct profile *profile, struct advice_source 
 
 	check_hot_spot(&adviser);
 	check_flat(&adviser);
+	check_waits(&adviser);
 	if (!adviser.overview.are_samples) {
 		skip_rules(&adviser.advice,
 			   (const char *[]){ "allocator", "kernel-heavy", "kernel-spread",

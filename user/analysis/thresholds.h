@@ -8,6 +8,8 @@
 #define DOUBTFUL_MEAN_COUNT 1e5	       /* a stack's; larger bare counts look like periods */
 
 /* report */
+#define WAITING_SHARE 0.20
+#define RUNNABLE_SHARE 0.20
 #define HOT_SPOT_SHARE 0.20
 #define FLAT_SHARE 0.05
 #define ALLOCATOR_SHARE 0.05 /* and ahead of every other function */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "profile/waits.h"
 
 #define NO_LOCATION UINT32_MAX
 #define UNKNOWN "[unknown]"
@@ -166,7 +167,7 @@ static char *describe(const struct row_walk *walk, struct frame frame, enum row_
 
 static enum frame_kind kind_of(const struct row_walk *walk, struct frame frame)
 {
-	if (frame.location == NO_LOCATION)
+	if (frame.location == NO_LOCATION || wait_state_at(walk->profile, frame.location))
 		return FRAME_MARKER;
 
 	enum code_kind code = profile_mapping_of(walk->profile, frame.location)->kind;
@@ -241,6 +242,7 @@ void row_walk_sample(struct row_walk *walk, const struct profile_sample *sample)
 {
 	struct profile_stack stack = profile_stack(walk->profile, sample->stack);
 	size_t task_keys = count_task_keys(&walk->rows->keys);
+	size_t self_index = stack_self_index(walk->profile, stack), self_place = 0;
 
 	if (!walk->by_location)
 		walk->by_location =
@@ -257,12 +259,15 @@ void row_walk_sample(struct row_walk *walk, const struct profile_sample *sample)
 
 		if (!run->count)
 			*run = add_run(walk, sample->task, location);
+		if (i == self_index && run->count)
+			self_place = walk->path.count;
 		for (uint32_t n = 0; n < run->count; n++)
 			vector_push(&walk->path, walk->runs.items[run->first + n]);
 	}
 	if (!walk->path.count)
 		vector_push(&walk->path,
 			    add_row(walk, (struct frame){ sample->task, NO_LOCATION, 0 }));
+	walk->self_row = walk->path.items[self_place];
 }
 
 void row_walk_deinit(struct row_walk *walk)

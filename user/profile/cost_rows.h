@@ -73,6 +73,7 @@ struct row_walk {
 	struct cost_rows *rows;
 	const struct profile *profile;
 	VECTOR(uint32_t) path; /* what row_walk_sample() found: leaf first, and never empty */
+	uint32_t self_row;     /* of those, the one that bears the self cost */
 
 	/* Private. */
 	struct label_run *by_location;

@@ -33,9 +33,8 @@ struct costs costs_compute(struct cost_rows *rows, const struct profile *profile
 			vector_push(&last_charged, NULL);
 		}
 		amount_add(&costs.total, amount);
+		amount_add(&costs.by_row.items[walk.self_row].self, amount);
 		vector_for_each(row, &walk.path) {
-			if (row == walk.path.items)
-				amount_add(&costs.by_row.items[*row].self, amount);
 			if (last_charged.items[*row] != sample)
 				amount_add(&costs.by_row.items[*row].inclusive, amount);
 			last_charged.items[*row] = sample;

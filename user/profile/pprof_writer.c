@@ -98,8 +98,9 @@ static void write_weight_type(struct pprof_writer *writer)
 	const struct profile *profile = writer->profile;
 	bool is_time = !strcmp(profile_string(profile, profile->weight_unit), "nanoseconds");
 	const char *event = profile->event ? profile_string(profile, profile->event) : "events";
+	bool is_cpu_time = is_time && !profile_fact(profile, PROFILE_FACT_COUNT_UNIT);
 	Pprof__ValueType type = MESSAGE(ValueType, value_type,
-					.type = index_of_text(writer, is_time ? "cpu" : event),
+					.type = index_of_text(writer, is_cpu_time ? "cpu" : event),
 					.unit = index_of(writer, profile->weight_unit));
 	double weight = 0;
 
@@ -130,10 +131,11 @@ static void write_counter_types(struct pprof_writer *writer)
 static void write_header(struct pprof_writer *writer)
 {
 	const struct profile *profile = writer->profile;
+	const char *unit = profile_fact(profile, PROFILE_FACT_COUNT_UNIT) ?: "count";
 	AUTO_FREE char *scaled = xasprintf(PPROF_SCALED_UNIT "%.0f", writer->scale);
 	Pprof__ValueType type =
 		MESSAGE(ValueType, value_type, .type = index_of_text(writer, PPROF_COUNT_TYPE),
-			.unit = index_of_text(writer, writer->scale > 1 ? scaled : "count"));
+			.unit = index_of_text(writer, writer->scale > 1 ? scaled : unit));
 	AUTO_INTERNER comments = {};
 
 	WRITE_ONE(writer, sample_types, &type);

@@ -6,6 +6,7 @@
 #include "profile/folded_reader.h"
 #include "profile/pprof.h"
 #include "profile/profile_limits.h"
+#include "profile/waits.h"
 
 #define READ_STEP (256UL << 10)
 #define SNIFFED_BYTES 4096
@@ -113,6 +114,8 @@ struct error *profile_read(int fd, struct profile **result)
 		return error_create("this is binary data, but not pprof");
 	else
 		TRY(folded_read(cursor_of(&bytes), profile));
+	if (!profile->event)
+		waits_restore_unit(profile);
 	if (profile_total_count(profile) > PROFILE_MAX_COUNT)
 		return error_create("its counts add up to more than the limit of 2^53");
 	*result = TAKE(profile);

@@ -1,3 +1,4 @@
+#include "render/report_counters.h"
 #include "render/report_output.h"
 #include "render/report_parts.h"
 
@@ -40,6 +41,9 @@ static json_t *rows_to_json(const struct report *report)
 		add_estimate(object, report, "self", costs_of_row(&report->costs, row).self);
 		add_estimate(object, report, "inclusive",
 			     costs_of_row(&report->costs, row).inclusive);
+		if (report->counters.count)
+			counters_add_to_json(object, report,
+					     row_counters_of(&report->counters, row));
 		json_array_append_new(rows, object);
 	}
 	return rows;
@@ -66,6 +70,9 @@ json_t *report_to_json(const struct report *report)
 {
 	json_t *root = overview_to_json(report->profile);
 
+	counters_add_to_json(root, report, report->counters.totals);
+	if (report->counters.count)
+		json_object_set_new(root, "row_counters_are_estimates", json_true());
 	json_object_set_new(root, "rows", rows_to_json(report));
 	if (report_has_tree(report))
 		json_object_set_new(root, report->options.callers_of ? "callers" : "tree",

@@ -2,6 +2,7 @@
 
 #include "analysis/thresholds.h"
 #include "base/figures.h"
+#include "render/report_counters.h"
 #include "render/report_output.h"
 #include "render/report_parts.h"
 #include "render/tree_lines.h"
@@ -14,6 +15,7 @@ enum {
 	DROP_COUNT = 1,
 	DROP_SECOND_INTERVAL,
 	DROP_FIRST_INTERVAL,
+	DROP_COUNTERS,
 };
 
 struct printer {
@@ -58,6 +60,8 @@ static void add_last_columns(struct printer *printer)
 	table_add_column(&printer->table,
 			 report->overview.are_samples ? "Samples" : report->overview.unit,
 			 COLUMN_FIGURE, DROP_COUNT);
+	if (!report_has_tree(report))
+		counter_columns_add(&printer->table, report, DROP_COUNTERS);
 	row_columns_add(&printer->table, &report->rows);
 }
 
@@ -91,10 +95,12 @@ static void print_rows(struct printer *printer)
 		add_estimate(printer, cost.self);
 		add_estimate(printer, cost.inclusive);
 		table_add_cell(&printer->table, TINT_PLAIN, "%s", count_text(cost.self.count).text);
+		counter_cells_add(&printer->table, report, report->order[rank]);
 		row_cells_add(&printer->table, &report->rows, report->order[rank], "");
 	}
 	table_print(&printer->table, printer->terminal);
 	fputc('\n', printer->terminal->stream);
+	counters_explain(printer->terminal, report);
 	if (hidden)
 		terminal_paragraph(
 			printer->terminal, TINT_PLAIN,
