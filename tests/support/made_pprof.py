@@ -1,7 +1,10 @@
 """Makes pprof files with what folded text cannot say: threads, containers, weights and losses."""
 
-from collections.abc import Iterable
+import re
+import subprocess
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 PERIOD_NS = 1_000_000
 
@@ -67,3 +70,28 @@ def made_pprof(
     parts.append((10, duration_s * 10**9))
     notes = [(13, string(text)) for text in ("#bpfprof.format=1.0", *comments)]
     return _message(*parts, *((6, text.encode()) for text in strings), *notes)
+
+
+def made_code_pprof(
+    binary: Path,
+    counts: Mapping[tuple[int, ...], int],
+    facts: Mapping[str, object] = {},
+    event: str = "cpu-clock",
+) -> bytes:
+    """Nameless samples in one binary. A key is a stack of linked addresses, leaf first."""
+    headers = subprocess.check_output(["readelf", "-Wln", binary], text=True)
+    segment = re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+) \w+ R E", headers)[0]
+    offset, start, size = (int(number, 16) for number in segment)
+    strings = ["", "samples", "count", str(binary), "".join(re.findall("Build ID: (.*)", headers))]
+    comments = ["format=1.0", f"event={event}", *(f"fact.{k}={v}" for k, v in facts.items())]
+    parts: list[tuple[int, int | bytes]] = [
+        (1, _message((1, 1), (2, 2))),
+        (3, _message((1, 1), (2, start), (3, start + size), (4, offset), (5, 3), (6, 4))),
+        *((13, len(strings) + number) for number in range(len(comments))),
+        *((6, text.encode()) for text in strings + [f"#bpfprof.{text}" for text in comments]),
+    ]
+    for address in {address for stack in counts for address in stack}:
+        parts.append((4, _message((1, address), (2, 1), (3, address))))
+    for stack, count in counts.items():
+        parts.append((2, _message((1, b"".join(map(_varint, stack))), (2, _varint(count)))))
+    return _message(*parts)

@@ -1,6 +1,6 @@
 /*
- * slow_loops SECONDS [NAME...]: spends that much CPU time in each named function, or in all of them.
- * Every fault that `annotate` knows has a function here, and a twin, NAME_mended, without it.
+ * slow_loops SECONDS [NAME...]: spends that much CPU time in each named function, or in all of
+ * them. Every fault that `annotate` knows has a function here, and a twin, NAME_mended, without it.
  */
 #include <stdatomic.h>
 #include <stdint.h>
@@ -22,7 +22,7 @@
 #elif WIDEST == 64
 #define WIDE __attribute__((target("avx512f")))
 #elif WIDEST == 32
-#define WIDE __attribute__((target("avx")))
+#define WIDE __attribute__((target("avx2")))
 #else
 #define WIDE
 #endif

@@ -134,6 +134,12 @@ static void follow_results(struct finder *finder, struct atomic_site *site, uint
 	}
 }
 
+/* Compilers reach one address through several registers, so only an offset tells two apart. */
+static bool may_be_same_place(const struct memory_operand *a, const struct memory_operand *b)
+{
+	return a->base != b->base || a->index != b->index || a->displacement == b->displacement;
+}
+
 /* Taking a look, doing the work or moving on to another address all end a retry. */
 static bool ends_retry(const struct finder *finder, const struct atomic_site *site,
 		       const struct instruction *step)
@@ -141,10 +147,9 @@ static bool ends_retry(const struct finder *finder, const struct atomic_site *si
 	const struct memory_operand *load = instruction_load(step),
 				    *store = instruction_store(step);
 	unsigned int stack = decoder_convention(finder->code->decoder)->stack_pointer;
-	bool is_unknown = site->memory.base == REGISTER_NONE && !site->memory.width;
 
 	return step->flow == FLOW_CALL || (store && store->base != stack) ||
-	       (load && (is_unknown || memory_is_same_place(load, &site->memory))) ||
+	       (load && load->base != stack && may_be_same_place(load, &site->memory)) ||
 	       (step->writes &
 		(register_bit(site->memory.base) | register_bit(site->memory.index)));
 }
