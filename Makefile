@@ -126,7 +126,7 @@ bench:
 	$(PARALLEL) all
 	BPFPROF=$(abspath $(BUILD)/bpfprof) $(PYTHON) -m tests.bench $(BENCH_FLAGS)
 
-FORMATTED = $(shell find bpf user vmlinux tests -name '*.[ch]' -o -name '*.cc')
+FORMATTED = $(shell find bpf examples user vmlinux tests -name '*.[ch]' -o -name '*.cc')
 TIDIED := $(SOURCES) user/main.c $(UNIT_SOURCES) $(UNIT_SUPPORT) $(wildcard tests/workloads/*.c)
 
 tidy: $(TIDIED:%=tidy/%) $(BPF_SOURCES:%=tidy/%)

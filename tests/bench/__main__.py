@@ -12,13 +12,13 @@ from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 
-from tests.bench import bpf, counting, pictures, reading, table
+from tests.bench import annotating, bpf, counting, pictures, reading, table
 from tests.bench.measure import measuring
 from tests.bench.tools import Bpfprof, Bpftrace, Perf
 from tests.bench.workloads import WORKLOADS
 
 TOOL_NAMES = ("bpfprof", "bpftrace", "perf")
-PARTS = ("recording", "reading", "pictures", "counting")
+PARTS = ("recording", "reading", "pictures", "counting", "annotating")
 # What a sample costs drifts with the machine's state, so the BPF tools sample at the same time.
 TOOL_GROUPS = (("bpfprof", "bpftrace"), ("perf",))
 
@@ -86,9 +86,8 @@ def benchmark_recording(arguments: argparse.Namespace) -> str:
 
 def main() -> None:
     arguments = parse_arguments()
-    benchmarks = dict(
-        zip(PARTS, (benchmark_recording, reading.benchmark, pictures.benchmark, counting.benchmark))
-    )
+    modules = (reading, pictures, counting, annotating)
+    benchmarks = dict(zip(PARTS, (benchmark_recording, *(module.benchmark for module in modules))))
     try:
         for part in arguments.parts:
             print(benchmarks[part](arguments), end="\n\n", flush=True)

@@ -212,12 +212,9 @@ def test_kernel_code_is_refused_or_passed_over(bpfprof, tmp_path):
     assert result.returncode == 1 and "kernel code" in result.stderr
 
 
-def test_jit_code_is_refused(bpfprof, build, tmp_path):
-    profile = tmp_path / "jit.pb.gz"
-    program = build("x86_64/generated.c")
-    assert bpfprof.run("-o", profile, "--", program, 0.1).returncode == 0
-    result = profiler.run("annotate", profile, "[jit]")
-    assert result.returncode == 1 and "a JIT made" in result.stderr
+def test_jit_code_is_refused(program):
+    program.save(is_jit=True)
+    assert "a JIT made" in program.refusal()
 
 
 def test_a_binary_with_no_build_id_goes_by_its_date(bpfprof, build, tmp_path):

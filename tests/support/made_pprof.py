@@ -77,6 +77,7 @@ def made_code_pprof(
     counts: Mapping[tuple[int, ...], int],
     facts: Mapping[str, object] = {},
     event: str = "cpu-clock",
+    is_jit: bool = False,
 ) -> bytes:
     """Nameless samples in one binary. A key is a stack of linked addresses, leaf first."""
     headers = subprocess.check_output(["readelf", "-Wln", binary], text=True)
@@ -84,6 +85,7 @@ def made_code_pprof(
     offset, start, size = (int(number, 16) for number in segment)
     strings = ["", "samples", "count", str(binary), "".join(re.findall("Build ID: (.*)", headers))]
     comments = ["format=1.0", f"event={event}", *(f"fact.{k}={v}" for k, v in facts.items())]
+    comments += [f"jit={binary}"] * is_jit
     parts: list[tuple[int, int | bytes]] = [
         (1, _message((1, 1), (2, 2))),
         (3, _message((1, 1), (2, start), (3, start + size), (4, offset), (5, 3), (6, 4))),

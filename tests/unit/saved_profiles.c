@@ -184,6 +184,7 @@ static void add_random_sample(struct profile *profile, double count)
 					    random_string(profile),
 					    count,
 					    (double)(random_u64() >> 12),
+					    NULL,
 				    });
 }
 

@@ -326,6 +326,8 @@ static void formatter_init(ZydisFormatter *formatter, ZydisFormatterStyle style)
 	ZydisFormatterInit(formatter, style);
 	ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
 	ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_FORCE_RELATIVE_RIPREL, ZYAN_TRUE);
+	ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_FORCE_SIZE,
+				  style == ZYDIS_FORMATTER_STYLE_INTEL);
 	for (size_t i = 0; i < ARRAY_SIZE(unpadded); i++)
 		ZydisFormatterSetProperty(formatter, unpadded[i], ZYDIS_PADDING_DISABLED);
 }

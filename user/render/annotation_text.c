@@ -89,6 +89,9 @@ static void add_code_cell(struct table *table, const struct listing_row *row)
 		table_add_cell(table, TINT_CYAN, "%s%s%s", row->remark, *row->text ? "  " : "",
 			       row->text);
 		break;
+	case LISTING_FINDING:
+		table_add_cell(table, TINT_RED, " %s", row->text);
+		break;
 	case LISTING_PART:
 		table_add_cell(table, TINT_BOLD, "%s", row->text);
 		break;

@@ -16,6 +16,7 @@ struct lister {
 	struct listing listing;
 	uint32_t first_depth, last_depth; /* the loops that are drawn */
 	bool has_parts;
+	uint32_t last_function; /* of the last source row, as a string of the names */
 };
 
 char *annotation_instruction_text(const struct annotation *annotation, uint32_t index,
@@ -144,8 +145,8 @@ struct figure annotation_share_text(const struct annotation *annotation, double 
 				 share_text(MIN(1, samples / annotation->total));
 }
 
-/* With `is_between`, for a row above the instruction: only the loops that pass by are drawn. */
-static char *draw_loops(const struct lister *lister, uint32_t index, bool is_between)
+/* Beside a row above or below the instruction, only the loops that pass by are drawn. */
+static char *draw_loops(const struct lister *lister, uint32_t index, enum listing_kind kind)
 {
 	const struct loops *loops = &lister->annotation->loops;
 	char *text = xstrdup("");
@@ -155,11 +156,14 @@ static char *draw_loops(const struct lister *lister, uint32_t index, bool is_bet
 		const struct loop *loop = &loops->list.items[id];
 		const char *mark = "│";
 
-		if (id == NO_LOOP || (is_between && index == loop->first))
+		if (id == NO_LOOP)
 			mark = " ";
-		else if (!is_between && index == loop->first)
+		else if (kind != LISTING_INSTRUCTION)
+			mark = index == (kind == LISTING_FINDING ? loop->last : loop->first) ? " " :
+											       mark;
+		else if (index == loop->first)
 			mark = index == loop->last ? "↺" : "┌";
-		else if (!is_between && index == loop->last)
+		else if (index == loop->last)
 			mark = "└";
 		text_append(&text, "%s", mark);
 	}
@@ -168,7 +172,7 @@ static char *draw_loops(const struct lister *lister, uint32_t index, bool is_bet
 
 static void add_row(struct lister *lister, uint32_t index, struct listing_row row)
 {
-	row.loops = draw_loops(lister, index, row.kind != LISTING_INSTRUCTION);
+	row.loops = draw_loops(lister, index, row.kind);
 	row.address = lister->disassembly->code->instructions.items[index].address;
 	row.is_own = lister->annotation->is_own[index];
 	row.remark = row.remark ?: xstrdup("");
@@ -177,15 +181,17 @@ static void add_row(struct lister *lister, uint32_t index, struct listing_row ro
 	vector_push(&lister->listing.rows, row);
 }
 
-/* As in "hash.c:9 in mix < hash < main". */
+/* As in "hash.c:9 in mix < hash < main". The callers are left out while the function stays. */
 static void add_source(struct lister *lister, uint32_t index)
 {
 	const struct disassembly *disassembly = lister->disassembly;
 	uint32_t line = disassembly->line_of[index], count;
 	const struct code_frame *frames = disassembly_frames(disassembly, index, &count);
 	char *place = annotation_line_place(lister->annotation, line);
+	uint32_t named = frames->name == lister->last_function ? 1 : MOST_NAMED_CALLERS + 1;
 
-	for (uint32_t i = 0; count > 1 && i < MIN(count, MOST_NAMED_CALLERS + 1); i++)
+	lister->last_function = frames->name;
+	for (uint32_t i = 0; count > 1 && i < MIN(count, named); i++)
 		text_append(&place, " %s %.200s", i ? "<" : "in",
 			    i < MOST_NAMED_CALLERS ?
 				    code_names_string(disassembly->names, frames[i].name) :
@@ -196,15 +202,17 @@ static void add_source(struct lister *lister, uint32_t index)
 				      .remark = place });
 }
 
-static char *remark_on(const struct annotation *annotation, uint32_t index)
+static void add_findings(struct lister *lister, uint32_t index)
 {
-	char *text = xstrdup(annotation_suspects(annotation, index) ? "probable stall" : "");
+	AUTO_FREE char *ids = xstrdup("");
 
-	vector_for_each(finding, &annotation->findings.list) {
+	vector_for_each(finding, &lister->annotation->findings.list) {
 		if (finding->instruction == index)
-			text_append(&text, "%s%s", *text ? ", " : "", finding->id);
+			text_append(&ids, "%s %s", *ids ? "," : "^", finding->id);
 	}
-	return text;
+	if (*ids)
+		add_row(lister, index,
+			(struct listing_row){ .kind = LISTING_FINDING, .text = TAKE(ids) });
 }
 
 static void add_instruction(struct lister *lister, uint32_t index)
@@ -218,7 +226,10 @@ static void add_instruction(struct lister *lister, uint32_t index)
 				      .is_jump_target = annotation->is_jump_target[index],
 				      .text = annotation_instruction_text(annotation, index,
 									  lister->style.syntax),
-				      .remark = remark_on(annotation, index) });
+				      .remark = annotation_suspects(annotation, index) ?
+							xstrdup("probable stall") :
+							NULL });
+	add_findings(lister, index);
 }
 
 /* Returns the index after the fold. */

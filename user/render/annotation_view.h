@@ -13,6 +13,7 @@ enum listing_kind {
 	LISTING_PART,	/* the symbol of one of several pieces of code */
 	LISTING_SOURCE, /* the line that the next instructions come from */
 	LISTING_INSTRUCTION,
+	LISTING_FINDING, /* the ids of those that name the instruction above */
 	LISTING_FOLD,
 };
 
@@ -24,7 +25,7 @@ struct listing_row {
 	bool is_own;
 	char *loops; /* a box-drawing character for each loop around it */
 	char *text;
-	char *remark; /* findings and stalls; for a source line, its place and its inlining */
+	char *remark; /* that it probably stalled; for a source line, its place and its inlining */
 };
 
 struct listing {

@@ -108,6 +108,7 @@ static json_t *listing_of(const struct annotation *annotation)
 	static const char *const kinds[] = { [LISTING_PART] = "part",
 					     [LISTING_SOURCE] = "source",
 					     [LISTING_INSTRUCTION] = "instruction",
+					     [LISTING_FINDING] = "found",
 					     [LISTING_FOLD] = "fold" };
 	CLEANUP(listing_deinit) struct listing listing = listing_create(annotation, style);
 	json_t *rows = json_array();
