@@ -263,6 +263,11 @@ def test_the_table_agrees_with_report(show, tmp_path):
         assert shown == pytest.approx(expected[name], abs=0.1), "intervals are rounded outwards"
 
 
+def test_the_table_charges_a_wait_to_its_innermost_user_frame(show):
+    rows = show("main;recv;schedule_[k];[sleeping]_[k] 750\nmain;sum 250\n").rows()
+    assert rows["recv"][0].startswith("75.00%")
+
+
 def test_the_comparison_agrees_with_diff_and_the_svg(show, draw, tmp_path):
     profiles = drawn_profile(1), drawn_profile(2, shift=0.6)
     page = show(*profiles)

@@ -225,8 +225,11 @@ struct error *profile_merger_add(struct profile_merger *merger, const struct pro
 	if (merger->parts && strcmp(ours, theirs) != 0)
 		return error_advise(
 			error_create("a profile of %s cannot be added to one of %s", theirs, ours),
-			"Report on each by itself. Folded text names no event, so to add it to "
-			"pprof, first convert that: bpfprof report FILE -o FILE.folded");
+			"%s",
+			part->event && whole->event ?
+				"Report on each by itself." :
+				"Folded text names no event. To add it to pprof, first convert "
+				"that: bpfprof report FILE -o FILE.folded");
 	merger->count += profile_total_count(part);
 	if (merger->count > PROFILE_MAX_COUNT)
 		return error_create("their counts add up to more than the limit of 2^53");

@@ -26,6 +26,15 @@ class Stacks {
     this.#unpack(data.stacks);
   }
 
+  /** As in a report, a wait's self cost is its innermost user frame's. Otherwise it is the leaf's. */
+  selfFrame(stack) {
+    const path = this.path.subarray(this.start[stack], this.start[stack + 1]);
+    const leaf = path.at(-1);
+    if (!["[sleeping]", "[runnable]"].includes(this.frames[leaf].name)) return leaf;
+    const isUser = (frame) => !["kernel", "not code"].includes(this.frames[frame].kind);
+    return path.slice(0, -1).findLast(isUser) ?? leaf;
+  }
+
   #unpack(numbers) {
     const { start, path } = this;
     for (let stack = 0, at = 0; stack < this.length; stack++) {
@@ -116,7 +125,7 @@ class Subset {
     const rowOfFrame = Subset.#rowsOf(frames);
     for (const stack of this.members) {
       const leaf = start[stack + 1] - 1;
-      rowOfFrame[path[leaf]].self.add(this.stacks, stack);
+      rowOfFrame[this.stacks.selfFrame(stack)].self.add(this.stacks, stack);
       for (let at = start[stack]; at <= leaf; at++) {
         const row = rowOfFrame[path[at]];
         if (row.lastStack === stack || (!row.isCode && at < leaf)) continue;
