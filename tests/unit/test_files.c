@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/files.h"
+#include "base/output_file.h"
 #include "cmocka_all.h"
 
 static char folder[] = P_tmpdir "/bpfprof-files-XXXXXX";
@@ -105,9 +106,28 @@ TEST(a_stamp_tells_that_a_file_was_written)
 	assert_false(file_is_unchanged(fd, stamp));
 }
 
+TEST(two_spellings_of_one_output_file_collide)
+{
+	char folder[] = "/tmp/bpfprof-test-XXXXXX";
+
+	assert_non_null(mkdtemp(folder));
+
+	AUTO_FREE char *plain = xasprintf("%s/a", folder);
+	AUTO_FREE char *dotted = xasprintf("%s/./a", folder);
+	AUTO_FREE char *link = xasprintf("%s/link", folder);
+
+	assert_false(output_files_collide(plain, link));
+	assert_int_equal(symlink("a", link), 0);
+	assert_true(output_files_collide(plain, dotted) && output_files_collide(link, plain));
+	assert_false(output_files_collide("/dev/null", "/dev/null"));
+	assert_int_equal(unlink(link), 0);
+	assert_int_equal(rmdir(folder), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(two_spellings_of_one_output_file_collide),
 		cmocka_unit_test(only_a_regular_file_is_opened),
 		cmocka_unit_test(no_path_or_symlink_leads_out_of_a_root),
 		cmocka_unit_test(text_loses_only_its_last_newline),
