@@ -109,3 +109,17 @@ def start_busy(start):
 def need():
     """need("mold") gives the program's path, or skips the test."""
     return lambda program: shutil.which(program) or pytest.skip(f"{program} is not installed")
+
+
+@pytest.fixture(scope="session")
+def waits(build):
+    return build("waits.c", "-pthread")
+
+
+@pytest.fixture
+def pin_dir(bpfprof, tmp_path):
+    """A folder that bpfprof mounts a bpffs on. Unmounting it frees whatever a test left there."""
+    folder = tmp_path / "pins"
+    yield folder
+    if os.path.ismount(folder):
+        subprocess.run(["umount", "--lazy", folder], check=True)

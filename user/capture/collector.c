@@ -321,7 +321,7 @@ static struct naming_source source_of(struct code_file *file)
 static void count_in_microseconds(struct profile *profile)
 {
 	vector_for_each(sample, &profile->samples)
-		sample->count = fmax(round(sample->count / MICROSECOND), 1);
+		sample->count = ceil(sample->count / MICROSECOND);
 	vector_for_each(loss, &profile->losses)
 		loss->count = (loss->count + MICROSECOND - 1) / MICROSECOND;
 	profile_set_fact(profile, PROFILE_FACT_COUNT_UNIT, "microseconds");

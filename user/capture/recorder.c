@@ -264,15 +264,21 @@ static bool do_chores(struct recorder *recorder)
 	return true;
 }
 
-static struct error *take_in(struct recorder *recorder)
+static struct error *take_in(struct recorder *recorder, bool drains)
 {
 	inbox_handle(&recorder->inbox);
-	if (drain_is_due(&recorder->drain)) {
+	if (drains || drain_is_due(&recorder->drain)) {
 		TRY(drain_read(&recorder->drain, true, recorder->inbox.collector));
 		TRY(drain_commit(&recorder->drain));
 	}
 	recorder->sampler->state->held_by_loader = collector_amount(recorder->inbox.collector);
 	return NULL;
+}
+
+struct error *recorder_peek(struct recorder *recorder, const struct profile **window)
+{
+	*window = collector_profile(recorder->inbox.collector);
+	return take_in(recorder, true);
 }
 
 static bool has_enough_samples(const struct recorder *recorder)
@@ -293,7 +299,7 @@ struct error *recorder_run(struct recorder *recorder, uint64_t deadline_ns, int 
 
 		wait_until(recorder, MIN(MIN(redraw_ns, recorder->chores_due_ns), deadline_ns), fd,
 			   waits);
-		TRY(take_in(recorder));
+		TRY(take_in(recorder, false));
 
 		bool did_chores = do_chores(recorder);
 

@@ -64,6 +64,9 @@ struct recording {
 struct error *recorder_take(struct recorder *recorder, const struct naming_options *naming,
 			    struct recording *result);
 
+/* The window so far, without names, and with waits in nanoseconds. It lives until the next call. */
+struct error *recorder_peek(struct recorder *recorder, const struct profile **window);
+
 struct recorder_cost {
 	uint64_t bpf_ns; /* in taking samples; 0 unless timed */
 	uint64_t loader_ns;

@@ -53,6 +53,27 @@ struct error *recorder_pin(struct recorder *recorder, struct pin *pin)
 	return NULL;
 }
 
+struct error *recorder_check_adoption(const struct pin *pin, const struct recorder_options *options,
+				      const struct target *target)
+{
+	const struct pin_header *header = pin->header;
+	const struct ticker_options *ticker = &options->ticker;
+	AUTO_FREE char *watched = target_describe(target);
+
+	if ((target->kind != TARGET_ALL && strcmp(watched, header->target) != 0) ||
+	    (options->time && options->time != header->time) ||
+	    (ticker->event && strcmp(ticker->event, header->event) != 0) ||
+	    (ticker->counters && strcmp(ticker->counters, header->counters) != 0) ||
+	    (ticker->frequency && ticker->frequency != header->frequency) ||
+	    (ticker->period && ticker->period != header->period))
+		return error_advise(
+			error_create("%s is sampling %s on %s", pin->name, header->target,
+				     header->rate),
+			"Leave those flags out, give another --name, or run `bpfprof stop %s`.",
+			pin->name);
+	return NULL;
+}
+
 static struct recorder_options pinned_options(const struct pin_header *header,
 					      const struct sampler *sampler,
 					      struct recorder_options options)
@@ -90,7 +111,7 @@ static struct error *take_over(struct recorder *recorder)
 	recorder->running_since_ns = recorder->window_began_ns =
 		recorder->pin->header->window_began_ns;
 	recorder->samples_before = sampler_totals(recorder->sampler).entered;
-	collector_add_loss(recorder->inbox.collector, "loader_killed", state->held_by_loader);
+	collector_add_loss(recorder->inbox.collector, "loader_gone", state->held_by_loader);
 	/* Copies that an earlier loader left in the ring are from mappings that we never saw. */
 	tracker->blind_until_ns = clock_now();
 	state->loader_pid = recorder->options.is_unattended ? 0 : getpid();

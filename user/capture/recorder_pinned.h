@@ -6,6 +6,10 @@
 /* Pins a recorder that has just been started. */
 struct error *recorder_pin(struct recorder *recorder, struct pin *pin);
 
+/* Fails if a target, an event or a rate was asked for, and another is pinned. */
+struct error *recorder_check_adoption(const struct pin *pin, const struct recorder_options *options,
+				      const struct target *target);
+
 /*
  * Takes over what is pinned, and loads the tables that it lacks. Of `options`, only the limits and
  * the last three flags count. Unless `is_unattended`, it becomes the loader, with new events, and

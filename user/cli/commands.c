@@ -25,6 +25,7 @@ static const struct command commands[] = {
 	{ "dump", dump_command, "print what a pinned sampler has collected" },
 	{ "status", status_command, "list the pinned samplers" },
 	{ "stop", stop_command, "unpin and free one" },
+	{ "serve", serve_command, "sample all the time, and serve profiles over HTTP" },
 	{ "symbolize", symbolize_command, "name the code at an address" },
 };
 

@@ -22,6 +22,7 @@ struct error *annotate_command(struct invocation *invocation);
 struct error *stat_command(struct invocation *invocation);
 struct error *scaling_command(struct invocation *invocation);
 struct error *list_command(struct invocation *invocation);
+struct error *serve_command(struct invocation *invocation);
 struct error *start_command(struct invocation *invocation);
 struct error *dump_command(struct invocation *invocation);
 struct error *status_command(struct invocation *invocation);

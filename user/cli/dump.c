@@ -1,7 +1,7 @@
 /* bpfprof dump: prints what a pinned sampler has collected. */
 #include "base/output_file.h"
 #include "capture/recorder_pinned.h"
-#include "cli/account.h"
+#include "cli/account_output.h"
 #include "cli/messages.h"
 #include "cli/output_options.h"
 #include "cli/pin_flags.h"
@@ -122,7 +122,7 @@ struct error *dump_command(struct invocation *invocation)
 		vector_push(&request.output.paths, "-");
 	TRY(output_options_check(&request.output));
 	if (request.stats_path)
-		TRY(output_file_check(request.stats_path));
+		TRY(output_options_check_beside(&request.output, "--stats", request.stats_path));
 	TRY(pin_open(request.pin.root, request.pin.name, PIN_READ, &pin));
 	TRY(recorder_adopt(pin, &(struct recorder_options){ .is_unattended = true }, NULL,
 			   &recorder));

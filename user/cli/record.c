@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/output_file.h"
+#include "cli/account_output.h"
 #include "cli/messages.h"
 #include "cli/record_output.h"
 #include "cli/sampling_flags.h"
@@ -285,7 +286,9 @@ static struct error *check_paths(const struct record_request *request)
 {
 	TRY(output_options_check(&request->output));
 	TRY(window_folder_prepare(&request->windows));
-	return request->stats_path ? output_file_check(request->stats_path) : NULL;
+	return request->stats_path ? output_options_check_beside(&request->output, "--stats",
+								 request->stats_path) :
+				     NULL;
 }
 
 struct error *record_command(struct invocation *invocation)

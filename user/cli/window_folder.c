@@ -130,7 +130,8 @@ static void hold(struct window_folder *folder, const struct profile *window,
 		vector_for_each(loss, &window->losses)
 			profile_add_loss(before, profile_string(window, loss->reason), loss->count);
 		before->duration_ns += window->duration_ns;
-		account_move_to_lost(account, window, "disk_full");
+		if (account)
+			account_move_to_lost(account, window, "disk_full");
 		folder->unwritten = TAKE(before);
 		return;
 	}

@@ -1,7 +1,7 @@
 /* The flags for windows, and the folder that gets a file for each. */
 #pragma once
 
-#include "cli/account.h"
+#include "capture/account.h"
 #include "cli/output_options.h"
 
 #define DEFAULT_INTERVAL (60 * SECOND)
@@ -25,7 +25,8 @@ struct error *window_folder_prepare(const struct window_folder *folder);
 
 /*
  * Writes a window, with any unwritten ones, and removes the files past `keep`. A failure is told to
- * the user, and the window waits for the next; what cannot wait moves to `account`'s losses.
+ * the user, and the window waits for the next; what cannot wait moves to the losses of any
+ * `account`.
  */
 void window_folder_add(struct window_folder *folder, const struct output_options *output,
 		       const struct profile *window, struct account *account);

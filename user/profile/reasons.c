@@ -21,7 +21,7 @@ static const struct {
 	{ "no_loader", "in code that came while no loader ran; `bpfprof serve` keeps one running" },
 	{ "branch_record_ends", "deeper than the CPU's record of calls" },
 	{ "memory_limit", "with no room under --max-memory" },
-	{ "loader_killed", "in the memory of a loader that was killed" },
+	{ "loader_gone", "in the memory of a loader that has ended" },
 	{ "disk_full", "in windows that could not be written" },
 	{ "stack_map_full", "with no room for the stack; raise --hash-storage-size" },
 	{ "frame_store_full", "with no room for the frames; lower --freq" },

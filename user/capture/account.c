@@ -1,14 +1,4 @@
-#include "cli/account.h"
-
-#include "base/clock.h"
-#include "base/figures.h"
-#include "base/output_file.h"
-#include "capture/governor.h"
-#include "cli/messages.h"
-#include "profile/reasons.h"
-#include "render/json.h"
-
-#define STRICT_LOSS_SHARE 0.01
+#include "capture/account.h"
 
 void account_deinit(struct account *account)
 {
@@ -101,63 +91,4 @@ void account_list_tasks(struct account *account, const struct profile *profile)
 					  "container", text_or_null(profile, task->container),
 					  "samples", (json_int_t)samples[id]));
 	}
-}
-
-static struct figure amount_text(const struct account *account, double amount)
-{
-	struct figure plain;
-
-	snprintf(plain.text, sizeof(plain.text), "%.0f", amount);
-	return account->is_time && amount ? seconds_text(amount / 1e6) : plain;
-}
-
-static void say_reasons(const struct account *account, const char *fate, json_t *amounts,
-			double total)
-{
-	const char *reason;
-	json_t *amount;
-
-	json_object_foreach(amounts, reason, amount)
-		say("  %s (%.2f%%) %s: %s", amount_text(account, json_number_value(amount)).text,
-		    100 * json_number_value(amount) / total, fate, reason_meaning(reason));
-}
-
-void account_say(const struct account *account)
-{
-	double seconds = (double)account->duration_ns / SECOND;
-	const char *unit = account->is_time ? "" : account->kept == 1 ? " sample" : " samples";
-
-	/* Rounded down, so that 100% means all. */
-	if (account->kept)
-		say("%s%s of %s%s in %.2f s: %g%% whole stacks, %s lost.",
-		    amount_text(account, account->kept).text, unit, account->event,
-		    account->is_time ? " time" : "", seconds,
-		    (int)(10000 * account->complete / account->kept) / 100.0,
-		    amount_text(account, account->lost).text);
-	else
-		say("0 samples of %s in %.2f s: the target hardly %s, or nothing matched it.",
-		    account->event, seconds, account->is_time ? "waited" : "ran");
-	say_reasons(account, "cut short", account->cut_reasons, account->kept);
-	say_reasons(account, "lost", account->loss_reasons, account->kept + account->lost);
-}
-
-struct error *account_write(const struct account *account, const char *path)
-{
-	json_auto_t *root = json_pack(
-		"{sI sI sO sO sI sI ss ss sf sf sO*}", "samples", (json_int_t)account->kept,
-		"complete", (json_int_t)account->complete, "incomplete", account->cut_reasons,
-		"lost", account->loss_reasons, "kernel_only", (json_int_t)account->kernel_only,
-		"copied", (json_int_t)account->copied, "event", account->event, "unit",
-		account->is_time ? "microseconds" : "samples", "duration_s",
-		(double)account->duration_ns / SECOND, "self_cpu_s",
-		(double)governor_loader_cpu_ns() / SECOND, "tasks", account->tasks);
-
-	return output_file_write(path, json_write, root);
-}
-
-struct error *account_check_losses(const struct account *account)
-{
-	if (account->lost > STRICT_LOSS_SHARE * (account->lost + account->kept))
-		return error_create("over 1%% of the samples were lost, and --strict is set");
-	return NULL;
 }

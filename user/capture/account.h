@@ -1,4 +1,4 @@
-/* Where the samples of one or more windows went: in words on stderr, and as JSON for --stats. */
+/* Where the samples of one or more windows went. */
 #pragma once
 
 #include <jansson.h>
@@ -28,9 +28,3 @@ void account_list_tasks(struct account *account, const struct profile *profile);
 /* For whole and cut samples that were added, and then could not be kept. */
 void account_move_to_lost(struct account *account, const struct profile *profile,
 			  const char *reason);
-
-void account_say(const struct account *account);
-struct error *account_write(const struct account *account, const char *path);
-
-/* For --strict. */
-struct error *account_check_losses(const struct account *account);

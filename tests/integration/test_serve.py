@@ -1,0 +1,162 @@
+"""The agent."""
+
+import base64
+import os
+import signal
+import socket
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.agent import serving
+from tests.support.expect import CHAIN, expect_count, expect_one_line_error, expect_whole
+from tests.support.folded import Profile
+from tests.support.processes import cpu_seconds, wait_until
+from tests.support.servers import LOOPBACK
+
+PROFILE = "/debug/pprof/profile"
+
+
+@pytest.fixture
+def busy(start_busy, chain):
+    return start_busy(chain, 120)
+
+
+@pytest.fixture
+def agent(pin_dir, busy):
+    with serving("--pin-dir", pin_dir, "--pid", busy.pid, "-F", 999) as running:
+        yield running
+
+
+@pytest.fixture
+def folded(bpfprof, tmp_path):
+    def convert(body):
+        path = tmp_path / f"{hash(body)}.pb.gz"
+        path.write_bytes(body)
+        return Profile.parse(bpfprof.run("report", path, "--format=folded", "-o", "-").stdout)
+
+    return convert
+
+
+def test_go_tool_pprof_reads_a_profile(agent, need, tmp_path):
+    url = f"http://{LOOPBACK}:{agent.port}{PROFILE}?seconds=1"
+    command = [need("go"), "tool", "pprof", "-top", url]
+    top = subprocess.check_output(command, env={**os.environ, "PPROF_TMPDIR": str(tmp_path)})
+    assert b"Duration: 1" in top and b"mix (inline)" in top
+
+
+def test_promtool_accepts_the_metrics_and_they_only_grow(agent, need):
+    wait_until(lambda: agent.metrics()["samples_total"] > 100, "samples")
+    check = [need("promtool"), "check", "metrics"]
+    subprocess.run(check, input=agent.get("/metrics"), check=True)
+    before = agent.metrics()
+    assert b"spin" in agent.get("/")
+    after = agent.metrics()
+    assert all(after[name] >= before[name] for name in before if name.endswith("_total"))
+    assert after["whole_stack_ratio"] > 0.99 and after["lost_samples_total"] == 0
+    assert min(after[name] for name in ("bpf_seconds_total", "map_bytes")) > 0
+
+
+def test_filters_pick_a_process_or_a_container(pin_dir, cgroup, twins, start_busy, folded):
+    container = cgroup.create(f"docker-{'ab' * 32}.scope")
+    alpha = start_busy(*cgroup.create("plain").enter, twins[0], 120)
+    start_busy(*container.enter, twins[1], 120)
+    wanted = {
+        f"pid={alpha.pid}": "alpha",
+        "container=abab": "beta",
+        "comm=beta": "beta",
+        f"cgroup={cgroup.name}/plain": "alpha",
+    }
+    with serving("--pin-dir", pin_dir, "--cgroup", cgroup.path) as agent:
+        with ThreadPoolExecutor(4) as pool:
+            bodies = pool.map(agent.get, [f"{PROFILE}?seconds=1&{query}" for query in wanted])
+            assert [folded(body).comms for body in bodies] == [{comm} for comm in wanted.values()]
+
+
+def test_what_was_sampled_while_it_was_dead_is_there(bpfprof, pin_dir, busy, tmp_path):
+    flags = ["--pin-dir", pin_dir, "--pid", busy.pid, "-F", 999, "--output-dir", tmp_path / "out"]
+    with serving(*flags) as first:
+        before = cpu_seconds(busy.pid)
+        wait_until(lambda: first.metrics()["samples_total"] > 50, "samples")
+        first.process.kill()
+    time.sleep(1.5)
+    with serving(*flags) as second:
+        busy.send_signal(signal.SIGSTOP)
+        metrics = second.metrics()
+        second.process.terminate()
+        assert second.process.wait() == 0
+    assert not os.path.ismount(pin_dir)
+    text = bpfprof.run("report", *(tmp_path / "out").iterdir(), "--format=folded", "-o", "-").stdout
+    profile = Profile.parse(text)
+    expect_whole(profile.under(CHAIN), "main")
+    lost = metrics['losses_total{reason="loader_gone"}']
+    assert 50 < lost < profile.samples
+    expect_count(profile.samples + lost, 999 * (cpu_seconds(busy.pid) - before))
+
+
+def test_it_takes_over_what_start_pinned_and_leaves_it(bpfprof, pin_dir, busy):
+    where = ["--pin-dir", pin_dir]
+    bpfprof.run("start", "a", *where, "--pid", busy.pid, "-F", 999)
+    other = bpfprof.run("serve", "--name=a", *where, "-F", 10, "--listen", f"{LOOPBACK}:0")
+    expect_one_line_error(other.stderr, "999 Hz")
+    with serving("--name=a", *where) as agent:
+        for command in ("dump", "stop"):
+            expect_one_line_error(bpfprof.run(command, "a", *where).stderr, "agent")
+        assert "served" in bpfprof.run("status", *where).stdout
+        agent.process.terminate()
+        assert agent.process.wait() == 0
+    time.sleep(0.3)
+    expect_whole(Profile.parse(bpfprof.run("dump", "a", *where).stdout).under(CHAIN), "main")
+
+
+def test_bad_requests_are_refused(agent):
+    for query in ("seconds=0", "seconds=301", "seconds=x", "pid=-1", "pdi=1", "comm=a&comm=b"):
+        assert agent.request(f"{PROFILE}?{query}")[0] == 400
+    assert agent.request("/nothing")[0] == 404
+    assert agent.request("/metrics", "POST")[0] == 405
+    assert agent.request("/metrics", Host="rebound.example")[0] == 403
+    assert agent.request("/metrics", Cookie="x" * 20000)[0] in (413, 431)
+
+
+def test_connections_and_profiles_are_limited(agent):
+    def connect(request):
+        client = socket.create_connection((LOOPBACK, agent.port), timeout=0.5)
+        client.sendall(request.encode())
+        return client
+
+    clients = [connect(f"GET {PROFILE}?seconds=60 HTTP/1.0\r\n\r\n") for _ in range(4)]
+    agent.get("/metrics")
+    assert agent.request(f"{PROFILE}?seconds=1")[0] == 429
+    clients += [connect("GET ") for _ in range(30)]
+    with connect("GET /metrics HTTP/1.0\r\n\r\n") as late:
+        with pytest.raises(TimeoutError):
+            late.recv(100)
+        while len(clients) > 4:
+            clients.pop().close()
+        late.settimeout(30)
+        assert b" 200 " in late.recv(100)
+    agent.process.terminate()
+    for client in clients:
+        with client:
+            client.settimeout(30)
+            assert b" 503 " in client.recv(100)
+
+
+def test_a_token_is_demanded(pin_dir, busy, tmp_path):
+    (tmp_path / "token").write_text("s3cret\r\n")
+    with serving("--pin-dir", pin_dir, "-p", busy.pid, "--token-file", tmp_path / "token") as agent:
+        basic = "Basic " + base64.b64encode(b"anyone:s3cret").decode()
+        for header in ("Bearer s3cret", basic):
+            assert agent.request("/metrics", Authorization=header)[0] == 200
+        for header in ("", "Bearer s3cre", "Bearer s3crets3cret", "Bearer "):
+            assert agent.request("/metrics", Authorization=header)[0] == 401
+
+
+def test_off_loopback_needs_a_token_or_insecure(bpfprof, pin_dir):
+    """In an empty network namespace, so that a broken guard would expose nothing."""
+    flags = ["--pin-dir", pin_dir, "--pid", os.getpid(), "--listen", "0.0.0.0:0"]
+    result = bpfprof.run("serve", *flags, prefix=["unshare", "--net"])
+    assert result.returncode == 2
+    expect_one_line_error(result.stderr, "--token-file", "--insecure")

@@ -1,0 +1,120 @@
+"""A file for each window, the signals that steer a run, and its ceilings."""
+
+import signal
+import subprocess
+import time
+
+import pytest
+
+from tests.support.expect import CHAIN, expect_count, expect_whole
+from tests.support.folded import Profile
+from tests.support.processes import cpu_seconds, wait_until
+from tests.support.profiler import PROGRAM
+
+
+@pytest.fixture
+def busy(start_busy, chain):
+    return start_busy(chain, 120).pid
+
+
+@pytest.fixture
+def windows(bpfprof, start, tmp_path):
+    """Starts a recording into a folder, and gives the process once it samples."""
+
+    def begin(folder, *flags):
+        log = tmp_path / "log"
+        with open(log, "wb") as stderr:
+            process = start(PROGRAM, "--output-dir", folder, *flags, stderr=stderr, cwd=tmp_path)
+        wait_until(lambda: "Sampling" in log.read_text(), "sampling to begin")
+        return process
+
+    return begin
+
+
+def files_in(folder):
+    return sorted(folder.glob("bpfprof-*"))
+
+
+def read(bpfprof, *files):
+    return Profile.parse(bpfprof.run("report", *files, "--format=folded", "-o", "-").stdout)
+
+
+def test_windows_sum_to_the_whole(bpfprof, waits, tmp_path):
+    flags = ["-e", "page-faults", "-c", 10, "--interval=100ms", "--output-dir", tmp_path]
+    result = bpfprof.run(*flags, "--", "taskset", "-c", 0, waits, "faults", 150)
+    assert result.returncode == 0 and len(files_in(tmp_path)) > 2
+    assert read(bpfprof, *files_in(tmp_path)).under("touch").samples == pytest.approx(45000, abs=2)
+
+
+def test_a_long_wait_is_split_between_windows(bpfprof, waits, tmp_path):
+    flags = ["--off-cpu", "--interval=300ms", "--output-dir", tmp_path]
+    assert bpfprof.run(*flags, "--", waits, "hibernation", 1).returncode == 0
+    parts = [read(bpfprof, path).under("nap").under("[sleeping]") for path in files_in(tmp_path)]
+    assert sum(map(bool, parts)) >= 2
+    assert sum(part.samples for part in parts) == pytest.approx(1e6, rel=0.02)
+
+
+def test_keep_removes_only_our_oldest(bpfprof, busy, tmp_path):
+    (tmp_path / "a-note").write_text("mine")
+    bpfprof.run("-p", busy, "--interval=100ms", "--output-dir", tmp_path, "--keep=2", 1.5)
+    assert len(files_in(tmp_path)) == 2 and (tmp_path / "a-note").exists()
+
+
+def test_sigusr2_closes_a_window(bpfprof, busy, windows, tmp_path):
+    process = windows(tmp_path / "out", "-p", busy, "-F", 999)
+    time.sleep(0.3)
+    process.send_signal(signal.SIGUSR2)
+    wait_until(lambda: files_in(tmp_path / "out"), "a window")
+    assert process.poll() is None
+    expect_whole(read(bpfprof, *files_in(tmp_path / "out")).under(CHAIN), "main")
+
+
+def test_max_samples_closes_windows_or_ends_the_run(bpfprof, busy, windows, tmp_path):
+    windows(tmp_path / "out", "-p", busy, "-F", 999, "--max-samples=200")
+    wait_until(lambda: len(files_in(tmp_path / "out")) >= 2, "two windows")
+    assert 200 <= read(bpfprof, files_in(tmp_path / "out")[0]).samples < 400
+    assert 200 <= bpfprof.record("-p", busy, "-F", 999, "--max-samples=200").profile.samples < 400
+
+
+def test_sigusr1_switches_recording_on_and_off(bpfprof, busy):
+    with bpfprof.recording("-p", busy, "-F", 999, "--paused") as recorder:
+        used = []
+        for word in ("Resumed", "Paused."):
+            time.sleep(0.5)
+            recorder.process.send_signal(signal.SIGUSR1)
+            wait_until(lambda: word in recorder.read("stderr"), word)
+            used.append(cpu_seconds(busy))
+        time.sleep(0.5)
+        run = recorder.stop()
+    expect_count(run.profile.samples, 999 * (used[1] - used[0]))
+    assert run.stats["duration_s"] < 1
+
+
+def test_a_full_disk_is_reported_and_loses_nothing(bpfprof, busy, windows, tmp_path):
+    disk, stats = tmp_path / "disk", tmp_path / "stats"
+    disk.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", disk], check=True)
+    try:
+        process = windows(disk, "-p", busy, "-F", 999, "--interval=200ms", "--stats", stats)
+        wait_until(lambda: files_in(disk), "a window")
+        subprocess.run(["dd", "if=/dev/zero", f"of={disk}/filler"], capture_output=True)
+        wait_until(lambda: "No space left" in (tmp_path / "log").read_text(), "the complaint")
+        (disk / "filler").unlink()
+        process.terminate()
+        assert process.wait() == 0
+        assert f'"samples": {read(bpfprof, *files_in(disk)).samples},' in stats.read_text()
+    finally:
+        subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_max_overhead_lowers_the_rate_and_says_so(bpfprof, busy):
+    before = cpu_seconds(busy)
+    run = bpfprof.record("-p", busy, "-F", 9999, "--max-overhead=0.001", 3)
+    assert "--max-overhead" in run.stderr
+    assert run.profile.samples < 0.6 * 9999 * (cpu_seconds(busy) - before)
+
+
+def test_a_stack_with_no_room_under_max_memory_is_counted(bpfprof, build):
+    run = bpfprof.record("-F", 9999, "--max-memory=32M", "--", build("paths.c"), 3)
+    assert run.stats["lost"]["memory_limit"] > 0 and "--max-memory" in run.stderr
+    expect_count(run.profile.samples + run.lost, 3 * 9999)

@@ -1,0 +1,52 @@
+"""A running `bpfprof serve`, on a loopback port of its own."""
+
+import http.client
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Sequence
+
+from tests.support.processes import Argument, running, wait_until
+from tests.support.profiler import PROGRAM
+from tests.support.servers import LOOPBACK
+
+
+@dataclass(frozen=True)
+class Agent:
+    process: subprocess.Popen[bytes]
+    port: int
+
+    def request(self, path: str, method: str = "GET", **headers: str) -> tuple[int, bytes]:
+        with closing(http.client.HTTPConnection(LOOPBACK, self.port, timeout=120)) as connection:
+            connection.request(method, path, headers=headers)
+            response = connection.getresponse()
+            return response.status, response.read()
+
+    def get(self, path: str) -> bytes:
+        status, body = self.request(path)
+        assert status == 200, body
+        return body
+
+    def metrics(self) -> dict[str, float]:
+        found = re.findall(r"^bpfprof_(\S+) (\S+)$", self.get("/metrics").decode(), re.M)
+        return {name: float(value) for name, value in found}
+
+
+@contextmanager
+def serving(*arguments: Argument, prefix: Sequence[Argument] = ()) -> Iterator[Agent]:
+    with tempfile.NamedTemporaryFile(prefix="bpfprof-agent-") as log:
+        command = [*prefix, PROGRAM, "serve", "--listen", f"{LOOPBACK}:0", *arguments]
+        with running(*command, stderr=log) as process:
+
+            def announcement() -> re.Match[str] | None:
+                assert process.poll() is None, Path(log.name).read_text()
+                return re.search(r"Listening on \S+:(\d+)/", Path(log.name).read_text())
+
+            wait_until(announcement, "the agent to listen")
+            match = announcement()
+            assert match
+            yield Agent(process, int(match[1]))

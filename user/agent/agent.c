@@ -1,0 +1,194 @@
+#include "agent/agent.h"
+
+#include <inttypes.h>
+
+#include "agent/metrics.h"
+#include "base/text.h"
+#include "profile/pprof.h"
+#include "render/html.h"
+
+#define USUAL_PROFILE_SECONDS 30
+#define MOST_PROFILE_SECONDS 300
+#define USUAL_PAGE_SECONDS 300
+#define MOST_ORDERS 4
+/* Naming a slice takes time, so a request that comes this soon after a cut starts from it. */
+#define FRESH_CUT (250 * MILLISECOND)
+
+enum {
+	BAD_REQUEST = 400,
+	NOT_FOUND = 404,
+	TOO_MANY_REQUESTS = 429,
+	SERVER_ERROR = 500,
+	UNAVAILABLE = 503,
+};
+
+void agent_deinit(struct agent *agent)
+{
+	vector_for_each(order, &agent->orders) {
+		http_refuse(order->request, UNAVAILABLE, "The agent is ending.");
+		profile_destroy(order->sum);
+	}
+	vector_deinit(&agent->orders);
+	profile_destroy(agent->window);
+	history_deinit(&agent->history);
+	account_deinit(&agent->account);
+}
+
+static struct error *write_pprof(FILE *stream, const void *profile)
+{
+	pprof_write(stream, profile);
+	return NULL;
+}
+
+uint64_t agent_next_end(const struct agent *agent)
+{
+	uint64_t next = UINT64_MAX;
+
+	vector_for_each(order, &agent->orders)
+		next = MIN(next, order->ends_ns);
+	return next;
+}
+
+struct error *agent_cut(struct agent *agent)
+{
+	struct recording recording;
+
+	agent->cut_ns = clock_now();
+	TRY(recorder_take(agent->recorder, agent->naming, &recording));
+
+	AUTO(profile) slice = recording.profile;
+
+	account_add(&agent->account, &recording);
+	for (size_t i = agent->orders.count; i--;) {
+		struct profile_order *order = &agent->orders.items[i];
+
+		TRY(task_filter_add(&order->filter, slice, &order->sum));
+		if (order->ends_ns > agent->cut_ns)
+			continue;
+		http_answer(order->request, "application/octet-stream", write_pprof, order->sum);
+		profile_destroy(order->sum);
+		*order = agent->orders.items[--agent->orders.count];
+	}
+	if (agent->window)
+		return task_filter_add(&(struct task_filter){}, slice, &agent->window);
+	agent->window = TAKE(slice);
+	return NULL;
+}
+
+struct error *agent_close_window(struct agent *agent, struct profile **window)
+{
+	TRY(agent_cut(agent));
+	history_add(&agent->history, agent->window);
+	*window = TAKE(agent->window);
+	return NULL;
+}
+
+static struct error *cut_unless_fresh(struct agent *agent)
+{
+	return clock_now() - agent->cut_ns < FRESH_CUT ? NULL : agent_cut(agent);
+}
+
+struct query {
+	uint64_t seconds;
+	struct task_filter filter;
+};
+
+/* A misspelt filter must not give an unfiltered profile. `query->seconds` comes with its default.
+ */
+static struct error *read_query(const struct http_request *request, uint64_t most_seconds,
+				struct query *query)
+{
+	const char *seconds = http_parameter(request, "seconds"),
+		   *pid = http_parameter(request, "pid");
+	struct task_filter *filter = &query->filter;
+	uint64_t number = 0;
+
+	filter->comm = http_parameter(request, "comm");
+	filter->container = http_parameter(request, "container");
+	filter->cgroup = http_parameter(request, "cgroup");
+	if (seconds && (!text_to_u64(seconds, 10, &query->seconds) || !query->seconds ||
+			query->seconds > most_seconds))
+		return error_usage("seconds takes a whole number from 1 to %" PRIu64 ".",
+				   most_seconds);
+	if (pid && (!text_to_u64(pid, 10, &number) || !number || number > INT32_MAX))
+		return error_usage("pid takes a process id.");
+	filter->pid = number;
+
+	const char *given[] = { seconds, pid, filter->comm, filter->container, filter->cgroup };
+	size_t count = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(given); i++)
+		count += given[i] && *given[i];
+	if (count != http_parameter_count(request))
+		return error_usage("The parameters are seconds, pid, comm, container and cgroup, "
+				   "each once and with a value.");
+	return NULL;
+}
+
+static struct error *take_order(struct agent *agent, struct http_request *request)
+{
+	struct query query = { .seconds = USUAL_PROFILE_SECONDS };
+
+	TRY(read_query(request, MOST_PROFILE_SECONDS, &query));
+	if (agent->orders.count == MOST_ORDERS) {
+		http_refuse(request, TOO_MANY_REQUESTS, "%d profiles are being taken already.",
+			    MOST_ORDERS);
+		return NULL;
+	}
+	TRY(cut_unless_fresh(agent));
+	vector_push(&agent->orders,
+		    (struct profile_order){ request, query.filter,
+					    agent->cut_ns + query.seconds * SECOND, NULL });
+	http_defer(request);
+	return NULL;
+}
+
+static struct error *write_page(FILE *stream, const void *flame)
+{
+	html_write(stream, flame, &(struct disassemblies){});
+	return NULL;
+}
+
+static struct error *show_page(struct agent *agent, struct http_request *request)
+{
+	struct query query = { .seconds = USUAL_PAGE_SECONDS };
+	AUTO(profile) sum = NULL;
+
+	TRY(read_query(request, HISTORY_LENGTH / SECOND, &query));
+	TRY(agent->window ? cut_unless_fresh(agent) : agent_cut(agent));
+	TRY(task_filter_add(&query.filter, agent->window, &sum));
+	TRY(history_sum(&agent->history, clock_now() - MIN(clock_now(), query.seconds * SECOND),
+			&query.filter, &sum));
+
+	AUTO(flame) flame = flame_create(sum, NULL, agent->style);
+
+	http_answer(request, "text/html; charset=utf-8", write_page, flame);
+	return NULL;
+}
+
+static struct error *show_metrics(struct agent *agent, struct http_request *request)
+{
+	struct metrics metrics = { &agent->account, NULL, agent->sums_time,
+				   recorder_cost(agent->recorder) };
+
+	TRY(recorder_peek(agent->recorder, &metrics.open));
+	http_answer(request, "text/plain; version=0.0.4; charset=utf-8", metrics_write, &metrics);
+	return NULL;
+}
+
+void agent_handle(void *agent, const char *path, struct http_request *request)
+{
+	AUTO(error) error = NULL;
+
+	if (!strcmp(path, "/"))
+		error = show_page(agent, request);
+	else if (!strcmp(path, "/metrics"))
+		error = show_metrics(agent, request);
+	else if (!strcmp(path, "/debug/pprof/profile"))
+		error = take_order(agent, request);
+	else
+		http_refuse(request, NOT_FOUND,
+			    "There are /, /metrics and /debug/pprof/profile?seconds=N.");
+	if (error)
+		http_refuse(request, error->usage ? BAD_REQUEST : SERVER_ERROR, "%s", error->cause);
+}

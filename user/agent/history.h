@@ -1,0 +1,28 @@
+/* The agent's recent windows, kept packed. The oldest go first. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "profile/task_filter.h"
+
+#define HISTORY_LENGTH (900 * SECOND)
+
+struct packed_window {
+	uint64_t ended_ns;
+	char *bytes;
+	size_t size;
+};
+
+/* All zeroes is empty. */
+struct history {
+	VECTOR(struct packed_window) windows;
+	size_t size;
+};
+
+void history_deinit(struct history *history);
+
+void history_add(struct history *history, const struct profile *window);
+
+/* Adds to `*sum` the windows that ended after that time, newest first, until it is large. */
+struct error *history_sum(const struct history *history, uint64_t since_ns,
+			  const struct task_filter *filter, struct profile **sum);

@@ -1,0 +1,235 @@
+#include "agent/http.h"
+
+#include <microhttpd.h>
+
+#include "agent/listener.h"
+#include "base/clock.h"
+#include "base/library.h"
+#include "base/text.h"
+
+/* It brings a TLS library, which no other command should pay for. */
+#define LIBRARY_NAME "libmicrohttpd.so.12"
+#define CALL(server, name) LIBRARY_FUNCTION((server)->library, name)
+
+#define MOST_CONNECTIONS 32
+#define MOST_REQUEST_BYTES (16 << 10)
+#define IDLE_SECONDS 10
+
+struct http_server {
+	struct http_options options;
+	void *library;
+	struct MHD_Daemon *daemon;
+	char *url;
+};
+
+struct http_request {
+	struct http_server *server;
+	struct MHD_Connection *connection;
+	struct MHD_Response *response;
+	unsigned int status;
+	bool is_deferred;
+};
+
+static const char *value_of(const struct http_request *request, enum MHD_ValueKind kind,
+			    const char *name)
+{
+	return CALL(request->server, MHD_lookup_connection_value)(request->connection, kind, name);
+}
+
+const char *http_parameter(const struct http_request *request, const char *name)
+{
+	return value_of(request, MHD_GET_ARGUMENT_KIND, name);
+}
+
+size_t http_parameter_count(const struct http_request *request)
+{
+	return CALL(request->server, MHD_get_connection_values)(request->connection,
+								MHD_GET_ARGUMENT_KIND, NULL, NULL);
+}
+
+void http_defer(struct http_request *request)
+{
+	request->is_deferred = true;
+	CALL(request->server, MHD_suspend_connection)(request->connection);
+}
+
+/* Takes `body`. */
+static void respond(struct http_request *request, unsigned int status, const char *type, char *body,
+		    size_t size)
+{
+	const struct http_server *server = request->server;
+	__auto_type add_header = CALL(server, MHD_add_response_header);
+
+	request->status = status;
+	request->response =
+		CALL(server, MHD_create_response_from_buffer)(size, body, MHD_RESPMEM_MUST_FREE);
+	add_header(request->response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
+	add_header(request->response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
+	add_header(request->response, "X-Content-Type-Options", "nosniff");
+	if (status == MHD_HTTP_UNAUTHORIZED)
+		add_header(request->response, MHD_HTTP_HEADER_WWW_AUTHENTICATE,
+			   "Basic realm=\"bpfprof\"");
+	if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
+		add_header(request->response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+	/* With this, go tool pprof shows the text of an error. */
+	if (status != MHD_HTTP_OK)
+		add_header(request->response, "X-Go-Pprof", "1");
+	if (request->is_deferred)
+		CALL(server, MHD_resume_connection)(request->connection);
+}
+
+void http_refuse(struct http_request *request, unsigned int status, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	char *text = xvasprintf(format, arguments);
+	va_end(arguments);
+
+	text_make_printable(text);
+	text_append(&text, "\n");
+	respond(request, status, "text/plain; charset=utf-8", text, strlen(text));
+}
+
+void http_answer(struct http_request *request, const char *type, output_writer *writer,
+		 const void *context)
+{
+	AUTO_FREE char *body = NULL;
+	size_t size = 0;
+	FILE *stream = open_memstream(&body, &size);
+	AUTO(error) error = writer(stream, context);
+
+	fclose(stream);
+	if (error)
+		http_refuse(request, MHD_HTTP_INTERNAL_SERVER_ERROR, "%s", error->cause);
+	else
+		respond(request, MHD_HTTP_OK, type, TAKE(body), size);
+}
+
+/* Its time tells nothing of where the two differ. */
+static bool is_token(const char *token, const char *given)
+{
+	size_t length = strlen(token), given_length = strlen(given);
+	volatile size_t difference = length ^ given_length;
+
+	for (size_t i = 0; i < given_length; i++)
+		difference |= (unsigned char)(given[i] ^ token[i % length]);
+	return !difference;
+}
+
+/* As a bearer token, or as the password of any user, which is what a browser can send. */
+static bool has_token(const struct http_request *request)
+{
+	const char *token = request->server->options.token;
+	const char *header =
+		value_of(request, MHD_HEADER_KIND, MHD_HTTP_HEADER_AUTHORIZATION) ?: "";
+	AUTO_FREE char *password = NULL;
+
+	free(CALL(request->server, MHD_basic_auth_get_username_password)(request->connection,
+									 &password));
+	return is_token(token, password ?: strncasecmp(header, "Bearer ", 7) ? "" : header + 7);
+}
+
+static void admit(struct http_request *request, const char *method, const char *path)
+{
+	const struct http_options *options = &request->server->options;
+	const char *host = value_of(request, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST);
+
+	if (options->token && !has_token(request))
+		http_refuse(request, MHD_HTTP_UNAUTHORIZED,
+			    "Send the token of --token-file, as a bearer token or a password.");
+	/* Else a web page could point a name of its own at loopback, and read us. */
+	else if (!options->token && !options->is_insecure && host && !listener_host_is_local(host))
+		http_refuse(request, MHD_HTTP_FORBIDDEN,
+			    "Without a token, ask for localhost or a loopback address.");
+	else if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 &&
+		 strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
+		http_refuse(request, MHD_HTTP_METHOD_NOT_ALLOWED, "Use GET.");
+	else
+		options->handle(options->context, path, request);
+}
+
+/* Called when the headers are in, and again when a deferred request is resumed. No body is read. */
+static enum MHD_Result on_request(void *server, struct MHD_Connection *connection, const char *path,
+				  const char *method, const char *version, const char *body,
+				  size_t *body_size,
+				  void **state) // NOLINT(readability-non-const-parameter)
+{
+	struct http_request *request = *state;
+
+	(void)version, (void)body, (void)body_size;
+	if (!request) {
+		request = *state = xcalloc(1, sizeof(*request));
+		*request = (struct http_request){ server, .connection = connection };
+		admit(request, method, path);
+	}
+	if (!request->response)
+		return MHD_YES;
+	return CALL(request->server, MHD_queue_response)(connection, request->status,
+							 request->response);
+}
+
+static void on_end(void *server, struct MHD_Connection *connection, void **state,
+		   enum MHD_RequestTerminationCode reason)
+{
+	AUTO_FREE struct http_request *request = *state;
+
+	(void)connection, (void)reason;
+	if (request && request->response)
+		CALL((struct http_server *)server, MHD_destroy_response)(request->response);
+}
+
+struct error *http_server_create(const struct http_options *options, struct http_server **result)
+{
+	struct http_server *server = *result = xcalloc(1, sizeof(*server));
+	int fd;
+
+	server->options = *options;
+	server->library = dlopen(LIBRARY_NAME, RTLD_LAZY);
+	if (!server->library)
+		return error_advise(error_create("cannot serve HTTP: %s", dlerror()),
+				    "Install libmicrohttpd12.");
+	TRY(listener_open(options->address, options->token || options->is_insecure, &fd,
+			  &server->url));
+	server->daemon = CALL(server, MHD_start_daemon)(
+		MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, server,
+		MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_NOTIFY_COMPLETED, on_end, server,
+		MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+		(size_t)MOST_REQUEST_BYTES, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
+		MHD_OPTION_END);
+	return server->daemon ? NULL :
+				error_create("cannot serve HTTP on %s: %m", options->address);
+}
+
+void http_server_destroy(struct http_server *server)
+{
+	if (!server)
+		return;
+	if (server->daemon) {
+		http_server_work(server);
+		CALL(server, MHD_stop_daemon)(server->daemon);
+	}
+	free(server->url);
+	free(server);
+}
+
+const char *http_server_url(const struct http_server *server)
+{
+	return server->url;
+}
+
+int http_server_fd(const struct http_server *server)
+{
+	return CALL(server, MHD_get_daemon_info)(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)
+		->epoll_fd;
+}
+
+uint64_t http_server_work(struct http_server *server)
+{
+	MHD_UNSIGNED_LONG_LONG wait_ms;
+
+	CALL(server, MHD_run)(server->daemon);
+	if (CALL(server, MHD_get_timeout)(server->daemon, &wait_ms) != MHD_YES)
+		return UINT64_MAX;
+	return clock_now() + wait_ms * MILLISECOND;
+}

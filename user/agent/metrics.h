@@ -1,0 +1,14 @@
+/* The agent's figures, as Prometheus reads them. No label holds text that a process chose. */
+#pragma once
+
+#include "capture/account.h"
+
+struct metrics {
+	const struct account *closed; /* the windows that were taken */
+	const struct profile *open;   /* as recorder_peek() gives it */
+	bool sums_time;
+	struct recorder_cost cost;
+};
+
+/* An output_writer, for a struct metrics. */
+struct error *metrics_write(FILE *stream, const void *metrics);
