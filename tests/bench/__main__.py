@@ -12,13 +12,13 @@ from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 
-from tests.bench import annotating, bpf, counting, pictures, reading, table
+from tests.bench import always_on, annotating, bpf, counting, pictures, reading, table
 from tests.bench.measure import measuring
 from tests.bench.tools import Bpfprof, Bpftrace, Perf
 from tests.bench.workloads import WORKLOADS
 
 TOOL_NAMES = ("bpfprof", "bpftrace", "perf")
-PARTS = ("recording", "reading", "pictures", "counting", "annotating")
+PARTS = ("recording", "reading", "pictures", "counting", "annotating", "always-on")
 # What a sample costs drifts with the machine's state, so the BPF tools sample at the same time.
 TOOL_GROUPS = (("bpfprof", "bpftrace"), ("perf",))
 
@@ -28,6 +28,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--parts", nargs="+", choices=PARTS, default=PARTS)
     add("--stacks", type=int, default=100_000, help="in the profile that is read (default: 100000)")
+    add("--churn-minutes", type=float, default=20, help="for always-on (default: 20)")
     add("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     add("--tools", nargs="+", choices=TOOL_NAMES, default=TOOL_NAMES)
     add("--seconds", type=float, default=10, help="length of a run (default: 10)")
@@ -86,7 +87,7 @@ def benchmark_recording(arguments: argparse.Namespace) -> str:
 
 def main() -> None:
     arguments = parse_arguments()
-    modules = (reading, pictures, counting, annotating)
+    modules = (reading, pictures, counting, annotating, always_on)
     benchmarks = dict(zip(PARTS, (benchmark_recording, *(module.benchmark for module in modules))))
     try:
         for part in arguments.parts:

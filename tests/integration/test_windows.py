@@ -41,9 +41,9 @@ def read(bpfprof, *files):
 
 def test_windows_sum_to_the_whole(bpfprof, waits, tmp_path):
     flags = ["-e", "page-faults", "-c", 10, "--interval=100ms", "--output-dir", tmp_path]
-    result = bpfprof.run(*flags, "--", "taskset", "-c", 0, waits, "faults", 150)
+    result = bpfprof.run(*flags, "--", "taskset", "-c", 0, waits, "faults", 100)
     assert result.returncode == 0 and len(files_in(tmp_path)) > 2
-    assert read(bpfprof, *files_in(tmp_path)).under("touch").samples == pytest.approx(45000, abs=2)
+    assert read(bpfprof, *files_in(tmp_path)).under("touch").samples == pytest.approx(30000, abs=2)
 
 
 def test_a_long_wait_is_split_between_windows(bpfprof, waits, tmp_path):
@@ -115,6 +115,6 @@ def test_max_overhead_lowers_the_rate_and_says_so(bpfprof, busy):
 
 
 def test_a_stack_with_no_room_under_max_memory_is_counted(bpfprof, build):
-    run = bpfprof.record("-F", 9999, "--max-memory=32M", "--", build("paths.c"), 3)
+    run = bpfprof.record("-F", 19999, "--max-memory=32M", "--", build("paths.c"), 3)
     assert run.stats["lost"]["memory_limit"] > 0 and "--max-memory" in run.stderr
-    expect_count(run.profile.samples + run.lost, 3 * 9999)
+    expect_count(run.profile.samples + run.lost, 3 * 19999)

@@ -16,7 +16,7 @@
 #define LOADER_NICENESS (-10)
 #define SLOW_RATE 250
 /* Of --max-memory. */
-#define MAP_SHARE 0.5
+#define MAP_SHARE 0.35
 
 /* We hold a descriptor for each mapped file and a few for each CPU. */
 static void allow_many_descriptors(void)
