@@ -63,6 +63,10 @@ int on_sample(struct bpf_perf_event_data *context)
 	sample->weight = cpu_counters->period ?: context->sample_period;
 	read_kernel_stack(context, sample);
 	read_extras(context, sample);
+	if (settings.accesses) {
+		sample->record.origin.access = cpu_counters->access;
+		sample->extras.precise_pc = cpu_counters->access_pc;
+	}
 	/* A precise event's pc is older than its other registers, so its walk is the interrupt's.
 	 */
 	take_user_stack(sample, task, process,

@@ -59,8 +59,9 @@ struct sampler_settings {
 	__u8 kernel_stacks;
 	__u8 idle;
 	__u8 precise;
-	__u8 waits; /* time off the CPU is summed */
-	__u8 timed; /* the programs time themselves */
+	__u8 accesses; /* lines.bpf.c runs first, and hands each sample over */
+	__u8 waits;    /* time off the CPU is summed */
+	__u8 timed;    /* the programs time themselves */
 	char comm[COMM_SIZE];
 };
 
@@ -115,6 +116,7 @@ struct sample_origin {
 	__u32 pid;
 	__u32 tid;
 	__u64 cgroup;
+	__u64 access; /* the number that lines.bpf.c gave it; else 0 */
 	char comm[COMM_SIZE] __attribute__((aligned(8)));
 	char process[COMM_SIZE];
 };
@@ -204,6 +206,7 @@ struct cpu_counters {
 	__u64 left;
 	__u64 period; /* set by the loader, for events whose samples report a stale one */
 	__u64 busy_ns;
+	__u64 access, access_pc; /* of the sample that is being handed over */
 	__u64 lost[LOSS_REASON_COUNT];
 } __attribute__((aligned(64)));
 

@@ -207,7 +207,7 @@ static __always_inline enum unwind_status walk_run(struct walk *walk,
 	if (settings.method == UNWIND_COPY && shared.loader_pid)
 		return STACK_NEEDS_LOADER;
 	bpf_loop(is_32_bit ? 1 : UNWIND_MAX_DEPTH + 1, walk_next, &context, 0);
-	if (settings.precise && extras->precise_pc && walk->state.depth) {
+	if ((settings.precise || settings.accesses) && extras->precise_pc && walk->state.depth) {
 		const struct cached_rule *leaf = find_rule(walk, extras->precise_pc);
 
 		if (!leaf) {

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <linux/perf_event.h>
 #include <linux/types.h>
 
 #define PF_EXITING 0x4
@@ -78,6 +79,16 @@ struct bpf_iter_meta {
 struct bpf_iter__task {
 	struct bpf_iter_meta *meta;
 	struct task_struct *task;
+};
+
+struct perf_sample_data {
+	__u64 sample_flags;
+	union perf_sample_weight weight;
+	union perf_mem_data_src data_src;
+};
+
+struct bpf_perf_event_data_kern {
+	struct perf_sample_data *data;
 };
 
 struct vm_unmapped_area_info {

@@ -12,13 +12,13 @@ from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 
-from tests.bench import always_on, annotating, bpf, counting, pictures, reading, table
+from tests.bench import always_on, annotating, bpf, contention, counting, pictures, reading, table
 from tests.bench.measure import measuring
 from tests.bench.tools import Bpfprof, Bpftrace, Perf
 from tests.bench.workloads import WORKLOADS
 
 TOOL_NAMES = ("bpfprof", "bpftrace", "perf")
-PARTS = ("recording", "reading", "pictures", "counting", "annotating", "always-on")
+PARTS = ("recording", "reading", "pictures", "counting", "annotating", "contention", "always-on")
 # What a sample costs drifts with the machine's state, so the BPF tools sample at the same time.
 TOOL_GROUPS = (("bpfprof", "bpftrace"), ("perf",))
 
@@ -33,12 +33,16 @@ def parse_arguments() -> argparse.Namespace:
     add("--tools", nargs="+", choices=TOOL_NAMES, default=TOOL_NAMES)
     add("--seconds", type=float, default=10, help="length of a run (default: 10)")
     add("--rounds", type=int, default=3, help="runs of each tool on each workload (default: 3)")
+    add("--runs", type=int, default=20, help="of each contention workload (default: 20)")
+    add("--run-seconds", type=float, default=2, help="length of each of those (default: 2)")
     add("--flags", type=shlex.split, default=[], help="for bpfprof, as in --flags='--unwind fp'")
     add("--json", type=Path, metavar="FILE", help="also save every measurement")
     add("--keep", type=Path, metavar="FOLDER", help="also save each tool's last output")
     arguments = parser.parse_args()
     if min(arguments.seconds, arguments.rounds, arguments.stacks) <= 0:
         parser.error("--seconds, --rounds and --stacks must be above 0")
+    if min(arguments.runs, arguments.run_seconds) <= 0:
+        parser.error("--runs and --run-seconds must be above 0")
     return arguments
 
 
@@ -87,7 +91,7 @@ def benchmark_recording(arguments: argparse.Namespace) -> str:
 
 def main() -> None:
     arguments = parse_arguments()
-    modules = (reading, pictures, counting, annotating, always_on)
+    modules = (reading, pictures, counting, annotating, contention, always_on)
     benchmarks = dict(zip(PARTS, (benchmark_recording, *(module.benchmark for module in modules))))
     try:
         for part in arguments.parts:

@@ -71,3 +71,12 @@
 #define LIKELY_STALL_SHARE 0.10
 #define WARM_INSTRUCTION_SHARE 0.005
 #define HOT_LOOP_SHARE 0.02
+
+/* c2c */
+#define LINE_LEAST_SHARE 0.05	    /* of the cost of all contended lines */
+#define LINE_LEAST_STALL_SHARE 0.01 /* of the target's samples */
+#define LINE_FEWEST_TRANSFERS 3	    /* HITM or peer samples */
+#define FEWEST_MEETINGS 4
+#define MEETINGS_TO_CHANCE 0.4 /* about 1 under contention, and 0.04 for turns of a second */
+#define FEWEST_MET_BURSTS 2
+#define MET_BURST_SHARE 0.15

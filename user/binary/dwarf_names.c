@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "binary/data_names.h"
 #include "binary/dwarf_split.h"
 #include "binary/dwarf_unit.h"
 
@@ -43,19 +44,26 @@ static void hide_section(struct elf_section section)
  * libdw would inflate every section that it knows, to any size, and follow .gnu_debugaltlink
  * wherever it points. It gets to see only what naming needs, already unpacked.
  */
-static Dwarf *open_dwarf(const struct elf_file *file)
+static Dwarf *open_dwarf(const struct elf_file *file, enum query_subject subject)
 {
 	static const char *const wanted[] = {
 		"info",	  "abbrev",   "str",  "str_offsets", "addr",
 		"ranges", "rnglists", "line", "line_str",    "types"
 	};
-	static const char *const unwanted[] = { "aranges", "loc",      "loclists", "macinfo",
-						"macro",   "pubnames", "frame" };
+	static const char *const unwanted[] = { "aranges", "macinfo", "macro", "pubnames",
+						"frame" };
+	static const char *const for_fields[] = { "loc", "loclists" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
 		struct elf_section section = debug_section(file, wanted[i]);
 
 		if (!elf_file_section_bytes(file, section).left)
+			hide_section(section);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(for_fields); i++) {
+		struct elf_section section = debug_section(file, for_fields[i]);
+
+		if (subject != SUBJECT_FIELDS || !elf_file_section_bytes(file, section).left)
 			hide_section(section);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(unwanted); i++)
@@ -113,12 +121,13 @@ static void name_units(struct dwarf_reader *reader, Dwarf *dwarf)
 	}
 }
 
-void dwarf_names_add(const struct elf_file *file, const char *path,
+void dwarf_names_add(const struct elf_file *file, const char *path, const struct elf_file *binary,
 		     const struct debug_search *search)
 {
 	AUTO(debug_file) shared = debug_finder_find_shared(search, file, path);
-	CLEANUP(cleanup_dwarf) Dwarf *shared_dwarf = shared ? open_dwarf(shared->elf) : NULL;
-	CLEANUP(cleanup_dwarf) Dwarf *dwarf = open_dwarf(file);
+	CLEANUP(cleanup_dwarf)
+	Dwarf *shared_dwarf = shared ? open_dwarf(shared->elf, SUBJECT_CODE) : NULL;
+	CLEANUP(cleanup_dwarf) Dwarf *dwarf = open_dwarf(file, search->query->subject);
 	struct dwarf_reader reader = { .file = file, .search = search };
 
 	if (!dwarf) {
@@ -128,6 +137,12 @@ void dwarf_names_add(const struct elf_file *file, const char *path,
 	}
 	if (shared_dwarf)
 		dwarf_setalt(dwarf, shared_dwarf);
+	if (search->query->subject == SUBJECT_VARIABLES)
+		data_names_add_variables(dwarf, search);
+	if (search->query->subject == SUBJECT_FIELDS)
+		data_names_add_fields(dwarf, binary, search);
+	if (search->query->subject != SUBJECT_CODE)
+		return;
 	reader.sections = (struct line_sections){
 		.lines = elf_file_section_bytes(file, debug_section(file, "line")),
 		.line_strings = elf_file_section_bytes(file, debug_section(file, "line_str")),

@@ -1,5 +1,6 @@
 #include "binary/file_names.h"
 
+#include "binary/data_names.h"
 #include "binary/dwarf_names.h"
 #include "binary/elf_symbols.h"
 #include "binary/go_names.h"
@@ -92,9 +93,10 @@ static void finish_place(struct sources *sources, const struct symbol *symbol,
 static void add_dwarf(const struct sources *sources, const struct debug_search *search)
 {
 	if (sources->separate && dwarf_is_in(sources->separate->elf))
-		dwarf_names_add(sources->separate->elf, sources->separate->path, search);
+		dwarf_names_add(sources->separate->elf, sources->separate->path, sources->binary,
+				search);
 	else if (sources->binary && dwarf_is_in(sources->binary))
-		dwarf_names_add(sources->binary, sources->query->path, search);
+		dwarf_names_add(sources->binary, sources->query->path, sources->binary, search);
 }
 
 /* Names the places that are neither Go nor PLT stubs. */
@@ -120,6 +122,17 @@ static void name_the_rest(struct sources *sources, const struct debug_search *se
 			     code_names_place(names, rest.items[i]), names);
 }
 
+static void name_data(const struct sources *sources, const struct debug_search *search)
+{
+	if (!sources->binary || sources->depth == NAMING_OWN_SYMBOLS)
+		return;
+	if (sources->depth == NAMING_WITH_DWARF)
+		add_dwarf(sources, search);
+	if (sources->query->subject == SUBJECT_VARIABLES)
+		data_names_add_symbols(sources->separate ? sources->separate->elf : sources->binary,
+				       search);
+}
+
 struct code_names *file_names_resolve(const struct file_query *query, enum naming_depth depth,
 				      struct debug_finder *finder)
 {
@@ -132,6 +145,10 @@ struct code_names *file_names_resolve(const struct file_query *query, enum namin
 		return names;
 	if (depth != NAMING_OWN_SYMBOLS && (error || !dwarf_is_in(sources.binary)))
 		sources.separate = debug_finder_find(&search, sources.binary);
+	if (query->subject != SUBJECT_CODE) {
+		name_data(&sources, &search);
+		return names;
+	}
 	if (depth != NAMING_OWN_SYMBOLS && !error) {
 		sources.embedded =
 			sources.separate ? NULL : debug_file_unpack_embedded(sources.binary);

@@ -6,6 +6,13 @@
 
 #include "binary/code_names.h"
 
+/* What the addresses are of. data_names.h says what the last two give. */
+enum query_subject {
+	SUBJECT_CODE,
+	SUBJECT_VARIABLES,
+	SUBJECT_FIELDS,
+};
+
 /* The descriptors and strings are borrowed. */
 struct file_query {
 	int fd;		      /* -1 when only a debug file can be had */
@@ -13,7 +20,8 @@ struct file_query {
 	const char *path;     /* "[vdso]" for the vDSO */
 	const char *build_id; /* hexadecimal; used when `fd` is -1 */
 	struct address_list addresses; /* as linked */
-	bool symbols_only;	       /* spare the DWARF */
+	enum query_subject subject;
+	bool symbols_only; /* spare the DWARF */
 };
 
 /* Each level leaves out what the one before may have died of. */

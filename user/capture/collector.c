@@ -233,6 +233,12 @@ static uint32_t add_task(struct collector *collector, const struct sample_origin
 		.container = profile_add_string(profile, container ?: ""),
 	};
 
+	/* The number stands in until access_labels_apply(). */
+	if (origin->access) {
+		AUTO_FREE char *number = xasprintf("%llu", origin->access);
+
+		task.access[LABEL_ACCESS] = profile_add_string(profile, number);
+	}
 	vector_push(&collector->tasks, profile_add_task(profile, task));
 	return *vector_last(&collector->tasks);
 }

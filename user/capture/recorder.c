@@ -56,7 +56,7 @@ static struct sampler_options settle_sampler_options(const struct recorder *reco
 
 	sampler.map_budget = (uint64_t)((double)options->max_memory * MAP_SHARE);
 	sampler.counter_count = ticker_counters(recorder->ticker)->count;
-	sampler.precise = event->precision;
+	sampler.precise |= event->precision > 0;
 	sampler.waits = options->time != TIME_ON_CPU;
 	sampler.is_slow = event->frequency && event->frequency < SLOW_RATE && !sampler.waits;
 	sampler.timed = options->is_timed || options->max_overhead;

@@ -31,6 +31,7 @@ static struct sampler_settings make_settings(const struct sampler_options *optio
 		.kernel_stacks = !options->no_kernel_stacks,
 		.idle = options->idle,
 		.precise = options->precise,
+		.accesses = options->accesses,
 		.waits = options->waits,
 		.timed = options->timed,
 	};

@@ -22,7 +22,8 @@ struct sampler_options {
 	bool no_user_stacks;
 	bool no_kernel_stacks;
 	bool idle;
-	bool verbose; /* lets libbpf print */
+	bool accesses; /* an access sampler hands the samples over */
+	bool verbose;  /* lets libbpf print */
 
 	/* The recorder works these out. */
 	uint64_t map_budget; /* bytes */

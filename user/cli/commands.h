@@ -21,6 +21,8 @@ struct error *diff_command(struct invocation *invocation);
 struct error *annotate_command(struct invocation *invocation);
 struct error *stat_command(struct invocation *invocation);
 struct error *scaling_command(struct invocation *invocation);
+struct error *c2c_command(struct invocation *invocation);
+struct error *mem_command(struct invocation *invocation);
 struct error *list_command(struct invocation *invocation);
 struct error *serve_command(struct invocation *invocation);
 struct error *start_command(struct invocation *invocation);

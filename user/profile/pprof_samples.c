@@ -209,6 +209,8 @@ void pprof_samples_read(struct pprof_reader *reader, struct cursor message)
 	charge(reader, size);
 	if (reader->error || (!reader->comments.is_ours && !sample.count))
 		return;
+	if (!reader->comments.is_ours)
+		memset(labels.task.access, 0, sizeof(labels.task.access));
 	sample.task = profile_add_task(reader->profile, labels.task);
 	sample.truncated = reader->comments.is_ours ? labels.truncated : 0;
 	sample.stack = profile_add_stack(reader->profile, reader->stack.items, reader->stack.count);

@@ -55,14 +55,34 @@ struct profile_location {
 	uint32_t line_count;
 };
 
+/* What a sample says of the memory that it was accessing. accesses.h reads and writes these. */
+enum access_label {
+	LABEL_ACCESS,
+	LABEL_ADDRESS,
+	LABEL_CACHE_LINE,
+	LABEL_VARIABLE,
+	LABEL_FIELD,
+	LABEL_REGION,
+	LABEL_WIDTH,
+	LABEL_CPU,
+	LABEL_NODE,
+	LABEL_LEVEL,
+	LABEL_LOCKED,
+	LABEL_LATENCY,
+	LABEL_HITS,
+	LABEL_MEETINGS,
+	ACCESS_LABEL_COUNT,
+};
+
 /* Who was running. Zero means unknown. */
 struct profile_task {
 	uint32_t pid;
 	uint32_t tid;
-	uint32_t comm;	    /* string: the thread's name */
-	uint32_t process;   /* string: the main thread's name */
-	uint32_t cgroup;    /* string */
-	uint32_t container; /* string */
+	uint32_t comm;			     /* string: the thread's name */
+	uint32_t process;		     /* string: the main thread's name */
+	uint32_t cgroup;		     /* string */
+	uint32_t container;		     /* string */
+	uint32_t access[ACCESS_LABEL_COUNT]; /* strings */
 };
 
 struct profile_sample {

@@ -117,6 +117,8 @@ static void copy_sample(struct profile_merger *merger, struct profile_sample sam
 	task.process = copy_string(merger, task.process);
 	task.cgroup = copy_string(merger, task.cgroup);
 	task.container = copy_string(merger, task.container);
+	for (size_t i = 0; task.access[LABEL_ACCESS] && i < ACCESS_LABEL_COUNT; i++)
+		task.access[i] = copy_string(merger, task.access[i]);
 	sample.task = profile_add_task(merger->whole, task);
 	sample.stack = profile_add_stack(merger->whole, merger->stack.items, stack.depth);
 	sample.truncated = copy_string(merger, sample.truncated);

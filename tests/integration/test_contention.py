@@ -1,0 +1,166 @@
+"""c2c and mem, on two threads whose sharing is known."""
+
+import gzip
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from tests.support.sharing import CASES, HEAP_PAIR, PAIR, Case, names_on, run_c2c
+
+SECONDS = 1.5
+# Threads that take turns with other programs do not fight with each other.
+LEAST_TOGETHER = 0.5
+ATOMIC = CASES[0]
+MORE_CASES = [
+    Case("slots", "false-sharing", frozenset({"slots[1][2].hits", "slots[1][3].hits"})),
+    Case("mailbox", "shared-data", frozenset({"pair.left"})),
+    Case("processes", "false-sharing", HEAP_PAIR),
+    Case("forked"),
+]
+
+
+@pytest.fixture(scope="module")
+def sharing(bpfprof, build):
+    return build("sharing.c", "-pthread")
+
+
+def report_of(program, case, *flags):
+    """A wrong answer is excused only when there was hardly a fight to find."""
+    outcome = run_c2c(program, case, SECONDS, *flags)
+    if case.verdict and not case.is_answered_by(outcome.report):
+        if outcome.together < LEAST_TOGETHER:
+            pytest.skip(f"the threads ran together for only {outcome.together:.0%} of the time")
+    assert case.is_answered_by(outcome.report), json.dumps(outcome.report, indent=1)
+    return outcome.report
+
+
+@pytest.fixture(scope="module")
+def saved(sharing, public_folder):
+    """A recording of false sharing, and what c2c said when it made it."""
+    path = public_folder / "lines.pb.gz"
+    return path, report_of(sharing, ATOMIC, "-o", path)
+
+
+def as_json(result):
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+@pytest.mark.parametrize("case", CASES[1:] + MORE_CASES, ids=lambda case: case.name)
+def test_a_scenario_gets_its_verdict(sharing, case):
+    report = report_of(sharing, case)
+    assert report["samples"] > 100
+    kind = "false-sharing" if case.verdict == "false-sharing" else "true-sharing"
+    assert all(line["kind"] == kind for line in report["lines"])
+
+
+def test_each_access_has_its_thread_cpu_source_and_stack(saved):
+    report = saved[1]
+    assert report["method"] == "timer"
+    left, right = report["lines"][0]["accesses"]
+    assert (left["offset"], right["offset"], left["width"]) == (0, 8, 8)
+    assert left["tid"] != right["tid"] and left["cpus"] != right["cpus"]
+    assert left["write"] and left["operation"] == "atomic add" and left["transfers"] is None
+    assert left["stack"][:2] == ["add_left_atomically", "work"] and "main" in left["stack"]
+    with open(right["file"]) as source:
+        assert "BATCH_OF(add_right_atomically" in source.readlines()[right["line"] - 1]
+
+
+def test_atomics_are_found_without_watchpoints(sharing):
+    report = report_of(sharing, ATOMIC, "--no-watchpoints")
+    assert report["lines"][0]["evidence"]["bursts"] == 0
+    assert "Without watchpoints" in report["limits"]
+
+
+def test_symbols_name_variables_without_dwarf(bpfprof, build):
+    program = build("sharing.c", "-pthread", "-g0", "-no-pie")
+    report_of(program, Case("atomic", "false-sharing", frozenset({"pair", "pair+0x8"})))
+
+
+def test_dwarf_from_clang_names_variables(bpfprof, build, need):
+    report_of(build("sharing.c", "-pthread", compiler=need("clang")), ATOMIC)
+
+
+def test_a_running_process_is_watched_and_left_unharmed(bpfprof, sharing, start_busy):
+    process = start_busy(sharing, "atomic", "2.5", stdout=subprocess.DEVNULL)
+    rows = as_json(bpfprof.run("mem", "--method=timer", "--json", "-p", process.pid, "0.5"))["rows"]
+    assert {row["variable"] for row in rows[:2]} == PAIR
+    assert as_json(bpfprof.run("c2c", "--json", "-p", process.pid, "0.5"))["samples"] > 0
+    assert process.wait(30) == 0
+
+
+def test_a_saved_recording_gives_the_same_report(bpfprof, saved):
+    path, report = saved
+    assert as_json(bpfprof.run("c2c", "--json", "-i", path)) == report
+    assert b"data_address" in gzip.decompress(path.read_bytes())
+    assert as_json(bpfprof.run("report", "--json", path))["samples"] == report["samples"]
+
+
+def test_the_text_draws_the_line_and_gives_the_remedy(bpfprof, saved):
+    text = bpfprof.run("c2c", "-i", saved[0]).stdout
+    assert re.search(r"^  W{8}( \.{8}){7} \d+$", text, re.M), text
+    assert re.search(r"^  \.{8} W{8}( \.{8}){6} \d+$", text, re.M), text
+    assert "Pad or align" in text and "HITM" not in text
+
+
+def test_focus_picks_lines_by_variable_or_function(bpfprof, saved):
+    def lines(pattern):
+        return as_json(bpfprof.run("c2c", "--json", "-i", saved[0], "--focus", pattern))["lines"]
+
+    assert names_on(lines(r"pair\.right")[0]) == names_on(lines("^work$")[0]) == PAIR
+    assert lines("elsewhere") == []
+
+
+@pytest.mark.parametrize("command", ["c2c", "mem"])
+def test_a_page_keeps_names_as_text(bpfprof, saved, tmp_path, command):
+    hostile, page = tmp_path / "hostile.pb", tmp_path / "page.html"
+    hostile.write_bytes(gzip.decompress(saved[0].read_bytes()).replace(b"pair.left", b"<img a=b>"))
+    assert bpfprof.run(command, "-i", hostile, "-o", page).returncode == 0
+    assert "&lt;img a=b&gt;" in page.read_text() and "<img" not in page.read_text()
+
+
+def test_mem_without_a_pmu_says_what_it_shows(bpfprof, saved):
+    text = bpfprof.run("mem", "-i", saved[0], "--sort", "variable").stdout
+    assert "pair.left" in text and "stalled" in text and "page-faults" in text
+
+
+def test_the_hardware_program_places_every_page_fault(bpfprof, sharing):
+    flags = ["-e", "page-faults", "--sort", "variable,sym", "--json"]
+    report = as_json(bpfprof.run("mem", *flags, "--", sharing, "faults", "0.3"))
+    (row,) = (row for row in report["rows"] if row["variable"] == "pages[]")
+    assert (row["sym"], row["samples"], row["latency_cycles"]) == ("touch_pages", 255, None)
+    placed = sum(row["samples"] for row in report["rows"])
+    assert placed + sum(report["unplaced"].values()) == report["samples"]
+
+
+@pytest.mark.parametrize(
+    "arguments, status, words",
+    [
+        (["c2c", "--method=timer", "-e", "page-faults"], 2, "takes no --event"),
+        (["c2c", "--focus", "(", "--", "true"], 2, "not a regular expression"),
+        (["c2c", "-i", "x.pb.gz", "--", "true"], 2, "takes no target"),
+        (["c2c", "-e", "page-faults", "--", "true"], 1, "cannot show contention"),
+        (["mem", "-e", "cpu-clock", "--", "true"], 2, "no data address"),
+        (["mem", "--sort", "colour"], 2, "--sort"),
+        (["mem", "-i", "-"], 1, "has no data addresses"),
+    ],
+)
+def test_a_wrong_request_is_refused(bpfprof, arguments, status, words):
+    result = bpfprof.run(*arguments, input="app;main 1\n")
+    assert result.returncode == status and words in result.stderr, result.stderr
+
+
+def test_the_top_line_is_that_of_perf_c2c(bpfprof, build, tmp_path):
+    workload = ["--", build("sharing.c", "-pthread", "-no-pie"), "atomic", "2"]
+    ours = bpfprof.run("c2c", "--method=hardware", "--json", *workload)
+    if ours.returncode != 0:
+        assert "--method timer" in ours.stderr
+        pytest.skip(ours.stderr.splitlines()[0])
+    perf = [shutil.which("perf") or pytest.skip("perf is not installed"), "c2c"]
+    subprocess.run([*perf, "record", "-u", *workload], cwd=tmp_path, check=True)
+    theirs = subprocess.check_output([*perf, "report", "--stdio"], cwd=tmp_path, text=True)
+    top = re.search(r"^\s+0\s+(0x[0-9a-f]+)", theirs, re.M) or pytest.skip("perf saw no HITM")
+    assert as_json(ours)["lines"][0]["address"] == top[1]

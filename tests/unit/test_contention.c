@@ -1,0 +1,250 @@
+/* Data sources, recipes and verdicts, on made-up input. */
+#include <elf.h>
+
+#include "analysis/contention.h"
+#include "analysis/memory_costs.h"
+#include "capture/line_book.h"
+#include "cmocka_all.h"
+
+#define RSI 4
+#define RDI 5
+
+static void published_data_sources_get_their_classes(void **state)
+{
+	static const struct {
+		uint64_t value;
+		enum memory_level level;
+		unsigned int flags;
+	} cases[] = {
+		{ 0x10268100142, LEVEL_L1, SOURCE_LOADS },
+		{ 0x1026a100142, LEVEL_L1, SOURCE_LOADS | SOURCE_LOCKS },
+		{ 0x11868100242, LEVEL_FILL_BUFFER, SOURCE_LOADS },
+		{ 0x10468100442, LEVEL_L2, SOURCE_LOADS },
+		{ 0x10668100842, LEVEL_L3, SOURCE_LOADS },
+		{ 0x1810668800842, LEVEL_LOCAL_HITM, SOURCE_LOADS },
+		{ 0x2011a68101042, LEVEL_LOCAL_RAM, SOURCE_LOADS },
+		{ 0x1e05080184, LEVEL_L1_MISS, SOURCE_STORES },
+		{ 0x49080142, LEVEL_L1, SOURCE_LOADS },
+		{ 0x49080442, LEVEL_L2, SOURCE_LOADS },
+		{ 0x51080242, LEVEL_FILL_BUFFER, SOURCE_LOADS },
+		{ 0x629800842, LEVEL_LOCAL_HITM, SOURCE_LOADS },
+		{ 0x83649808042, LEVEL_REMOTE_HITM, SOURCE_LOADS },
+		{ 0x1e05080021, LEVEL_UNKNOWN, 0 },
+		{ 0x8688000842, LEVEL_LOCAL_PEER, SOURCE_LOADS },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		assert_int_equal(data_source_classify(cases[i].value).level, cases[i].level);
+		assert_int_equal(data_source_classify(cases[i].value).flags, cases[i].flags);
+	}
+}
+
+#define CODE_START 0x1000
+#define SITE(machine, bytes, offset, mode) site_in(machine, bytes, sizeof(bytes) - 1, offset, mode)
+
+static struct access_site site_in(unsigned int machine, const char *bytes, size_t size,
+				  size_t offset, enum site_mode mode)
+{
+	AUTO(decoder) decoder = NULL;
+
+	assert_null(decoder_create(machine, &decoder));
+
+	AUTO(function_code) code =
+		function_code_decode(decoder, cursor_over(bytes, size), CODE_START);
+
+	return access_site_find(code, CODE_START + offset, mode);
+}
+
+static void a_recipe_gives_the_address_of_the_instruction_before(void **state)
+{
+	/* lock addq $1,0x10(%rdi,%rsi,8); ret */
+	struct access_site site =
+		SITE(EM_X86_64, "\xf0\x48\x83\x44\xf7\x10\x01\xc3", 7, SITE_STALLED);
+	struct unwind_state sample = { .pc = 0x555007, .registers = { [RDI] = 0x7000, [RSI] = 3 } };
+
+	(void)state;
+	assert_int_equal(site.kind, ACCESS_ATOMIC_ADD);
+	assert_int_equal(site.width, 8);
+	assert_int_equal(site.recipe.distance, -7);
+	assert_int_equal(recipe_address(&site.recipe, &sample, 0), 0x7028);
+
+	/* mov 0x100(%rip),%rax; ret */
+	site = SITE(EM_X86_64, "\x48\x8b\x05\x00\x01\x00\x00\xc3", 7, SITE_STALLED);
+	assert_int_equal(recipe_address(&site.recipe, &sample, 0), 0x555107);
+
+	/* ldr x1,[x0],#8; ret */
+	site = SITE(EM_AARCH64, "\x01\x84\x40\xf8\xc0\x03\x5f\xd6", 4, SITE_STALLED);
+	sample.registers[0] = 0x9008;
+	assert_true(site.recipe.flags & RECIPE_IS_USABLE);
+	assert_int_equal(recipe_address(&site.recipe, &sample, 0), 0x9000);
+}
+
+static void no_address_is_guessed(void **state)
+{
+	(void)state;
+	/* mov (%rax),%rax; ret */
+	assert_false(SITE(EM_X86_64, "\x48\x8b\x00\xc3", 3, SITE_STALLED).recipe.flags &
+		     RECIPE_IS_USABLE);
+	/* je 1f; incq (%rdi); 1: ret */
+	assert_false(SITE(EM_X86_64, "\x74\x03\x48\xff\x07\xc3", 5, SITE_STALLED).recipe.flags &
+		     RECIPE_IS_USABLE);
+	/* call *(%rdi); ret */
+	assert_false(SITE(EM_X86_64, "\xff\x17\xc3", 2, SITE_STALLED).recipe.flags &
+		     RECIPE_IS_USABLE);
+}
+
+static void atomics_are_told_apart(void **state)
+{
+	(void)state;
+	/* xchg %ecx,(%rdi); then test %ecx,%ecx, or not; ret */
+	assert_int_equal(SITE(EM_X86_64, "\x87\x0f\x85\xc9\xc3", 0, SITE_AT).kind,
+			 ACCESS_TEST_AND_SET);
+	assert_int_equal(SITE(EM_X86_64, "\x87\x0f\xc3", 0, SITE_AT).kind, ACCESS_STORE);
+	/* ldxr x1,[x0]; then add x1,x1,#1, or not; stxr w2,x1,[x0] */
+	assert_int_equal(
+		SITE(EM_AARCH64, "\x01\x7c\x5f\xc8\x21\x04\x00\x91\x01\x7c\x02\xc8", 0, SITE_AT)
+			.kind,
+		ACCESS_ATOMIC_ADD);
+	assert_int_equal(SITE(EM_AARCH64, "\x01\x7c\x5f\xc8\x01\x7c\x02\xc8", 0, SITE_AT).kind,
+			 ACCESS_TEST_AND_SET);
+}
+
+/* Two threads on two CPUs, each there in `length` windows out of twice as many. */
+static struct line_meetings meetings_of_turns(uint32_t length, uint32_t shift)
+{
+	CLEANUP(line_book_deinit) struct line_book book = {};
+
+	vector_push(&book.lines, (struct cache_line){});
+	for (uint32_t window = 0; window < 400; window++) {
+		for (uint32_t side = 0; side < 2; side++) {
+			struct known_access access = { .key = { .tid = 1 + side, .cpu = side },
+						       .line = 1,
+						       .watched_kind = ACCESS_STORE };
+
+			if ((window + side * shift) / length % 2 == 0)
+				line_book_visit(&book, &access, 1 + window);
+		}
+	}
+	return cache_line_meetings(book.lines.items);
+}
+
+static void writers_that_take_turns_meet_less_than_by_chance(void **state)
+{
+	(void)state;
+	assert_int_equal(meetings_of_turns(100, 100).windows, 0);
+	assert_float_equal(meetings_of_turns(100, 100).by_chance, 100, 0.01);
+	assert_int_equal(meetings_of_turns(100, 0).windows, 200);
+}
+
+static void add(struct profile *profile, uint32_t tid, double count, struct access access)
+{
+	AUTO_FREE char *line = xasprintf("%lu", access.address / LINE_BYTES);
+	uint32_t task = profile_add_task(profile, (struct profile_task){ .tid = tid });
+
+	access.line = profile_add_string(profile, line);
+	access.width = 8;
+	profile_add_sample(profile,
+			   (struct profile_sample){ .task = access_add_task(profile, task, &access),
+						    .stack = profile_add_stack(profile, &task, 0),
+						    .count = count });
+}
+
+static struct profile *hardware_profile(void)
+{
+	struct profile *profile = profile_create();
+
+	profile_set_fact(profile, PROFILE_FACT_ACCESS_METHOD, "hardware");
+	add(profile, 1, 30,
+	    (struct access){ .address = 0x1000,
+			     .kind = ACCESS_ATOMIC_ADD,
+			     .level = LEVEL_LOCAL_HITM,
+			     .latency = 100 });
+	add(profile, 2, 10,
+	    (struct access){ .address = 0x1000,
+			     .kind = ACCESS_ATOMIC_ADD,
+			     .level = LEVEL_LOCAL_HITM,
+			     .latency = 300 });
+	add(profile, 1, 156,
+	    (struct access){ .address = 0x2000, .kind = ACCESS_LOAD, .level = LEVEL_REMOTE_HITM });
+	add(profile, 2, 5,
+	    (struct access){ .address = 0x2008, .kind = ACCESS_STORE, .level = LEVEL_L1_MISS });
+	add(profile, 1, 4,
+	    (struct access){ .address = 0x3000, .kind = ACCESS_LOAD, .level = LEVEL_LOCAL_PEER });
+	add(profile, 2, 5,
+	    (struct access){ .address = 0x3000, .kind = ACCESS_STORE, .level = LEVEL_L1_MISS });
+	add(profile, 1, 900,
+	    (struct access){ .address = 0x4000, .kind = ACCESS_STORE, .level = LEVEL_L1 });
+	add(profile, 2, 900,
+	    (struct access){ .address = 0x4008, .kind = ACCESS_STORE, .level = LEVEL_L1 });
+	return profile;
+}
+
+static void hardware_lines_are_ranked_by_transfers(void **state)
+{
+	AUTO(profile) profile = hardware_profile();
+	CLEANUP(contention_deinit) struct contention found = {};
+
+	(void)state;
+	contention_find(&found, profile, &(struct access_focus){});
+	assert_int_equal(found.lines.count, 2);
+	assert_int_equal(found.minor, 1);
+	assert_int_equal(found.lines.items[0].address, 0x2000);
+	assert_int_equal(found.lines.items[0].pattern, PATTERN_FALSE_SHARING);
+	assert_float_equal(found.lines.items[0].share, 0.78, 1e-6);
+	assert_int_equal(found.lines.items[1].pattern, PATTERN_COUNTER);
+}
+
+static void latency_is_a_mean_over_the_samples_of_a_level(void **state)
+{
+	AUTO(profile) profile = hardware_profile();
+	CLEANUP(memory_costs_deinit)
+	struct memory_costs costs = { .keys = { { MEMORY_BY_LEVEL }, 1 } };
+
+	(void)state;
+	memory_costs_sum(&costs, profile, &(struct access_focus){});
+	assert_int_equal(costs.rows.count, 5);
+	assert_string_equal(costs.rows.items[2].cells[0], "local HITM");
+	assert_float_equal(costs.rows.items[2].latency / costs.rows.items[2].latency_samples, 150,
+			   1e-6);
+}
+
+static size_t lines_found_with(struct line_meetings meetings)
+{
+	AUTO(profile) profile = profile_create();
+	CLEANUP(contention_deinit) struct contention found = {};
+
+	profile_set_fact(profile, PROFILE_FACT_ACCESS_METHOD, "timer");
+	for (uint32_t side = 0; side < 2; side++)
+		add(profile, 1 + side, 500,
+		    (struct access){ .address = 0x1000 + 8 * side,
+				     .kind = ACCESS_ATOMIC_ADD,
+				     .meetings = meetings });
+	contention_find(&found, profile, &(struct access_focus){});
+	return found.lines.count;
+}
+
+static void stalls_alone_are_no_contention(void **state)
+{
+	(void)state;
+	assert_int_equal(lines_found_with((struct line_meetings){ 90, 100, 0, 0 }), 1);
+	assert_int_equal(lines_found_with((struct line_meetings){ 0, 0, 20, 12 }), 1);
+	assert_int_equal(lines_found_with((struct line_meetings){ 0, 0, 20, 0 }), 0);
+	assert_int_equal(lines_found_with((struct line_meetings){ 40, 1000, 600, 12 }), 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(published_data_sources_get_their_classes),
+		cmocka_unit_test(a_recipe_gives_the_address_of_the_instruction_before),
+		cmocka_unit_test(no_address_is_guessed),
+		cmocka_unit_test(atomics_are_told_apart),
+		cmocka_unit_test(writers_that_take_turns_meet_less_than_by_chance),
+		cmocka_unit_test(hardware_lines_are_ranked_by_transfers),
+		cmocka_unit_test(latency_is_a_mean_over_the_samples_of_a_level),
+		cmocka_unit_test(stalls_alone_are_no_contention),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

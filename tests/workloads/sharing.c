@@ -1,0 +1,278 @@
+/*
+ * `sharing SCENARIO SECONDS [DILUTION]`: two threads, pinned to two CPUs, use memory in a known
+ * way. DILUTION is the number of steps of other work between two accesses. It prints the rounds
+ * done for each second of CPU time, and the share of milliseconds in which both threads ran. It
+ * fails if a count is wrong.
+ */
+#include <pthread.h>
+#include <sched.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "workload.h"
+
+#define ALIGNED __attribute__((aligned(64)))
+#define BATCH 2000
+#define MOST_MILLISECONDS 120000
+
+struct pair {
+	volatile long left;
+	volatile long right;
+} ALIGNED;
+
+struct pair pair;
+struct {
+	volatile long left ALIGNED;
+	char room[128];
+	volatile long right ALIGNED;
+} padded;
+struct {
+	volatile int misses, hits;
+} slots[2][4] ALIGNED;
+volatile long counter[8] ALIGNED;
+volatile int lock[16] ALIGNED;
+volatile char pages[256 << 12] ALIGNED;
+
+struct worker {
+	int side;
+	struct pair *pair;
+	uint64_t noise;
+	long rounds;
+	double cpu_seconds;
+	bool ran[MOST_MILLISECONDS];
+} ALIGNED;
+
+static struct {
+	double began, seconds;
+	long dilution;
+	volatile long *array;
+	size_t array_length;
+	int cpus[2];
+} plan ALIGNED;
+
+static inline uint64_t dilute(uint64_t noise, long steps)
+{
+	for (long i = 0; i < steps; i++)
+		noise = (noise ^ noise >> 7) * 0x9e3779b97f4a7c15;
+	return noise;
+}
+
+/* Defines a function that makes the access BATCH times. */
+#define BATCH_OF(name, access)                                    \
+	FRAME static void name(struct worker *worker)             \
+	{                                                         \
+		struct pair *shared = worker->pair;               \
+		uint64_t noise = worker->noise;                   \
+		long steps = plan.dilution;                       \
+		int side = worker->side;                          \
+		for (int i = 0; i < BATCH; i++) {                 \
+			access;                                   \
+			noise = dilute(noise, steps);             \
+		}                                                 \
+		worker->noise = noise + side + (shared == &pair); \
+		worker->rounds += BATCH;                          \
+	}
+
+#define ATOMIC_ADD(place) __atomic_fetch_add(&(place), 1, __ATOMIC_RELAXED)
+
+static inline void take_and_release(void)
+{
+	while (__atomic_exchange_n(lock, 1, __ATOMIC_ACQUIRE))
+		continue;
+	__atomic_store_n(lock, 0, __ATOMIC_RELEASE);
+}
+
+static inline uint64_t walk(uint64_t noise, int side)
+{
+	size_t half = plan.array_length / 2;
+
+	noise = noise * 6364136223846793005 + 1;
+	plan.array[side * half + (noise >> 24 & (half - 1))]++;
+	return noise;
+}
+
+/* An emulator takes interrupts only at the targets of branches, so here the access is at one. */
+FRAME static void add_one(volatile long *place)
+{
+	(*place)++;
+}
+
+BATCH_OF(add_by_call, add_one(side ? &shared->right : &shared->left))
+BATCH_OF(add_left_atomically, ATOMIC_ADD(shared->left))
+BATCH_OF(add_right_atomically, ATOMIC_ADD(shared->right))
+BATCH_OF(add_left, shared->left++)
+BATCH_OF(add_right, shared->right++)
+BATCH_OF(store_left, shared->left = i)
+BATCH_OF(read_left, noise += shared->left)
+BATCH_OF(read_right, noise += shared->right)
+BATCH_OF(add_to_slot, ATOMIC_ADD(slots[1][2 + side].hits))
+BATCH_OF(count, ATOMIC_ADD(counter[0]))
+BATCH_OF(spin, take_and_release())
+BATCH_OF(add_padded, ATOMIC_ADD(*(side ? &padded.right : &padded.left)))
+BATCH_OF(walk_half, noise = walk(noise, side))
+
+static void take_turns(struct worker *worker)
+{
+	if ((long)(clock_seconds(CLOCK_MONOTONIC) - plan.began) % 2 != worker->side)
+		add_padded(worker);
+	else if (worker->side)
+		add_right_atomically(worker);
+	else
+		add_left_atomically(worker);
+}
+
+FRAME static void touch_pages(struct worker *worker)
+{
+	for (size_t i = 1 << 12; !worker->side && i < sizeof(pages); i += 1 << 12)
+		pages[i] = 1;
+}
+
+enum home {
+	GLOBAL,
+	HEAP,
+	ONE_CPU,
+	SHARED_MEMORY,	/* between two processes, at different addresses */
+	PRIVATE_COPIES, /* two processes, at the same address */
+};
+
+static const struct scenario {
+	const char *name;
+	void (*batches[2])(struct worker *worker);
+	enum home home;
+	size_t array_megabytes;
+} scenarios[] = {
+	{ "atomic", { add_left_atomically, add_right_atomically }, GLOBAL, 0 },
+	{ "plain", { add_left, add_right }, GLOBAL, 0 },
+	{ "reader", { store_left, read_right }, GLOBAL, 0 },
+	{ "heap_atomic", { add_left_atomically, add_right_atomically }, HEAP, 0 },
+	{ "heap_plain", { add_left, add_right }, HEAP, 0 },
+	{ "heap_reader", { store_left, read_right }, HEAP, 0 },
+	{ "calls", { add_by_call, add_by_call }, GLOBAL, 0 },
+	{ "slots", { add_to_slot, add_to_slot }, GLOBAL, 0 },
+	{ "processes", { add_left_atomically, add_right_atomically }, SHARED_MEMORY, 0 },
+	{ "counter", { count, count }, GLOBAL, 0 },
+	{ "spinlock", { spin, spin }, GLOBAL, 0 },
+	{ "mailbox", { store_left, read_left }, GLOBAL, 0 },
+	{ "padded", { add_padded, add_padded }, GLOBAL, 0 },
+	{ "readers", { read_left, read_right }, GLOBAL, 0 },
+	{ "one_cpu", { add_left_atomically, add_right_atomically }, ONE_CPU, 0 },
+	{ "turns", { take_turns, take_turns }, GLOBAL, 0 },
+	{ "forked", { add_left_atomically, add_right_atomically }, PRIVATE_COPIES, 0 },
+	{ "halves", { walk_half, walk_half }, GLOBAL, 64 },
+	{ "gigabyte", { walk_half, walk_half }, GLOBAL, 1024 },
+	{ "faults", { touch_pages, touch_pages }, GLOBAL, 0 },
+};
+
+static const struct scenario *scenario;
+
+FRAME static void *work(void *context)
+{
+	struct worker *worker = context;
+	cpu_set_t cpus;
+
+	CPU_ZERO(&cpus);
+	CPU_SET(plan.cpus[scenario->home == ONE_CPU ? 0 : worker->side], &cpus);
+	REQUIRE(!sched_setaffinity(0, sizeof(cpus), &cpus));
+	worker->cpu_seconds = -clock_seconds(CLOCK_THREAD_CPUTIME_ID);
+	for (double time; (time = clock_seconds(CLOCK_MONOTONIC) - plan.began) < plan.seconds;) {
+		worker->ran[(long)(time * 1000) % MOST_MILLISECONDS] = true;
+		scenario->batches[worker->side](worker);
+	}
+	worker->cpu_seconds += clock_seconds(CLOCK_THREAD_CPUTIME_ID);
+	return NULL;
+}
+
+static void *map(size_t size, int flags, int fd)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, fd, 0);
+
+	REQUIRE(memory != MAP_FAILED);
+	return memory;
+}
+
+static void find_two_cpus(void)
+{
+	cpu_set_t allowed;
+
+	REQUIRE(!sched_getaffinity(0, sizeof(allowed), &allowed));
+	for (int cpu = 0, found = 0; cpu < CPU_SETSIZE && found < 2; cpu++) {
+		if (CPU_ISSET(cpu, &allowed))
+			plan.cpus[1] = plan.cpus[found++] = cpu;
+	}
+}
+
+static void place_pairs(struct worker *workers)
+{
+	workers[0].pair = workers[1].pair =
+		scenario->home == HEAP ? aligned_alloc(64, sizeof(pair)) : &pair;
+	if (scenario->home == SHARED_MEMORY) {
+		int fd = memfd_create("pair", 0);
+
+		REQUIRE(!ftruncate(fd, sizeof(pair)));
+		workers[0].pair = map(sizeof(pair), MAP_SHARED, fd);
+		workers[1].pair = map(sizeof(pair), MAP_SHARED, fd);
+	}
+	*workers[0].pair = (struct pair){};
+}
+
+static void run_both(struct worker *workers)
+{
+	pthread_t thread;
+
+	if (scenario->home < SHARED_MEMORY) {
+		REQUIRE(!pthread_create(&thread, NULL, work, &workers[1]));
+		work(&workers[0]);
+		pthread_join(thread, NULL);
+	} else if (fork()) {
+		work(&workers[0]);
+		wait(NULL);
+	} else {
+		work(&workers[1]);
+		_exit(0);
+	}
+}
+
+static bool counts_are_right(const struct worker *workers)
+{
+	if (scenario->batches[0] == count)
+		return counter[0] == workers[0].rounds + workers[1].rounds;
+	if (scenario->batches[0] != add_by_call && scenario->batches[0] != add_left &&
+	    scenario->batches[0] != add_left_atomically)
+		return true;
+	return workers[0].pair->left == workers[0].rounds &&
+	       workers[0].pair->right == (scenario->home == PRIVATE_COPIES ? 0 : workers[1].rounds);
+}
+
+int main(int argc, char **argv)
+{
+	struct worker *workers = map(2 * sizeof(*workers), MAP_SHARED | MAP_ANONYMOUS, -1);
+	long together = 0;
+
+	for (size_t i = 0; argc > 1 && i < sizeof(scenarios) / sizeof(*scenarios); i++) {
+		if (!strcmp(argv[1], scenarios[i].name))
+			scenario = &scenarios[i];
+	}
+	REQUIRE(scenario);
+	plan.seconds = number_argument(argc, argv, 2, 2);
+	plan.dilution = (long)number_argument(argc, argv, 3, 0);
+	plan.array_length = (scenario->array_megabytes << 20) / sizeof(long);
+	if (plan.array_length)
+		plan.array = map(plan.array_length * sizeof(long),
+				 MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1);
+	workers[1].side = 1;
+	find_two_cpus();
+	place_pairs(workers);
+	plan.began = clock_seconds(CLOCK_MONOTONIC);
+	run_both(workers);
+	for (long i = 0; i < MOST_MILLISECONDS; i++)
+		together += workers[0].ran[i] && workers[1].ran[i];
+	printf("rate %.0f together %.3f\n",
+	       (double)(workers[0].rounds + workers[1].rounds) /
+		       (workers[0].cpu_seconds + workers[1].cpu_seconds),
+	       plan.cpus[0] == plan.cpus[1] ? 0 : (double)together / (plan.seconds * 1000));
+	return !counts_are_right(workers);
+}

@@ -1,0 +1,115 @@
+#include "capture/site_book.h"
+
+#define MOST_SITES (4UL * RECIPE_CAPACITY)
+#define MODE_SHIFT 62 /* above every location */
+
+void site_book_deinit(struct site_book *book)
+{
+	hash_map_for_each(slot, &book->sites)
+		free(slot->value);
+	hash_map_for_each(slot, &book->elves)
+		elf_file_destroy(slot->value);
+	hash_map_deinit(&book->sites);
+	hash_map_deinit(&book->elves);
+	for (size_t mode = 0; mode < ARRAY_SIZE(book->wanted); mode++)
+		vector_deinit(&book->wanted[mode]);
+	decoder_destroy(book->decoder);
+}
+
+static uint64_t key_of(uint64_t location, enum site_mode mode)
+{
+	return (uint64_t)mode << MODE_SHIFT | location;
+}
+
+bool site_book_want(struct site_book *book, uint64_t location, enum site_mode mode)
+{
+	bool is_full = mode == SITE_STALLED && book->sites.count >= MOST_SITES;
+
+	if (!location || is_full || hash_map_get(&book->sites, key_of(location, mode)))
+		return false;
+	hash_map_set(&book->sites, key_of(location, mode), xcalloc(1, sizeof(struct access_site)));
+	vector_push(&book->wanted[mode], location);
+	return true;
+}
+
+struct access_site site_book_find(const struct site_book *book, uint64_t location,
+				  enum site_mode mode)
+{
+	const struct access_site *site = hash_map_get(&book->sites, key_of(location, mode));
+
+	return site ? *site : (struct access_site){};
+}
+
+const struct elf_file *site_book_elf(struct site_book *book, uint32_t file_id)
+{
+	const struct code_file *file = code_files_by_id(book->files, file_id);
+	struct elf_file *elf = hash_map_get(&book->elves, file_id);
+
+	if (elf || !file || file->jit || file->fd < 0 || !file_is_unchanged(file->fd, file->stamp))
+		return elf;
+
+	AUTO(error) error = elf_file_open(file->fd, ELF_ACCESS_COPY, &elf);
+
+	if (error)
+		return NULL;
+	hash_map_set(&book->elves, file_id, elf);
+	return elf;
+}
+
+uint64_t site_book_address(struct site_book *book, uint64_t location)
+{
+	const struct elf_file *elf = site_book_elf(book, location >> LOCATION_OFFSET_BITS);
+	uint64_t offset = location & LOCATION_OFFSET_MASK;
+	const struct elf_segment *segment = elf ? elf_file_segment_at_offset(elf, offset) : NULL;
+
+	return segment ? offset - segment->offset + segment->address : 0;
+}
+
+/* The locations are sorted, and of one file. */
+static void decode_file(struct site_book *book, const uint64_t *locations, size_t count,
+			enum site_mode mode)
+{
+	const struct elf_file *elf = site_book_elf(book, locations[0] >> LOCATION_OFFSET_BITS);
+	AUTO_FREE struct address_list addresses = {};
+
+	if (!elf || elf->header.e_machine != UNWIND_ELF_MACHINE)
+		return;
+	for (size_t i = 0; i < count; i++)
+		vector_push(&addresses, site_book_address(book, locations[i]));
+	address_list_sort(&addresses);
+
+	AUTO_FREE struct code_range *ranges = function_bounds_find(elf, &addresses);
+	AUTO(function_code) code = NULL;
+	uint64_t decoded_start = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t address = site_book_address(book, locations[i]);
+		const struct code_range *range =
+			&ranges[address_list_lower_bound(&addresses, address)];
+		struct access_site *site = hash_map_get(&book->sites, key_of(locations[i], mode));
+
+		if (range->end && range->start != decoded_start) {
+			function_code_destroy(TAKE(code));
+			error_destroy(function_code_read(elf, book->decoder, range, 1, &code));
+			decoded_start = range->start;
+		}
+		if (range->end && code)
+			*site = access_site_find(code, address, mode);
+	}
+}
+
+void site_book_decode(struct site_book *book)
+{
+	if (!book->decoder)
+		error_destroy(decoder_create(UNWIND_ELF_MACHINE, &book->decoder));
+	for (size_t mode = 0; book->decoder && mode < ARRAY_SIZE(book->wanted); mode++) {
+		struct address_list *wanted = &book->wanted[mode];
+
+		address_list_sort(wanted);
+		for (size_t first = 0, end; first < wanted->count; first = end) {
+			end = vector_rank(wanted, wanted->items[first] | LOCATION_OFFSET_MASK);
+			decode_file(book, &wanted->items[first], end - first, mode);
+		}
+		wanted->count = 0;
+	}
+}
