@@ -2,11 +2,14 @@
 
 import base64
 import os
+import re
+import shutil
 import signal
 import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -160,3 +163,23 @@ def test_off_loopback_needs_a_token_or_insecure(bpfprof, pin_dir):
     result = bpfprof.run("serve", *flags, prefix=["unshare", "--net"])
     assert result.returncode == 2
     expect_one_line_error(result.stderr, "--token-file", "--insecure")
+
+
+def test_the_shipped_capabilities_are_enough(pin_dir, cgroup, chain, start_busy, folded):
+    deploy = Path(__file__).parents[2] / "deploy"
+    granted = re.search(r"BoundingSet=(.*)", (deploy / "bpfprof.service").read_text())[1]
+    names = granted.replace("CAP_", "").split()
+    assert f"add: [{', '.join(names)}]" in (deploy / "daemonset.yaml").read_text()
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        pytest.skip("this kernel's perf_event_paranoid demands CAP_SYS_ADMIN")
+
+    container = cgroup.create(f"docker-{'cd' * 32}.scope")
+    deleted = shutil.copy(chain, chain.with_name("deleted"))
+    start_busy(*container.enter, "setpriv", "--reuid=65534", deleted, 120)
+    os.unlink(deleted)
+    pin_dir.mkdir()
+    subprocess.run(["mount", "-t", "bpf", "bpf", pin_dir], check=True)
+    confined = ["setpriv", "--bounding-set=-all,+" + ",+".join(names).lower()]
+    with serving("--pin-dir", pin_dir, "--cgroup", cgroup.path, "-F999", prefix=confined) as agent:
+        profile = folded(agent.get(f"{PROFILE}?seconds=1&container=cdcd"))
+    expect_whole(profile.under(CHAIN), "main")

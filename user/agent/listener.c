@@ -72,7 +72,7 @@ struct error *listener_open(const char *text, bool may_be_public, int *fd, char 
 
 	if (!address)
 		return error_advise(error_usage("--listen takes ADDRESS:PORT, not '%s'", text),
-				    "Write it in numbers, as in 127.0.0.1:7070 or [::1]:7070.");
+				    "Write it in numbers, as in 127.0.0.1:9777 or [::1]:9777.");
 	if (!may_be_public && !is_loopback(address))
 		return error_advise(
 			error_usage("%s is not loopback, and profiles tell much about a host",

@@ -6,7 +6,7 @@
 #include "capture/recorder_parts.h"
 
 /* Of --max-memory. The rest is for naming and writing the profile. */
-#define COLLECTING_SHARE 0.65
+#define COLLECTING_SHARE 0.55
 #define LEAST_FOR_NAMING (4U << 20)
 /* Closing a smaller window would free next to nothing. */
 #define FEWEST_STACKS 256

@@ -12,7 +12,7 @@
 #include "cli/target_flags.h"
 #include "cli/window_folder.h"
 
-#define USUAL_ADDRESS "127.0.0.1:7070"
+#define USUAL_ADDRESS "127.0.0.1:9777"
 #define USUAL_NAME "serve"
 
 struct serve_request {
