@@ -67,6 +67,7 @@ follow_recipe(struct line_seat *seat, struct task_struct *task, struct access_ke
 	if (!(recipe->flags & RECIPE_IS_USABLE))
 		return MISS_NO_ADDRESS;
 	key->address = recipe_address(recipe, &seat->state, registers_thread_pointer(task));
+	key->is_guess = !!(recipe->flags & RECIPE_IS_GUESS);
 	key->location += recipe->distance;
 	*pc += recipe->distance;
 	return MISS_COUNT;
@@ -122,7 +123,7 @@ __noinline int find_access(const struct access_key *key, int may_add)
 	__u64 hash = hash_mix(hash_mix(settings.seed, key->address), key->location);
 
 	hash = hash_mix(hash_mix(hash, key->born_ns), (__u64)key->tid << 32 | key->cpu);
-	hash = hash_mix(hash, key->source.level << 8 | key->source.flags) | 1;
+	hash = hash_mix(hash, key->is_guess << 16 | key->source.level << 8 | key->source.flags) | 1;
 	for (__u32 i = 0, position = hash >> 32; i < MOST_PROBES; i++, position += i) {
 		__u32 index = position % ACCESS_SLOTS;
 		struct access_slot *slot = array_at(&accesses, index);

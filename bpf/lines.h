@@ -24,6 +24,7 @@ enum {
 	RECIPE_INDEX_SIGNED_32 = 4,
 	RECIPE_ADDRESS_32 = 8,
 	RECIPE_THREAD_LOCAL = 16,
+	RECIPE_IS_GUESS = 32, /* a jump may have led to that pc instead */
 };
 
 /* How to get from the registers of a sample at some pc to the address that was accessed. */
@@ -71,7 +72,7 @@ struct access_key {
 	__u32 tid;
 	__u32 cpu;
 	struct data_source source;
-	__u16 unused;
+	__u16 is_guess;
 };
 
 /* An entry of an open-addressed table. Its key names a CPU, so only that one writes to it. */

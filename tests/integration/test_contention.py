@@ -19,6 +19,8 @@ MORE_CASES = [
     Case("mailbox", "shared-data", frozenset({"pair.left"})),
     Case("processes", "false-sharing", HEAP_PAIR),
     Case("forked"),
+    Case("branching", "false-sharing", PAIR),
+    Case("skipping"),
 ]
 
 
@@ -60,7 +62,7 @@ def test_a_scenario_gets_its_verdict(sharing, case):
 def test_each_access_has_its_thread_cpu_source_and_stack(saved):
     report = saved[1]
     assert report["method"] == "timer"
-    left, right = report["lines"][0]["accesses"]
+    left, right = (access for access in report["lines"][0]["accesses"] if access["samples"] > 1)
     assert (left["offset"], right["offset"], left["width"]) == (0, 8, 8)
     assert left["tid"] != right["tid"] and left["cpus"] != right["cpus"]
     assert left["write"] and left["operation"] == "atomic add" and left["transfers"] is None

@@ -80,15 +80,15 @@ static void a_recipe_gives_the_address_of_the_instruction_before(void **state)
 	assert_int_equal(recipe_address(&site.recipe, &sample, 0), 0x9000);
 }
 
-static void no_address_is_guessed(void **state)
+static void no_doubtful_address_passes_for_certain(void **state)
 {
 	(void)state;
 	/* mov (%rax),%rax; ret */
 	assert_false(SITE(EM_X86_64, "\x48\x8b\x00\xc3", 3, SITE_STALLED).recipe.flags &
 		     RECIPE_IS_USABLE);
 	/* je 1f; incq (%rdi); 1: ret */
-	assert_false(SITE(EM_X86_64, "\x74\x03\x48\xff\x07\xc3", 5, SITE_STALLED).recipe.flags &
-		     RECIPE_IS_USABLE);
+	assert_true(SITE(EM_X86_64, "\x74\x03\x48\xff\x07\xc3", 5, SITE_STALLED).recipe.flags &
+		    RECIPE_IS_GUESS);
 	/* call *(%rdi); ret */
 	assert_false(SITE(EM_X86_64, "\xff\x17\xc3", 2, SITE_STALLED).recipe.flags &
 		     RECIPE_IS_USABLE);
@@ -195,6 +195,23 @@ static void hardware_lines_are_ranked_by_transfers(void **state)
 	assert_int_equal(found.lines.items[1].pattern, PATTERN_COUNTER);
 }
 
+static void a_rare_reader_does_not_make_sharing_true(void **state)
+{
+	AUTO(profile) profile = profile_create();
+	CLEANUP(contention_deinit) struct contention found = {};
+	struct access access = { .kind = ACCESS_ATOMIC_ADD, .level = LEVEL_LOCAL_HITM };
+
+	(void)state;
+	for (access.address = 0x1000; access.address <= 0x1008; access.address += 8) {
+		add(profile, access.address, 500, access);
+		add(profile, 3, 1,
+		    (struct access){ .address = access.address, .kind = ACCESS_LOAD });
+	}
+	contention_find(&found, profile, &(struct access_focus){});
+	assert_int_equal(found.lines.count, 1);
+	assert_int_equal(found.lines.items[0].pattern, PATTERN_FALSE_SHARING);
+}
+
 static void latency_is_a_mean_over_the_samples_of_a_level(void **state)
 {
 	AUTO(profile) profile = hardware_profile();
@@ -238,10 +255,11 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(published_data_sources_get_their_classes),
 		cmocka_unit_test(a_recipe_gives_the_address_of_the_instruction_before),
-		cmocka_unit_test(no_address_is_guessed),
+		cmocka_unit_test(no_doubtful_address_passes_for_certain),
 		cmocka_unit_test(atomics_are_told_apart),
 		cmocka_unit_test(writers_that_take_turns_meet_less_than_by_chance),
 		cmocka_unit_test(hardware_lines_are_ranked_by_transfers),
+		cmocka_unit_test(a_rare_reader_does_not_make_sharing_true),
 		cmocka_unit_test(latency_is_a_mean_over_the_samples_of_a_level),
 		cmocka_unit_test(stalls_alone_are_no_contention),
 	};

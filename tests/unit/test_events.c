@@ -5,7 +5,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "capture/events.h"
+#include "capture/memory_events.h"
 #include "cmocka_all.h"
 
 #define ATOM_TYPE 110
@@ -226,6 +226,26 @@ TEST(the_highest_precision_is_kept)
 	assert_int_equal(event->attr.precise_ip, 3);
 }
 
+static void each_pmu_has_its_memory_events(void **unused)
+{
+	static const char *const expected[][2] = {
+		{ "intel", "{cpu/mem-loads-aux/,cpu/mem-loads,ldlat=30/P},cpu/mem-stores/P" },
+		{ "hybrid", "cpu_core/mem-loads,ldlat=30/P,cpu_atom/mem-loads,ldlat=30/P" },
+		{ "amd", "ibs_op//" },
+	};
+
+	(void)unused;
+	for (size_t i = 0; i < ARRAY_SIZE(expected); i++) {
+		AUTO(event_list) list = list_on(expected[i][0]);
+		AUTO_FREE char *text = memory_events_default(&list->pmus);
+
+		assert_string_equal(text, expected[i][1]);
+		assert_null(event_list_parse(list, text));
+		assert_int_equal(!!strstr(list->events.items[0].name, "aux"), i == 0);
+		assert_true(i != 0 || !strstr(list->events.items[1].name, "aux"));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -238,6 +258,7 @@ int main(void)
 		cmocka_unit_test(a_wrong_name_gets_the_nearest),
 		cmocka_unit_test(bad_spellings_are_refused),
 		cmocka_unit_test(the_highest_precision_is_kept),
+		cmocka_unit_test(each_pmu_has_its_memory_events),
 	};
 
 	return cmocka_run_group_tests(tests, make_machines, remove_machines);

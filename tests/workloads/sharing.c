@@ -101,6 +101,16 @@ FRAME static void add_one(volatile long *place)
 	(*place)++;
 }
 
+/* The instruction after the add can also be reached by a jump. */
+#define ADD_IF(condition, place)                    \
+	do {                                        \
+		if (__builtin_expect(condition, 1)) \
+			ATOMIC_ADD(place);          \
+	} while (0)
+
+BATCH_OF(add_left_mostly, ADD_IF(plan.dilution >= 0, pair.left))
+BATCH_OF(add_right_mostly, ADD_IF(plan.dilution >= 0, pair.right))
+BATCH_OF(add_left_never, ADD_IF(plan.dilution < 0, pair.left))
 BATCH_OF(add_by_call, add_one(side ? &shared->right : &shared->left))
 BATCH_OF(add_left_atomically, ATOMIC_ADD(shared->left))
 BATCH_OF(add_right_atomically, ATOMIC_ADD(shared->right))
@@ -152,6 +162,8 @@ static const struct scenario {
 	{ "heap_plain", { add_left, add_right }, HEAP, 0 },
 	{ "heap_reader", { store_left, read_right }, HEAP, 0 },
 	{ "calls", { add_by_call, add_by_call }, GLOBAL, 0 },
+	{ "branching", { add_left_mostly, add_right_mostly }, GLOBAL, 0 },
+	{ "skipping", { add_left_never, add_left_never }, GLOBAL, 0 },
 	{ "slots", { add_to_slot, add_to_slot }, GLOBAL, 0 },
 	{ "processes", { add_left_atomically, add_right_atomically }, SHARED_MEMORY, 0 },
 	{ "counter", { count, count }, GLOBAL, 0 },

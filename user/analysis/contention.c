@@ -10,7 +10,8 @@
 struct line_grouper {
 	struct contention *contention;
 	struct interner line_keys, use_keys, threads;
-	VECTOR(uint32_t) use_places; /* by use key: its index in its line */
+	VECTOR(const struct profile_task *) tasks; /* by thread: the first that it was sampled as */
+	VECTOR(uint32_t) use_places;		   /* by use key: its index in its line */
 };
 
 static void line_grouper_deinit(struct line_grouper *grouper)
@@ -19,6 +20,7 @@ static void line_grouper_deinit(struct line_grouper *grouper)
 	interner_deinit(&grouper->use_keys);
 	interner_deinit(&grouper->threads);
 	vector_deinit(&grouper->use_places);
+	vector_deinit(&grouper->tasks);
 }
 
 static void line_deinit(struct contended_line *line)
@@ -48,11 +50,22 @@ static struct contended_line *line_of(struct line_grouper *grouper, const struct
 	return &contention->lines.items[id];
 }
 
+static const struct profile_task *task_of(struct line_grouper *grouper,
+					  const struct profile_sample *sample)
+{
+	const struct profile_task *task = profile_task(grouper->contention->profile, sample->task);
+	uint32_t id = interner_add(&grouper->threads, &task->tid, sizeof(task->tid));
+
+	if (id == grouper->tasks.count)
+		vector_push(&grouper->tasks, task);
+	return grouper->tasks.items[id];
+}
+
 static struct line_use *use_of(struct line_grouper *grouper, struct contended_line *line,
 			       const struct profile_sample *sample, const struct access *access)
 {
 	const struct profile *profile = grouper->contention->profile;
-	const struct profile_task *task = profile_task(profile, sample->task);
+	const struct profile_task *task = task_of(grouper, sample);
 	struct profile_stack stack = profile_stack(profile, sample->stack);
 	uint32_t offset = access->address % LINE_BYTES;
 	uint32_t key[] = { access->line, task->tid, offset, access->kind,
@@ -118,8 +131,10 @@ static void group_samples(struct contention *contention)
 	struct access access;
 
 	vector_for_each(sample, &profile->samples) {
-		interner_add(&grouper.threads, &profile_task(profile, sample->task)->tid,
-			     sizeof(uint32_t));
+		if (sample->count)
+			task_of(&grouper, sample);
+	}
+	vector_for_each(sample, &profile->samples) {
 		if (access_read(profile, sample, &access) && access.line)
 			add_sample(&grouper, sample, &access);
 	}
@@ -138,11 +153,21 @@ static void claim_byte(uint64_t *owner, const struct line_use *use)
 							      SEVERAL_THREADS;
 }
 
-static struct byte_owners owners_of(const struct contended_line *line)
+static bool is_regular(const struct contended_line *line, const struct line_use *use)
+{
+	return use->samples >= MAX(REGULAR_SAMPLE_SHARE * line->samples, 2) ||
+	       (double)use->access.hits >=
+		       MAX(REGULAR_HITS_PER_BURST * (double)line->meetings.bursts,
+			   REGULAR_FEWEST_HITS);
+}
+
+static struct byte_owners owners_of(const struct contended_line *line, bool regulars_only)
 {
 	struct byte_owners owners = {};
 
 	vector_for_each(use, &line->uses) {
+		if (regulars_only && !is_regular(line, use))
+			continue;
 		for (uint32_t byte = use->offset; byte < use->offset + use->size; byte++) {
 			claim_byte(&owners.users[byte], use);
 			if (access_kind_writes(use->access.kind))
@@ -195,14 +220,16 @@ static enum sharing_pattern pattern_of_writes(const double *weights)
 }
 
 /* Sets the line's pattern. Fails if no thread was seen to disturb another. */
-static bool judge(struct contended_line *line)
+static bool judge_by(struct contended_line *line, bool regulars_only)
 {
-	struct byte_owners owners = owners_of(line);
+	struct byte_owners owners = owners_of(line, regulars_only);
 	double truly = 0, falsely = 0, by_kind[ACCESS_KIND_COUNT] = {};
 
 	vector_for_each(use, &line->uses) {
 		double weight = use->samples + (use->access.hits ? WEIGHT_OF_A_HIT : 0);
 
+		if (regulars_only && !is_regular(line, use))
+			continue;
 		if (is_truly_shared(&owners, use)) {
 			truly += weight;
 			by_kind[use->access.kind] += weight;
@@ -212,6 +239,12 @@ static bool judge(struct contended_line *line)
 	}
 	line->pattern = falsely > truly ? PATTERN_FALSE_SHARING : pattern_of_writes(by_kind);
 	return truly || falsely;
+}
+
+/* A thread that reads another's counter now and then does not make the sharing true. */
+static bool judge(struct contended_line *line)
+{
+	return judge_by(line, true) || judge_by(line, false);
 }
 
 static bool threads_met(const struct line_meetings *meetings)

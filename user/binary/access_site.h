@@ -22,7 +22,7 @@ enum access_kind {
 enum site_mode {
 	SITE_AT,      /* its own, which has not run */
 	SITE_BEFORE,  /* the one above it, which has */
-	SITE_STALLED, /* after a timer's interrupt: the one that surely ran last, or else its own */
+	SITE_STALLED, /* after a timer's interrupt: the one that ran last, or else its own */
 };
 
 struct access_site {

@@ -18,7 +18,7 @@ static void read_comm(uint32_t tid, char *comm)
 void access_labels_add_hits(const struct line_book *book, struct collector *collector)
 {
 	vector_for_each(access, &book->accesses) {
-		if (!access->hits)
+		if (!access->hits || !access->key.location)
 			continue;
 
 		struct sample_origin origin = { .pid = access->key.pid,
@@ -215,10 +215,11 @@ static uint64_t number_of(const struct profile *profile, const struct profile_sa
 		"");
 }
 
-void access_labels_apply(struct line_book *book, const struct access_sampler *sampler,
-			 const struct naming_options *naming, struct profile *profile)
+uint64_t access_labels_apply(struct line_book *book, const struct access_sampler *sampler,
+			     const struct naming_options *naming, struct profile *profile)
 {
 	CLEANUP(labeller_deinit) struct labeller labeller = { .book = book, .profile = profile };
+	double unconfirmed = 0;
 
 	/* The report of an access may have been dropped. */
 	vector_for_each(sample, &profile->samples) {
@@ -234,6 +235,15 @@ void access_labels_apply(struct line_book *book, const struct access_sampler *sa
 
 		if (!number)
 			continue;
+		if (number <= LAST_SLOT_NUMBER &&
+		    !line_book_is_confirmed(book, &sampler->slots[number - 1].key)) {
+			struct profile_task task = *profile_task(profile, sample->task);
+
+			task.access[LABEL_ACCESS] = 0;
+			sample->task = profile_add_task(profile, task);
+			unconfirmed += sample->count;
+			continue;
+		}
 
 		struct access access = describe_number(&labeller, sampler, number);
 
@@ -241,4 +251,5 @@ void access_labels_apply(struct line_book *book, const struct access_sampler *sa
 	}
 	/* This also indexes the samples by their new tasks. */
 	profile_drop_empty_samples(profile);
+	return (uint64_t)unconfirmed;
 }

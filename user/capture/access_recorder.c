@@ -70,6 +70,9 @@ static void write_recipes(struct access_recorder *recorder)
 	vector_for_each(location, &recorder->wished) {
 		struct access_site site = site_book_find(sites, *location, SITE_STALLED);
 
+		/* Only a watchpoint can bear a guess out. */
+		if ((site.recipe.flags & RECIPE_IS_GUESS) && !watches(recorder))
+			site.recipe.flags = 0;
 		access_sampler_set_recipe(&recorder->sampler, *location, &site.recipe);
 	}
 	recorder->wished.count = 0;
@@ -206,7 +209,8 @@ static struct error *run(struct access_recorder *recorder, uint64_t deadline_ns,
 	return NULL;
 }
 
-static void describe_method(const struct access_recorder *recorder, struct profile *profile)
+static void describe_method(const struct access_recorder *recorder, uint64_t unconfirmed,
+			    struct profile *profile)
 {
 	const struct line_watcher *watcher = &recorder->watcher;
 
@@ -228,7 +232,8 @@ static void describe_method(const struct access_recorder *recorder, struct profi
 		AUTO_FREE char *key =
 			xasprintf(PROFILE_FACT_ACCESS_MISS "%s", access_miss_names[miss]);
 		AUTO_FREE char *count =
-			xasprintf("%" PRIu64, access_sampler_misses(&recorder->sampler, miss));
+			xasprintf("%" PRIu64, access_sampler_misses(&recorder->sampler, miss) +
+						      (miss == MISS_NO_ADDRESS ? unconfirmed : 0));
 
 		profile_set_fact(profile, key, count);
 	}
@@ -247,7 +252,8 @@ struct error *access_recorder_finish(struct access_recorder *recorder, uint64_t 
 	access_labels_add_hits(&recorder->book, recorder->stacks->inbox.collector);
 	TRY(recorder_take(recorder->stacks, naming, &recording));
 	*result = recording.profile;
-	access_labels_apply(&recorder->book, &recorder->sampler, naming, *result);
-	describe_method(recorder, *result);
+	describe_method(recorder,
+			access_labels_apply(&recorder->book, &recorder->sampler, naming, *result),
+			*result);
 	return NULL;
 }

@@ -10,6 +10,7 @@ void line_book_deinit(struct line_book *book)
 	vector_deinit(&book->accesses);
 	interner_deinit(&book->line_keys);
 	interner_deinit(&book->access_keys);
+	interner_deinit(&book->watched);
 	data_regions_deinit(&book->regions);
 	site_book_deinit(&book->sites);
 }
@@ -126,14 +127,10 @@ static struct line_visitor *find_visitor(struct cache_line *line, uint32_t tid)
 	return vector_last(&line->visitors);
 }
 
-void line_book_visit(struct line_book *book, const struct known_access *access, uint32_t window)
+static void count_window(struct cache_line *line, const struct access_key *key, bool writes,
+			 uint32_t window)
 {
-	if (!access->line)
-		return;
-
-	struct cache_line *line = &book->lines.items[access->line - 1];
-	struct line_visitor *visitor = find_visitor(line, access->key.tid);
-	bool writes = access_kind_writes(line_book_kind(book, access));
+	struct line_visitor *visitor = find_visitor(line, key->tid);
 
 	if (window > line->last_window) {
 		line->gathering = (struct gathering){};
@@ -144,17 +141,47 @@ void line_book_visit(struct line_book *book, const struct known_access *access, 
 	bool had_met = line->gathering.has_company && line->gathering.has_writer;
 
 	line->meetings.windows +=
-		gathering_join(&line->gathering, access->key.tid, access->key.cpu, writes) &&
-		!had_met;
-	line->heat++;
-	line->word_visits[access->key.address % LINE_BYTES / 8]++;
-	line->word_writes[access->key.address % LINE_BYTES / 8] += writes;
+		gathering_join(&line->gathering, key->tid, key->cpu, writes) && !had_met;
 	visitor->windows += visitor->last_window != line->last_window;
 	visitor->last_window = line->last_window;
 	if (writes) {
 		visitor->writing_windows += visitor->last_writing_window != line->last_window;
 		visitor->last_writing_window = line->last_window;
 	}
+}
+
+void line_book_visit(struct line_book *book, const struct known_access *access, uint32_t window)
+{
+	if (!access->line)
+		return;
+
+	struct cache_line *line = &book->lines.items[access->line - 1];
+	bool writes = access_kind_writes(line_book_kind(book, access));
+	size_t word = access->key.address % LINE_BYTES / 8;
+
+	line->heat++;
+	line->word_visits[word]++;
+	line->word_writes[word] += writes;
+	if (!access->key.is_guess)
+		count_window(line, &access->key, writes, window);
+}
+
+bool line_book_is_confirmed(const struct line_book *book, const struct access_key *key)
+{
+	uint32_t id;
+
+	return !key->is_guess ||
+	       interner_find(&book->watched, (uint64_t[]){ key->location, key->address, key->tid },
+			     3 * sizeof(uint64_t), &id);
+}
+
+void line_book_count_hit(struct line_book *book, struct known_access *access)
+{
+	const struct access_key *key = &access->key;
+
+	access->hits++;
+	interner_add(&book->watched, (uint64_t[]){ key->location, key->address, key->tid },
+		     3 * sizeof(uint64_t));
 }
 
 uint64_t line_book_address_in(struct line_book *book, const struct cache_line *line,

@@ -62,7 +62,7 @@ struct line_book {
 	VECTOR(struct known_access) accesses;
 
 	/* Private. */
-	struct interner line_keys, access_keys;
+	struct interner line_keys, access_keys, watched;
 };
 
 void line_book_deinit(struct line_book *book);
@@ -72,6 +72,11 @@ struct known_access *line_book_add_access(struct line_book *book, const struct a
 
 /* Notes that it was sampled in a window. Windows must come in order, or nearly. */
 void line_book_visit(struct line_book *book, const struct known_access *access, uint32_t window);
+
+void line_book_count_hit(struct line_book *book, struct known_access *access);
+
+/* False for a guess, until a watchpoint has seen that thread's instruction at that address. */
+bool line_book_is_confirmed(const struct line_book *book, const struct access_key *key);
 
 enum access_kind line_book_kind(const struct line_book *book, const struct known_access *access);
 

@@ -154,7 +154,7 @@ static bool count_hit(struct line_book *book, struct space_owner owner, const st
 	struct known_access *access = line_book_add_access(book, &key);
 
 	site_book_decode(&book->sites);
-	access->hits++;
+	line_book_count_hit(book, access);
 	if (!hit->point.sees_reads)
 		access->watched_kind = ACCESS_STORE;
 	return access_kind_writes(line_book_kind(book, access));

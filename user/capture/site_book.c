@@ -11,6 +11,7 @@ void site_book_deinit(struct site_book *book)
 		elf_file_destroy(slot->value);
 	hash_map_deinit(&book->sites);
 	hash_map_deinit(&book->elves);
+	vector_deinit(&book->functions);
 	for (size_t mode = 0; mode < ARRAY_SIZE(book->wanted); mode++)
 		vector_deinit(&book->wanted[mode]);
 	decoder_destroy(book->decoder);
@@ -65,35 +66,72 @@ uint64_t site_book_address(struct site_book *book, uint64_t location)
 	return segment ? offset - segment->offset + segment->address : 0;
 }
 
-/* The locations are sorted, and of one file. */
+static const struct code_range *function_around(const struct site_book *book, uint64_t location)
+{
+	size_t rank = vector_rank(&book->functions, location);
+
+	return rank && location < book->functions.items[rank - 1].end ?
+		       &book->functions.items[rank - 1] :
+		       NULL;
+}
+
+/* For this and the next, the locations are sorted, and of one file. */
+static void find_functions(struct site_book *book, const struct elf_file *elf,
+			   const uint64_t *locations, size_t count)
+{
+	AUTO_FREE struct address_list unknown = {}, addresses = {};
+
+	for (size_t i = 0; i < count; i++) {
+		if (!function_around(book, locations[i])) {
+			vector_push(&unknown, locations[i]);
+			vector_push(&addresses, site_book_address(book, locations[i]));
+		}
+	}
+	if (!unknown.count)
+		return;
+	address_list_sort(&addresses);
+
+	AUTO_FREE struct code_range *ranges = function_bounds_find(elf, &addresses);
+
+	vector_for_each(location, &unknown) {
+		uint64_t address = site_book_address(book, *location);
+		struct code_range range = ranges[address_list_lower_bound(&addresses, address)];
+
+		if (range.end && range.end - range.start <= MAX_FUNCTION_BYTES &&
+		    address - range.start <= (*location & LOCATION_OFFSET_MASK))
+			vector_push(&book->functions,
+				    (struct code_range){ *location - (address - range.start),
+							 *location + (range.end - address) });
+	}
+	vector_sort(&book->functions, compare_leading_u64);
+}
+
 static void decode_file(struct site_book *book, const uint64_t *locations, size_t count,
 			enum site_mode mode)
 {
 	const struct elf_file *elf = site_book_elf(book, locations[0] >> LOCATION_OFFSET_BITS);
-	AUTO_FREE struct address_list addresses = {};
+	const struct code_range *decoded = NULL;
+	AUTO(function_code) code = NULL;
 
 	if (!elf || elf->header.e_machine != UNWIND_ELF_MACHINE)
 		return;
-	for (size_t i = 0; i < count; i++)
-		vector_push(&addresses, site_book_address(book, locations[i]));
-	address_list_sort(&addresses);
-
-	AUTO_FREE struct code_range *ranges = function_bounds_find(elf, &addresses);
-	AUTO(function_code) code = NULL;
-	uint64_t decoded_start = 0;
-
+	find_functions(book, elf, locations, count);
 	for (size_t i = 0; i < count; i++) {
-		uint64_t address = site_book_address(book, locations[i]);
-		const struct code_range *range =
-			&ranges[address_list_lower_bound(&addresses, address)];
+		const struct code_range *function = function_around(book, locations[i]);
+		uint64_t address = site_book_address(book, locations[i]),
+			 shift = address - locations[i];
 		struct access_site *site = hash_map_get(&book->sites, key_of(locations[i], mode));
 
-		if (range->end && range->start != decoded_start) {
+		if (function && function != decoded) {
 			function_code_destroy(TAKE(code));
-			error_destroy(function_code_read(elf, book->decoder, range, 1, &code));
-			decoded_start = range->start;
+			error_destroy(
+				function_code_read(elf, book->decoder,
+						   &(struct code_range){ function->start + shift,
+									 function->end + shift },
+						   1, &code));
+			decoded = function;
 		}
-		if (range->end && code)
+		if (function && code)
 			*site = access_site_find(code, address, mode);
 	}
 }

@@ -9,8 +9,9 @@ struct site_book {
 	const struct code_files *files;
 
 	/* Private. */
-	struct hash_map sites; /* by location and mode */
-	struct hash_map elves; /* by file id */
+	struct hash_map sites;		     /* by location and mode */
+	struct hash_map elves;		     /* by file id */
+	VECTOR(struct code_range) functions; /* those found so far, as locations, in order */
 	struct address_list wanted[SITE_STALLED + 1];
 	struct decoder *decoder;
 };

@@ -46,8 +46,7 @@ bool access_focus_picks(const struct access_focus *focus, const struct profile *
 	return false;
 }
 
-/* std::atomic and its kin are inlined from the compiler's headers; the user wrote their caller. */
-static bool is_system_source(const char *path)
+bool is_system_source(const char *path)
 {
 	return strstr(path, "/include/c++/") || text_starts_with(path, "/usr/lib/gcc/") ||
 	       text_starts_with(path, "/rustc/");

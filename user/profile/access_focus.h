@@ -19,6 +19,9 @@ void access_focus_deinit(struct access_focus *focus);
 bool access_focus_picks(const struct access_focus *focus, const struct profile *profile,
 			const struct access *access, uint32_t stack);
 
+/* std::atomic and its kin are inlined from the compiler's headers; the user wrote their caller. */
+bool is_system_source(const char *path);
+
 /* Where in the source a stack's leaf is. Each string is "" when unknown. */
 struct source_place {
 	const char *function;

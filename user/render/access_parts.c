@@ -133,13 +133,16 @@ char *contention_describe_evidence(const struct contention *contention,
 			    count_text(line->locks).text);
 		return text;
 	}
-	text_append(&text,
-		    ". A writer and a thread on another CPU met here in %" PRIu64
-		    " windows of 10 ms (%.0f if their timing were unrelated)",
-		    meetings->windows, meetings->by_chance);
+	text_append(&text, ". A writer and a thread on another CPU met here");
+	if (meetings->windows)
+		text_append(&text,
+			    " in %" PRIu64
+			    " windows of 10 ms (%.0f if their timing were unrelated)",
+			    meetings->windows, meetings->by_chance);
 	if (meetings->bursts)
-		text_append(&text, ", and in %" PRIu64 " of %" PRIu64 " bursts of watchpoints",
-			    meetings->bursts_met, meetings->bursts);
+		text_append(&text, "%s in %" PRIu64 " of %" PRIu64 " bursts of watchpoints",
+			    meetings->windows ? ", and" : "", meetings->bursts_met,
+			    meetings->bursts);
 	text_append(&text, ".");
 	return text;
 }
@@ -160,13 +163,13 @@ name_list access_stack_names(const struct profile *profile, uint32_t stack)
 			&profile->locations.items[frames.locations[i]];
 
 		for (size_t line = location->first_line;
-		     line < location->first_line + location->line_count; line++)
-			vector_push(
-				&names,
-				profile_string(profile,
-					       profile_function(profile,
-								profile->lines.items[line].function)
-						       ->name));
+		     line < location->first_line + location->line_count; line++) {
+			const struct profile_function *function =
+				profile_function(profile, profile->lines.items[line].function);
+
+			if (!is_system_source(profile_string(profile, function->file)))
+				vector_push(&names, profile_string(profile, function->name));
+		}
 	}
 	return names;
 }

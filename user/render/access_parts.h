@@ -27,7 +27,7 @@ char *contention_describe_evidence(const struct contention *contention,
 				   const struct contended_line *line);
 char *contention_describe_thread(const struct contention *contention, const struct line_use *use);
 
-/* Function names, leaf first. The strings are the profile's. */
+/* Function names, leaf first, less the compiler's own. The strings are the profile's. */
 typedef VECTOR(const char *) name_list;
 name_list access_stack_names(const struct profile *profile, uint32_t stack);
 /* As in "main > work > add". */
