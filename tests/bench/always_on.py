@@ -5,6 +5,7 @@ import json
 import os
 import secrets
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -22,7 +23,7 @@ from tests.support.workloads import SOURCES, Builder
 SHORT_PROCESSES_A_SECOND = 17
 SECONDS_A_CONTAINER = 5
 LONG_PROCESSES = 200
-STEADY_SECONDS = 125
+STEADY_SECONDS = 60  # one window
 
 
 @contextmanager
@@ -103,7 +104,9 @@ def steady(folder: Path) -> list[str]:
     cpus = os.cpu_count() or 1
     with _agent_on_cgroup(folder) as (agent, cgroup), ExitStack() as workers:
         for _ in range(cpus):
-            workers.enter_context(running(*cgroup.enter, "/usr/bin/python3", SOURCES / "interpreter.py"))
+            workers.enter_context(
+                running(*cgroup.enter, sys.executable, SOURCES / "interpreter.py")
+            )
         time.sleep(2)
         before = agent.metrics()
         time.sleep(STEADY_SECONDS)
@@ -136,4 +139,5 @@ def benchmark(arguments: argparse.Namespace) -> str:
             for _ in range(3)
         ]
         lines = churn(arguments.churn_minutes, folders[0]) + steady(folders[1])
-        return "\n".join(lines + ping_pong(arguments.rounds, folders[2]))
+        lines += ping_pong(arguments.rounds, folders[2])
+    return "\n".join(lines)
