@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.support.expect import expect_count, expect_one_line_error, expect_whole
+from tests.support.expect import expect_one_line_error, expect_whole
 
 HAS_PMU = any(re.match("cpu|armv", name) for name in os.listdir("/sys/bus/event_source/devices"))
 
@@ -29,7 +29,8 @@ def test_a_precise_sample_in_the_kernel_has_its_kernel_stack(bpfprof):
 
 def test_a_jittered_count_of_events_keeps_its_mean(bpfprof, waits):
     run = bpfprof.record("-e", "page-faults", "-c", 300, "--", waits, "faults", 50)
-    expect_count(run.profile.under("touch").samples, 500)
+    # Each of about 8 draws strays by up to a quarter, and later ones repay half of that.
+    assert run.profile.under("touch").samples == pytest.approx(500, rel=0.15)
 
 
 def test_counters_are_summed_where_they_moved(bpfprof, waits, need, tmp_path):

@@ -16,7 +16,7 @@ CPUS = sorted(os.sched_getaffinity(0))
 
 @pytest.fixture
 def family(start, tasks):
-    """A process with a thread and a child. Closing its stdin adds one of each and starts the work."""
+    """A process with a thread and a child. Closing its stdin adds one of each and starts work."""
     process = start(tasks, "family", 0.15, stdin=subprocess.PIPE)
     wait_until(lambda: len(threads(process.pid)) == 2, "the thread")
     return process

@@ -11,6 +11,9 @@
 #define MOST_PROFILE_SECONDS 300
 #define USUAL_PAGE_SECONDS 300
 #define MOST_ORDERS 4
+#define MOST_STACKS 30000
+/* Measured, for summing profiles and drawing the page. */
+#define BYTES_A_STACK 3000
 /* Naming a slice takes time, so a request that comes this soon after a cut starts from it. */
 #define FRESH_CUT (250 * MILLISECOND)
 
@@ -40,6 +43,13 @@ static struct error *write_pprof(FILE *stream, const void *profile)
 	return NULL;
 }
 
+static size_t most_stacks(const struct agent *agent)
+{
+	uint64_t spare = recorder_spare_memory(agent->recorder);
+
+	return spare ? spare / BYTES_A_STACK : MOST_STACKS;
+}
+
 uint64_t agent_next_end(const struct agent *agent)
 {
 	uint64_t next = UINT64_MAX;
@@ -63,8 +73,12 @@ struct error *agent_cut(struct agent *agent)
 		struct profile_order *order = &agent->orders.items[i];
 
 		TRY(task_filter_add(&order->filter, slice, &order->sum));
-		if (order->ends_ns > agent->cut_ns)
-			continue;
+		if (order->ends_ns > agent->cut_ns) {
+			if (order->sum->samples.count <= most_stacks(agent))
+				continue;
+			profile_add_note(order->sum,
+					 "It ended early, to bound the agent's memory.");
+		}
 		http_answer(order->request, "application/octet-stream", write_pprof, order->sum);
 		profile_destroy(order->sum);
 		*order = agent->orders.items[--agent->orders.count];
@@ -158,7 +172,7 @@ static struct error *show_page(struct agent *agent, struct http_request *request
 	TRY(agent->window ? cut_unless_fresh(agent) : agent_cut(agent));
 	TRY(task_filter_add(&query.filter, agent->window, &sum));
 	TRY(history_sum(&agent->history, clock_now() - MIN(clock_now(), query.seconds * SECOND),
-			&query.filter, &sum));
+			most_stacks(agent), &query.filter, &sum));
 
 	AUTO(flame) flame = flame_create(sum, NULL, agent->style);
 

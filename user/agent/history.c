@@ -7,7 +7,6 @@
 #include "profile/profile_reader.h"
 
 #define MOST_BYTES (4U << 20)
-#define MOST_STACKS 30000
 
 void history_deinit(struct history *history)
 {
@@ -40,14 +39,14 @@ void history_add(struct history *history, const struct profile *window)
 	history->size += packed.size;
 }
 
-struct error *history_sum(const struct history *history, uint64_t since_ns,
+struct error *history_sum(const struct history *history, uint64_t since_ns, size_t most_stacks,
 			  const struct task_filter *filter, struct profile **sum)
 {
 	for (size_t i = history->windows.count;
 	     i-- && history->windows.items[i].ended_ns > since_ns;) {
 		const struct packed_window *packed = &history->windows.items[i];
 
-		if ((*sum)->samples.count > MOST_STACKS) {
+		if ((*sum)->samples.count > most_stacks) {
 			profile_add_note(
 				*sum, "Older windows are left out, to bound the agent's memory.");
 			break;

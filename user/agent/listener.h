@@ -3,9 +3,9 @@
 
 #include "base/error.h"
 
-/* `address` is HOST:PORT. Refuses any host but loopback unless `may_be_public`. The caller frees
+/* `text` is HOST:PORT. Refuses any host but loopback unless `may_be_public`. The caller frees
  * `*url`. */
-struct error *listener_open(const char *address, bool may_be_public, int *fd, char **url);
+struct error *listener_open(const char *text, bool may_be_public, int *fd, char **url);
 
 /* Whether a Host header names this machine's loopback. */
 bool listener_host_is_local(const char *host);

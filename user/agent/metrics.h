@@ -11,4 +11,4 @@ struct metrics {
 };
 
 /* An output_writer, for a struct metrics. */
-struct error *metrics_write(FILE *stream, const void *metrics);
+struct error *metrics_write(FILE *stream, const void *context);

@@ -41,7 +41,7 @@ static struct sizes sizes_for(const struct sampler_options *options, bool is_wid
 	struct sizes sizes = {
 		.processes = 32768 >> halvings,
 		.layout_chunks = (is_wide ? 8192 : 4096) >> halvings,
-		.table_bytes = has_tables ? (is_wide ? 24 : 16) * MEGABYTE >> halvings : MEGABYTE,
+		.table_bytes = has_tables ? (is_wide ? 24 : 12) * MEGABYTE >> halvings : MEGABYTE,
 		.ring_bytes = MAX(ring_size(options) >> halvings, MEGABYTE),
 		.stacks = options->stack_capacity ?: DEFAULT_STACK_CAPACITY >> halvings,
 		.frames = options->frame_capacity ?:

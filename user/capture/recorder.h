@@ -76,3 +76,6 @@ struct recorder_cost {
 };
 
 struct recorder_cost recorder_cost(const struct recorder *recorder);
+
+/* What --max-memory leaves for other work just now; 0 for no limit. */
+uint64_t recorder_spare_memory(const struct recorder *recorder);

@@ -50,5 +50,3 @@ void recorder_forget_before(struct recorder *recorder, uint64_t time_ns);
 
 /* In recorder_limits.c. Returns whether the window should be closed. */
 bool recorder_keep_limits(struct recorder *recorder);
-/* What naming may use; 0 for no limit. */
-uint64_t recorder_spare_memory(const struct recorder *recorder);

@@ -59,8 +59,10 @@ struct error *tick_counters_open_cpu(const struct tick_counters *counters, unsig
 
 		if (fd < 0 || bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.counter_events),
 						  &key, &fd, BPF_ANY))
-			return error_advise(error_create("cannot count %s on CPU %u: %m",
-							 counters->names[i], cpu),
+			return error_advise(error_create("cannot count %s on CPU %u: %s",
+							 counters->names[i], cpu,
+							 errno == ENOENT ? "no PMU here has it" :
+									   strerror(errno)),
 					    "`bpfprof list` shows this machine's events. All of "
 					    "--counters must fit on the PMU at once.");
 		if (!i)

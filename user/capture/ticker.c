@@ -13,6 +13,8 @@
 #define USUAL_WAIT (100 * MILLISECOND)
 /* A smaller period is a wish to see nearly every event. */
 #define SMALLEST_JITTERED_PERIOD 100
+/* A redraw costs a counted event half a sample, or gives a software one half a sample too many. */
+#define SHORTEST_COUNTED_SPAN 64
 
 struct cpu_ticker {
 	int fd;
@@ -94,8 +96,13 @@ static void apply_rate(const struct ticker *ticker, struct cpu_ticker *cpu)
 
 	value = MAX(value, event->is_clock ? SHORTEST_CLOCK_PERIOD : 1);
 	ioctl(cpu->fd, PERF_EVENT_IOC_PERIOD, &value);
+	/* The samples of a draw also stand for the half period, on average, that the next cuts off.
+	 */
 	if (event->is_clock)
-		*cpu->period_in_force = value;
+		*cpu->period_in_force =
+			value + (ticker->jitters ?
+					 llround((double)value / 2 / jitter_span(&cpu->jitter)) :
+					 0);
 	cpu->drawn_at = progress(ticker, cpu);
 }
 
@@ -183,8 +190,8 @@ static double tend_cpu(const struct ticker *ticker, struct cpu_ticker *cpu)
 	double mean = event->frequency ? 1e9 / event->frequency : (double)event->period;
 	double elapsed = (double)(progress(ticker, cpu) - cpu->drawn_at) * ticker->pace / mean;
 
-	if (elapsed >= jitter_span(&cpu->jitter) / 2) {
-		jitter_redraw(&cpu->jitter, elapsed, !event->by_frequency, uniform());
+	if (elapsed >= (event->frequency ? jitter_span(&cpu->jitter) / 2 : SHORTEST_COUNTED_SPAN)) {
+		jitter_redraw(&cpu->jitter, elapsed, event->is_clock, uniform());
 		apply_rate(ticker, cpu);
 	}
 	return jitter_span(&cpu->jitter);

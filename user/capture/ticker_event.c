@@ -99,11 +99,12 @@ static struct error *explain(const struct ticker_event *event, const struct tick
 		return error_advise(
 			error_create("this machine keeps no record of calls for %s", event->name),
 			"--unwind lbr needs a hardware event on an Intel CPU; leave it out.");
-	if (!event->parts->pmus.core_count)
+	if (!event->parts->pmus.core_count && !event->parts->events.items->pmu)
 		return error_advise(error_create("this machine cannot sample %s", event->name),
 				    "It has no PMU, like many virtual machines; use -e cpu-clock.");
 	return error_advise(error_create("this machine cannot sample %s: %m", event->name),
-			    "`bpfprof list` shows its events. Not all can be precise (:p).");
+			    "`bpfprof list` shows its events. Some can only be counted, and few "
+			    "can be precise (:p).");
 }
 
 static struct error *choose(struct ticker_event *event, const struct ticker_options *options,

@@ -221,6 +221,17 @@ static struct error *take_window(struct record_run *run, uint64_t closes_ns,
 	return NULL;
 }
 
+static void warn_of_unsaved_counters(const struct record_request *request)
+{
+	vector_for_each(path, &request->output.paths) {
+		if (!strcmp(output_ending(&request->output, *path), ".pb.gz"))
+			return;
+	}
+	if (request->recorder.ticker.counters && !request->windows.path)
+		say("Only pprof keeps the sums of --counters; add -o FILE.pb.gz to see them in a "
+		    "report.");
+}
+
 static struct error *record_whole(struct record_run *run)
 {
 	AUTO(profile) profile = NULL;
@@ -263,6 +274,7 @@ static struct error *begin(struct record_run *run, struct target *target)
 	if (target->launch)
 		TRY(launch_release(target->launch));
 	announce(request, target, run->recorder);
+	warn_of_unsaved_counters(request);
 	return NULL;
 }
 

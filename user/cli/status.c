@@ -103,7 +103,7 @@ static struct error *write_table(FILE *stream, const void *samplers)
 	table_add_column(&table, "State", COLUMN_WORD, COLUMN_ESSENTIAL);
 	table_add_column(&table, "Target", COLUMN_TEXT, COLUMN_ESSENTIAL);
 	table_add_column(&table, "Event", COLUMN_TEXT, 2);
-	table_add_column(&table, "Samples", COLUMN_FIGURE, COLUMN_ESSENTIAL);
+	table_add_column(&table, "Taken in all", COLUMN_FIGURE, COLUMN_ESSENTIAL);
 	table_add_column(&table, "Since reset", COLUMN_FIGURE, 1);
 	table_add_column(&table, "Full", COLUMN_FIGURE, COLUMN_ESSENTIAL);
 	table_add_column(&table, "Maps", COLUMN_FIGURE, 1);

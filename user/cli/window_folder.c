@@ -105,7 +105,7 @@ static int is_window(const struct dirent *entry)
 	return !fnmatch(NAME_PATTERN, entry->d_name, 0);
 }
 
-static void remove_oldest(const struct window_folder *folder)
+static void remove_oldest(const struct window_folder *folder, uint64_t keep)
 {
 	AUTO_FREE struct dirent **entries = NULL;
 	int count = scandir(folder->path, &entries, is_window, alphasort);
@@ -113,7 +113,7 @@ static void remove_oldest(const struct window_folder *folder)
 	for (int i = 0; i < count; i++) {
 		AUTO_FREE char *path = xasprintf("%s/%s", folder->path, entries[i]->d_name);
 
-		if ((uint64_t)(count - i) > folder->keep)
+		if ((uint64_t)(count - i) > keep)
 			unlink(path);
 		free(entries[i]);
 	}
@@ -143,7 +143,13 @@ static struct error *write_window(const struct window_folder *folder,
 				  const struct output_options *output, const struct profile *window)
 {
 	AUTO_FREE char *path = name_window(folder, output, window->start_ns);
+	struct error *error = output_profile(output, path, window);
 
+	if (!error || errno != ENOSPC || !folder->keep)
+		return error;
+	/* The file that this one would have pushed out may make room for it. */
+	error_destroy(error);
+	remove_oldest(folder, MAX(folder->keep - 1, 1));
 	return output_profile(output, path, window);
 }
 
@@ -163,7 +169,7 @@ void window_folder_add(struct window_folder *folder, const struct output_options
 	}
 	window_folder_deinit(folder);
 	if (folder->keep)
-		remove_oldest(folder);
+		remove_oldest(folder, folder->keep);
 }
 
 struct error *window_folder_finish(const struct window_folder *folder,
