@@ -287,3 +287,31 @@ def test_mistakes_are_named(bpfprof, pid_namespace, arguments, status, mention):
     result = bpfprof.run("stat", *arguments.split(), prefix=pid_namespace)
     assert (result.returncode, result.stdout) == (status, "")
     assert mention in result.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    "arguments, status, reason",
+    [
+        (["--duration", "0.05", "--vs", "sleep 20", "--", "sleep", "10"], 0, "cut short"),
+        (["--vs", "sleep 0.05", "--", "false"], 1, "the first command failed"),
+        (["--vs", "false", "--", "sleep", "0.05"], 1, "the second command failed"),
+    ],
+)
+def test_vs_gives_no_verdict_on_spoilt_runs(arguments, status, reason):
+    comparison = stat("-r2", *arguments, status=status)["comparison"]
+    assert not comparison["verdicts"] and comparison["ratio"] is None
+    assert not any(row["significant"] for row in comparison["rows"])
+    assert reason in comparison["not_evaluated"][0]["reason"]
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+def test_work_on_another_cpu_is_not_waiting():
+    watched, other = sorted(os.sched_getaffinity(0))[:2]
+    spin = "timeout 0.4 sh -c 'while :; do :; done'; true"
+    result = stat("-C", str(watched), "--", "taskset", "-c", str(other), "sh", "-c", spin)
+    assert "waiting" not in result.ids() and "waiting" in result.ids("not_evaluated")
+
+
+def test_a_tracepoint_is_refused_as_one(bpfprof):
+    result = bpfprof.run("stat", "-e", "sched:sched_switch", "--", "true")
+    assert result.returncode == 2 and "tracepoints are not supported" in result.stderr

@@ -97,7 +97,7 @@ TEST(a_branch_miss_costs_about_24_cycles)
 		series_add(&sorted.counts.items[i].value, sorted.counts.items[i].value.mean);
 		series_add(&random.counts.items[i].value, random.counts.items[i].value.mean);
 	}
-	contest_init(&contest, &random, &sorted);
+	contest_init(&contest, &random, &sorted, NULL);
 	assert_non_null(strstr(vector_last(&contest.advice.items)->text, "about 24 cycles"));
 }
 
@@ -150,7 +150,7 @@ static void assert_contest(struct series first, struct series second, const char
 	struct tally a = { .elapsed_s = first }, b = { .elapsed_s = second };
 	CLEANUP(contest_deinit) struct contest contest;
 
-	contest_init(&contest, &a, &b);
+	contest_init(&contest, &a, &b, NULL);
 	assert_string_equal(contest.advice.items.items[0].id, id);
 	assert_non_null(strstr(contest.advice.items.items[0].text, words));
 }

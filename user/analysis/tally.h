@@ -59,6 +59,7 @@ struct tally {
 	VECTOR(struct count) counts;
 	struct series elapsed_s, user_s, system_s;
 	bool is_command;
+	bool omits_cpus;    /* the target may also have run where nothing was counted */
 	bool includes_idle; /* the clocks ran on whole CPUs, busy or not */
 	VECTOR(char *) notes;
 };

@@ -21,7 +21,9 @@ struct contest {
 
 /*
  * The tallies have the same counts, and must outlive the result. Elapsed time is the question
- * that was asked, so it is tested alone; the other rows allow for their number.
+ * that was asked, so it is tested alone; the other rows allow for their number. With an `obstacle`,
+ * which completes "not evaluated, as ...", nothing is compared.
  */
-void contest_init(struct contest *contest, const struct tally *first, const struct tally *second);
+void contest_init(struct contest *contest, const struct tally *first, const struct tally *second,
+		  const char *obstacle);
 void contest_deinit(struct contest *contest);

@@ -105,9 +105,10 @@ static void judge_misses(const struct inquiry *inquiry, const struct culprit *cu
 			   "IPC is %.2f (under %g) and %s: the CPU %s. %s", inquiry->ipc, LOW_IPC,
 			   misses, culprit->cost, culprit->remedy);
 	else
-		advice_add(inquiry->advice, culprit->leaning_id, next,
-			   "%s, though IPC is %.2f (at least %g): for part of the time the CPU %s. %s",
-			   misses, inquiry->ipc, LOW_IPC, culprit->cost, culprit->remedy);
+		advice_add(
+			inquiry->advice, culprit->leaning_id, next,
+			"%s, though IPC is %.2f (at least %g): for part of the time the CPU %s. %s",
+			misses, inquiry->ipc, LOW_IPC, culprit->cost, culprit->remedy);
 }
 
 static char *describe_both(struct evidence a, struct evidence b)
@@ -127,11 +128,12 @@ static void judge_without_misses(const struct inquiry *inquiry, struct evidence 
 	int known = !isnan(cache.rate) + !isnan(branch.rate);
 
 	if (inquiry->ipc >= HIGH_IPC && known)
-		advice_add(inquiry->advice, "compute-bound", record_command(inquiry, "", ""),
-			   "IPC is %.2f (at least %g); %s. The CPU is busy, so only less work will "
-			   "help. But prefetched lines count as hits, so a streaming loop held back "
-			   "by memory bandwidth looks the same.",
-			   inquiry->ipc, HIGH_IPC, misses);
+		advice_add(
+			inquiry->advice, "compute-bound", record_command(inquiry, "", ""),
+			"IPC is %.2f (at least %g); %s. The CPU is busy, so only less work will "
+			"help. But prefetched lines count as hits, so a streaming loop held back "
+			"by memory bandwidth looks the same.",
+			inquiry->ipc, HIGH_IPC, misses);
 	else if (inquiry->ipc >= HIGH_IPC)
 		advice_skip(inquiry->advice, "compute-bound", "there is no miss rate");
 	else if (inquiry->ipc < LOW_IPC && known == 2)
@@ -175,9 +177,13 @@ static void judge_times(const struct inquiry *inquiry)
 	const struct tally *tally = inquiry->tally;
 	double kernel = tally_ratio(tally, RATIO_KERNEL_SHARE);
 	double cpus = tally_ratio(tally, RATIO_CPUS_USED);
+	bool seems_idle = cpus < WAITING_CPUS_USED &&
+			  tally->elapsed_s.mean >= LEAST_JUDGED_SECONDS && !tally->includes_idle;
 
-	if (cpus < WAITING_CPUS_USED && tally->elapsed_s.mean >= LEAST_JUDGED_SECONDS &&
-	    !tally->includes_idle)
+	if (seems_idle && tally->omits_cpus)
+		advice_skip(inquiry->advice, "waiting",
+			    "it may have run on CPUs that -C leaves out");
+	else if (seems_idle)
 		advice_add(inquiry->advice, "waiting", record_command(inquiry, "--off-cpu ", ""),
 			   "It used %.3f CPUs (under %g): it sleeps, or waits for I/O, a lock or a "
 			   "CPU. Faster code would gain little.",
@@ -185,10 +191,11 @@ static void judge_times(const struct inquiry *inquiry)
 	if (isnan(kernel))
 		advice_skip(inquiry->advice, "kernel-bound", why_no_kernel_share(tally));
 	else if (kernel > KERNEL_BOUND_SHARE)
-		advice_add(inquiry->advice, "kernel-bound", record_command(inquiry, "", ""),
-			   "System time is %s of CPU time (above %g%%). Find the system calls or page "
-			   "faults behind it, and make fewer or larger ones.",
-			   share_text(kernel).text, 100 * KERNEL_BOUND_SHARE);
+		advice_add(
+			inquiry->advice, "kernel-bound", record_command(inquiry, "", ""),
+			"System time is %s of CPU time (above %g%%). Find the system calls or page "
+			"faults behind it, and make fewer or larger ones.",
+			share_text(kernel).text, 100 * KERNEL_BOUND_SHARE);
 }
 
 /* The largest part of level 1 from `first` on, other than `except`. */

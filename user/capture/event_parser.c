@@ -117,8 +117,21 @@ static struct error *add_by_vendor_name(struct event_list *list, struct spelling
 	return NULL;
 }
 
+/* SYSTEM:NAME, where NAME is more than modifiers. */
+static bool looks_like_tracepoint(const struct spelling *spelling)
+{
+	const char *colon = strchr(spelling->whole, ':');
+
+	return !spelling->terms && colon && colon[strspn(colon, ":ukhpPGH")];
+}
+
 static struct error *reject_name(const struct event_list *list, const struct spelling *spelling)
 {
+	if (looks_like_tracepoint(spelling))
+		return error_advise(
+			error_usage("there is no event %s, and tracepoints are not supported",
+				    spelling->whole),
+			"`bpfprof list` shows what this machine has.");
 	if (!spelling->terms)
 		return event_catalog_reject(&list->pmus, spelling->name);
 	return error_advise(error_usage("this machine has no PMU or event %s", spelling->name),

@@ -164,14 +164,19 @@ static struct error *run_once(struct stat_run *run, struct stat_side *side)
 	if (is_first && !target->launch)
 		announce(run, side);
 	TRY(count_to_the_end(run, target, counters, &readings));
+
 	/* A run that was cut short would spoil the mean of whole ones. */
-	if (is_first || !run->is_stopped)
+	bool is_kept = is_first || !run->is_stopped;
+
+	if (is_kept)
 		stat_tally_add_run(&side->tally, run->plan, readings.total);
 	run->found_target |= counters_found_target(counters);
-	if (target->launch && !target_has_ended(target))
+	if (target->launch && !target_has_ended(target)) {
+		side->was_cut_short |= is_kept;
 		run->lingering = TAKE(target);
-	else if (target->launch)
-		side->failed_runs += finish_command(run, target->launch);
+	} else if (target->launch) {
+		side->failed_runs += finish_command(run, target->launch) && is_kept;
+	}
 	return NULL;
 }
 

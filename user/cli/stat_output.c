@@ -117,13 +117,27 @@ static struct error *write_totals(FILE *stream, const void *context)
 	return NULL;
 }
 
+static const char *why_incomparable(const struct stat_side *first, const struct stat_side *second)
+{
+	if (first->failed_runs && second->failed_runs)
+		return "both commands failed, so they may not have done their work";
+	if (first->failed_runs)
+		return "the first command failed, so it may not have done its work";
+	if (second->failed_runs)
+		return "the second command failed, so it may not have done its work";
+	if (first->was_cut_short || second->was_cut_short)
+		return "a run was cut short before its command ended";
+	return NULL;
+}
+
 struct error *stat_output_totals(struct stat_output *output, const struct stat_side *side,
 				 const struct stat_side *rival)
 {
 	struct totals totals = { output, side, rival, {} };
 
 	if (rival)
-		contest_init(&totals.contest, &side->tally, &rival->tally);
+		contest_init(&totals.contest, &side->tally, &rival->tally,
+			     why_incomparable(side, rival));
 
 	struct error *error = output_file_write(output->request->path, write_totals, &totals);
 

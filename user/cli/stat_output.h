@@ -11,6 +11,7 @@ struct stat_side {
 	struct tally tally;
 	bool is_user_only;
 	unsigned int failed_runs;
+	bool was_cut_short; /* the command outlived a run that is in the tally */
 };
 
 struct stat_output {

@@ -73,6 +73,7 @@ void stat_tally_init(struct tally *tally, const struct counter_plan *plan,
 {
 	*tally = (struct tally){
 		.is_command = target->launch && !target->options->has_cpus,
+		.omits_cpus = target->options->has_cpus,
 		.includes_idle = counting_scope_of(target) == SCOPE_MACHINE,
 	};
 	for (size_t first = 0, parts; first < plan->list->events.count; first += parts) {
