@@ -38,6 +38,7 @@ def test_rows_have_self_sums_and_ratios(tmp_path):
     assert json_of("report", path, "--ignore=slow")["ratios"]["ipc"] == 3
     text = text_of("report", path)
     assert re.search(r" 500 +2,000 +50 +200 +0.25 +25.00% +slow", text) and "estimates" in text
+    assert "Sampled part: " in text
 
 
 def test_counters_of_different_levels_make_no_ratio(tmp_path):

@@ -73,8 +73,9 @@ void counters_explain(const struct terminal *terminal, const struct report *repo
 			    ratio_text(*ratio, counters->totals).text);
 	terminal_paragraph(
 		terminal, TINT_PLAIN,
-		"In all: %s. A row's counters are estimates of its self cost: each sample is "
-		"charged what was counted since the one before.",
+		"Sampled part: %s. A row's counters are estimates of its self cost: each sample is "
+		"charged what was counted since the one before. What follows a task's last sample "
+		"before a switch is missed; `bpfprof stat` counts it all.",
 		totals);
 }
 
