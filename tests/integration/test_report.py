@@ -282,3 +282,41 @@ def test_pprof_for_a_terminal_is_refused_before_the_command_runs(tmp_path):
         result = subprocess.run(command, stdout=terminal, stderr=subprocess.PIPE, text=True)
     assert result.returncode == 1 and "this is a terminal" in result.stderr
     assert not (tmp_path / "ran").exists()
+
+
+WAITS = "app;main;schedule_[k];[sleeping] 900\napp;main;schedule_[k];[runnable]_[k] 100\n"
+
+
+def test_microseconds_are_not_added_to_samples(tmp_path):
+    (tmp_path / "wall.folded").write_text(WAITS)
+    (tmp_path / "cpu.folded").write_text(STACKS)
+    result = profiler.run("report", "wall.folded", "cpu.folded", cwd=tmp_path)
+    assert result.returncode == 1
+    assert "samples cannot be added to one of microseconds" in result.stderr
+
+
+@pytest.mark.parametrize("other", ["", STACKS, WAITS])
+def test_an_empty_folded_window_has_no_samples(tmp_path, other):
+    (tmp_path / "1.folded").touch()
+    (tmp_path / "2.folded").write_text(other)
+    result = profiler.run("report", tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert "Windows with no samples" in result.stdout and ("main" in result.stdout) == bool(other)
+
+
+@pytest.mark.parametrize("side", ["-U", "-K"])
+@pytest.mark.parametrize("output", [[], ["-o", "/dev/stdout", "--format", "folded"]])
+def test_hiding_one_side_keeps_the_marks_of_waiting(side, output):
+    text = profiler.run("report", "-", side, *output, input=WAITS).stdout
+    assert "[sleeping]" in text and "[runnable]" in text
+
+
+@pytest.mark.parametrize("command", [["report"], ["report", "--json"], ["diff", "a.folded"]])
+def test_a_reader_that_left_is_no_error(tmp_path, command):
+    (tmp_path / "a.folded").write_text(STACKS)
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as pipe:
+        arguments = [profiler.PROGRAM, *command, "a.folded"]
+        result = subprocess.run(arguments, stdout=pipe, stderr=subprocess.PIPE, cwd=tmp_path)
+    assert (result.returncode, result.stderr) == (0, b"")

@@ -175,3 +175,12 @@ struct error *output_file_write(const char *path, output_writer *writer, const v
 	free(TAKE(destination.draft));
 	return NULL;
 }
+
+struct error *output_file_allow_closed_pipe(struct error *error)
+{
+	if (!error || errno != EPIPE)
+		return error;
+	error_destroy(error);
+	errno = 0;
+	return NULL;
+}

@@ -15,3 +15,6 @@ bool output_file_is_terminal(const char *path);
 
 /* After a failure to write, errno says why. A device or a pipe is written in place. */
 struct error *output_file_write(const char *path, output_writer *writer, const void *context);
+
+/* Passes on the result of a write, unless it failed only as a pipe's reader, such as head, left. */
+struct error *output_file_allow_closed_pipe(struct error *error);

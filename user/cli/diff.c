@@ -175,11 +175,12 @@ struct error *diff_command(struct invocation *invocation)
 	vector_for_each(path, &diff.view.output.paths) {
 		bool is_picture = output_format_is_named(&diff.view.output, *path);
 
-		TRY(is_picture ? write_picture(&diff, *path) : write_table(&diff, *path));
+		TRY(output_file_allow_closed_pipe(is_picture ? write_picture(&diff, *path) :
+							       write_table(&diff, *path)));
 		has_table |= !is_picture;
 	}
 	if (!has_table && view_wants_table_on_stdout(&diff.view))
-		return write_table(&diff, "-");
+		return output_file_allow_closed_pipe(write_table(&diff, "-"));
 	for (enum side side = BEFORE; !has_table && side < SIDES; side++)
 		say_notes(diff.sums[side].profile);
 	return NULL;

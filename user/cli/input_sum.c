@@ -18,6 +18,7 @@ struct adder {
 	double largest_count;
 	struct time_span covered;
 	bool has_folder;
+	bool has_empty_window;
 	VECTOR(char *) notes;
 };
 
@@ -84,14 +85,27 @@ static struct error *add_file(struct adder *adder, const char *path)
 	return NULL;
 }
 
+/* What an idle target leaves. It names no unit, so it goes with any other window. */
+static bool is_empty_window(const char *path)
+{
+	struct stat status;
+
+	return text_ends_with(path, ".folded") && !stat(path, &status) && !status.st_size;
+}
+
 static struct error *add_folder(struct adder *adder, const char *path)
 {
 	AUTO_INPUT_FOLDER folder = {};
-	size_t vanished = 0;
+	size_t vanished = 0, empty = 0;
 
 	adder->has_folder = true;
 	TRY(input_folder_init(&folder, path, adder->choice.span));
 	vector_for_each(file, &folder.paths) {
+		if (is_empty_window(*file)) {
+			empty++;
+			continue;
+		}
+
 		AUTO(error) error = add_file(adder, *file);
 
 		/* A recorder that is still running deletes its oldest windows. */
@@ -99,6 +113,10 @@ static struct error *add_folder(struct adder *adder, const char *path)
 			return TAKE(error);
 		vanished += !!error;
 	}
+	adder->has_empty_window |= empty > 0;
+	if (empty)
+		vector_push(&adder->notes,
+			    xasprintf("Windows with no samples in %s: %zu.", path, empty));
 	if (vanished)
 		vector_push(&adder->notes,
 			    xasprintf("Files deleted from %s before they could be read: %zu.", path,
@@ -154,8 +172,10 @@ struct error *input_sum_init(struct input_sum *sum, struct input_choice choice,
 
 		TRY(is_folder ? add_folder(&adder, path) : add_file(&adder, path));
 	}
-	if (!adder.files)
+	if (!adder.files && (!adder.has_empty_window || time_span_is_set(choice.span)))
 		return nothing_chosen(&choice);
+	if (!adder.files)
+		*sum = (struct input_sum){ profile_create(), xstrdup(choice.paths[0]) };
 	if (adder.merger)
 		sum->profile = profile_merger_finish(adder.merger);
 	naming_name_saved(sum->profile, naming);

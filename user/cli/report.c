@@ -118,12 +118,13 @@ struct error *report_command(struct invocation *invocation)
 		bool is_table = view->shapes_table || view_wants_json(view, *path);
 		bool converts = !is_table || output_format_is_named(&view->output, *path);
 
-		TRY(converts ? output_profile(&view->output, *path, sum.profile) :
-			       write_report(&request, &sum, *path));
+		TRY(output_file_allow_closed_pipe(
+			converts ? output_profile(&view->output, *path, sum.profile) :
+				   write_report(&request, &sum, *path)));
 		has_reported |= !converts;
 	}
 	if (!has_reported && view_wants_table_on_stdout(view))
-		return write_report(&request, &sum, "-");
+		return output_file_allow_closed_pipe(write_report(&request, &sum, "-"));
 	if (!has_reported)
 		say_notes(sum.profile);
 	return NULL;

@@ -235,7 +235,8 @@ static bool is_hidden(const struct row_walk *walk, uint32_t location)
 
 	return (style->user_only || style->kernel_only) &&
 	       style->user_only ==
-		       (profile_mapping_of(walk->profile, location)->kind == CODE_KERNEL);
+		       (profile_mapping_of(walk->profile, location)->kind == CODE_KERNEL) &&
+	       !wait_state_at(walk->profile, location);
 }
 
 void row_walk_sample(struct row_walk *walk, const struct profile_sample *sample)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "profile/waits.h"
 
 void frame_labels_deinit(struct frame_labels *labels)
 {
@@ -134,10 +135,11 @@ void frame_labels_of_sample(struct frame_labels *labels, const struct profile_sa
 	for (size_t i = stack.depth; i--;) {
 		uint32_t location = stack.locations[i];
 		bool in_kernel = profile_mapping_of(profile, location)->kind == CODE_KERNEL;
+		bool is_unwanted = in_kernel ? style->user_only : style->kernel_only;
 
-		if (in_kernel ? style->user_only : style->kernel_only)
+		if (is_unwanted && !wait_state_at(profile, location))
 			continue;
-		if (style->delimiter && in_kernel && after_user)
+		if (style->delimiter && in_kernel && after_user && !is_unwanted)
 			vector_push(&labels->row, add_label(labels, FRAME_MARKER, "-"));
 		after_user = !in_kernel;
 
