@@ -59,7 +59,8 @@ static volatile size_t count = COUNT;
 static volatile float float_sink;
 static volatile uint64_t sink;
 
-#define CURVE(x) ((((x)*0.5f + 1.5f) * (x) + 2.5f) / ((x) + 3.5f))
+#define CUBIC(x) ((((x)*0.5f + 1.5f) * (x) + 2.5f) * (x) + 3.5f)
+#define CURVE(x) (CUBIC(CUBIC(x)) / CUBIC(CUBIC((x) + 1.0f)))
 
 /* The early exit keeps every compiler from vectorising it. */
 FRAME static void scalar_float(void)

@@ -17,7 +17,10 @@ static bool is_costly_computing(const struct instruction *instruction)
 		(instruction->floating || instruction->packed_bytes));
 }
 
-/* Samples cannot tell a streaming load that hits from one that misses, so those need counters. */
+/*
+ * Samples cannot tell a streaming load that hits from one that misses, and a third of ordinary code
+ * is loads. So without a miss rate, only those count that jump about and stand out.
+ */
 static struct load_census count_loads(const struct checker *checker)
 {
 	bool misses = checker->hot->facts.miss_rate > HIGH_MISS_RATE;
@@ -26,10 +29,11 @@ static struct load_census count_loads(const struct checker *checker)
 	for (uint32_t index = 0; index < checker->count; index++) {
 		enum access_pattern access = checker->flows[index].access;
 		bool is_chased = access == ACCESS_CHASING || access == ACCESS_CHASED;
+		bool stands_out = checker->hot->heat[index] >= STALLED_LOAD_SHARE * checker->total;
 
 		if (is_chased)
 			evidence_add(checker, &census.chased, index, true);
-		if (is_chased || access == ACCESS_SCATTERED ||
+		if (is_chased || (access == ACCESS_SCATTERED && (stands_out || misses)) ||
 		    (access == ACCESS_SEQUENTIAL && misses))
 			evidence_add(checker, &census.waiting, index, true);
 		else if (is_costly_computing(&checker->instructions[index]))

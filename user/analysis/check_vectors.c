@@ -55,6 +55,14 @@ static const struct instruction **widest_by_loop(const struct checker *checker)
 	return widest;
 }
 
+/* On arm64 a 64-bit vector is loaded and stored as a double is. */
+static bool handles_vector(const struct instruction *instruction, unsigned int bytes)
+{
+	return instruction->packed_bytes ||
+	       (instruction->memory_count && instruction->memory->width == bytes &&
+		(uint32_t)((instruction->inputs | instruction->writes) >> REGISTER_FIRST_VECTOR));
+}
+
 static const char *remedy_for_width(unsigned int bytes)
 {
 	if (bytes == 64)
@@ -75,7 +83,7 @@ void check_narrow_vectors(const struct checker *checker)
 		const struct instruction *instruction = &checker->instructions[index];
 		const struct instruction *leader = widest[checker->hot->loops->innermost[index]];
 
-		if (instruction->packed_bytes && leader &&
+		if (leader && handles_vector(instruction, leader->packed_bytes) &&
 		    (!*allowed || leader->packed_bytes < allowed[leader->floating]))
 			evidence_add(checker, &narrow, index, computes_packed(instruction));
 	}

@@ -6,8 +6,7 @@
 #include "analysis/dependences.h"
 #include "analysis/thresholds.h"
 
-/* So that at most 200 loops are followed. */
-#define LEAST_FOLLOWED_SHARE 0.005
+#define LEAST_FOLLOWED_SHARE 0.01
 
 struct chain {
 	enum chain_kind kind;
@@ -278,6 +277,13 @@ static enum access_pattern access_by_itself(const struct function_code *code,
 	return ACCESS_SCATTERED;
 }
 
+/* A cooler loop must be smaller, so that all of them cost no more than a few of the largest. */
+static bool is_worth_following(const struct loop *loop, double share)
+{
+	return share >= LEAST_FOLLOWED_SHARE &&
+	       loop->size <= MAX_FOLLOWED_LOOP * sqrt(fmin(1, share / MOST_UNREAD_SHARE));
+}
+
 struct instruction_flow *data_flow_follow(const struct function_code *code,
 					  const struct loops *loops, const double *heat)
 {
@@ -291,8 +297,7 @@ struct instruction_flow *data_flow_follow(const struct function_code *code,
 		total += heat[index];
 	}
 	for (uint32_t loop = NO_LOOP + 1; loop < loops->list.count; loop++) {
-		if (by_loop[loop] > total * LEAST_FOLLOWED_SHARE &&
-		    loops->list.items[loop].size <= MAX_FOLLOWED_LOOP)
+		if (is_worth_following(&loops->list.items[loop], by_loop[loop] / total))
 			follow_loop(code, loops, loop, results);
 	}
 	return results;

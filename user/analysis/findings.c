@@ -1,5 +1,4 @@
 #include "analysis/checker.h"
-#include "analysis/dependences.h"
 
 static const char *const ids[] = {
 	"scalar-float",	    "narrow-vectors",	    "serial-accumulator",
@@ -40,7 +39,8 @@ void checker_admit_gaps(const struct checker *checker, const char *id)
 {
 	if (checker->has_unfollowed_loops)
 		advice_skip(&checker->findings->unchecked, id,
-			    "a hot loop is too large for its data flow to be followed");
+			    "the hot loops are too large or too many for their data flow to be "
+			    "followed");
 }
 
 static bool has_feature(const char *features, const char *name)
@@ -84,7 +84,7 @@ static void run_checks(struct checker checker)
 	for (uint32_t index = 0; index < checker.count; index++) {
 		uint32_t loop = hot->loops->innermost[index];
 
-		if (loop != NO_LOOP && hot->loops->list.items[loop].size > MAX_FOLLOWED_LOOP)
+		if (loop != NO_LOOP && !flows[index].is_followed)
 			unfollowed += hot->heat[index];
 	}
 	checker.flows = flows;

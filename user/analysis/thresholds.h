@@ -62,6 +62,7 @@
 #define TAS_SPIN_SHARE 0.10
 #define ATOMIC_COUNTER_SHARE 0.10
 #define MEMORY_PRESSURE_SHARE 0.30
+#define STALLED_LOAD_SHARE 0.02 /* for one load to count, with no miss rate to go by */
 #define LITTLE_COMPUTING_SHARE 0.20
 #define SEQUENTIAL_STRIDE_BYTES 32 /* loads this close together are left to the prefetcher */
 #define FEWEST_CHECKED_SAMPLES 30

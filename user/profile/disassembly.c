@@ -78,7 +78,7 @@ static struct error *decode_function(const struct reading *reading, struct disas
 		uint64_t address = address_of(reading, sample);
 		struct code_range range = range_around(reading, address, &is_guessed);
 
-		if (!address || range.end <= address)
+		if (!address || range.start > address || range.end <= address)
 			return error_create("the profile's addresses are not in the file's code");
 		vector_push(&ranges, range);
 	}
