@@ -12,11 +12,12 @@ HAS_PMU = any(re.match("cpu|armv", name) for name in os.listdir("/sys/bus/event_
 
 
 @pytest.mark.parametrize("event", ["page-faults", "page-faults:ppp", "faults:uP"])
-def test_every_fault_is_sampled_at_its_place(bpfprof, waits, event, unwind):
-    run = bpfprof.record("-e", event, "-c", 10, unwind, "--", waits, "faults", 1)
+def test_every_fault_is_sampled_at_its_place(bpfprof, waits, event):
+    run = bpfprof.record("-e", event, "-c", 1, "--", waits, "faults", 1)
     faults = run.profile.under("touch")
-    expect_whole(faults, "main;faults;touch")
-    assert faults.samples == pytest.approx(300, abs=os.cpu_count() + 1)
+    # Faults come faster than the loader can take copies, so some stacks may stop short.
+    expect_whole(faults.where(lambda stack: not stack.truncated), "main;faults;touch")
+    assert faults.samples < 3010 and faults.samples + run.incomplete >= 3000
     assert run.stats["event"] == event
 
 

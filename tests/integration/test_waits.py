@@ -47,7 +47,7 @@ def test_a_deep_stack_of_a_wait_is_whole(bpfprof, waits):
 def test_waiting_for_a_cpu_is_not_sleeping(bpfprof, chain):
     script = f"{chain} 0.3 & {chain} 0.3; wait"
     run = bpfprof.record("--off-cpu", "--", "taskset", "-c", 0, "sh", "-c", script)
-    crowded = run.profile.under(CHAIN)
+    crowded = run.profile.of("chain").under("main")
     expect_whole(crowded, "[runnable]")
     assert crowded.samples > 0.4 * SECOND
 

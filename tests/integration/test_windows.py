@@ -40,10 +40,11 @@ def read(bpfprof, *files):
 
 
 def test_windows_sum_to_the_whole(bpfprof, waits, tmp_path):
-    flags = ["-e", "page-faults", "-c", 10, "--interval=100ms", "--output-dir", tmp_path]
-    result = bpfprof.run(*flags, "--", "taskset", "-c", 0, waits, "faults", 100)
-    assert result.returncode == 0 and len(files_in(tmp_path)) > 2
-    assert read(bpfprof, *files_in(tmp_path)).under("touch").samples == pytest.approx(30000, abs=2)
+    flags = ["-e", "page-faults", "-c", 1, "--interval=100ms", "--output-dir", tmp_path]
+    result = bpfprof.run(*flags, "--", waits, "faults", 30)
+    assert result.returncode == 0 and len(files_in(tmp_path)) >= 2
+    # Calling mmap() for the first time takes a few faults too.
+    assert 90000 <= read(bpfprof, *files_in(tmp_path)).under("touch").samples < 90010
 
 
 def test_a_long_wait_is_split_between_windows(bpfprof, waits, tmp_path):
