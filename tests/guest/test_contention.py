@@ -7,6 +7,10 @@ import pytest
 
 @pytest.fixture(scope="module")
 def sharing(guest):
+    if guest.arch == "aarch64":  # its decoder is loaded on demand
+        folder = "usr/lib/aarch64-linux-gnu"
+        for library in (guest.toolchain.root / folder).glob("libcapstone.so.*"):
+            guest.put(library, f"/{folder}/{library.name}")
     return guest.build("sharing.c", "-pthread")
 
 

@@ -159,7 +159,7 @@ struct error *access_recorder_create(const struct access_options *options, struc
 
 	TRY(recorder_create(&stacks, target, &recorder->stacks));
 	recorder->book.tracker = &recorder->stacks->tracker;
-	recorder->book.sites.files = &recorder->stacks->tracker.files;
+	TRY(site_book_init(&recorder->book.sites, &recorder->stacks->tracker.files));
 	recorder->watcher =
 		(struct line_watcher){ .book = &recorder->book, .sampler = &recorder->sampler };
 	TRY(access_sampler_init(&recorder->sampler, recorder->stacks->sampler, settings,

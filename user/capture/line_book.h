@@ -53,7 +53,7 @@ struct known_access {
 	enum access_kind watched_kind; /* what a watchpoint showed, where decoding cannot */
 };
 
-/* Set `tracker` and `sites.files`; the rest starts as zeroes. */
+/* Set `tracker` and initialise `sites`; the rest starts as zeroes. */
 struct line_book {
 	struct tracker *tracker;
 	struct site_book sites;

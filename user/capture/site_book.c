@@ -3,6 +3,12 @@
 #define MOST_SITES (4UL * RECIPE_CAPACITY)
 #define MODE_SHIFT 62 /* above every location */
 
+struct error *site_book_init(struct site_book *book, const struct code_files *files)
+{
+	*book = (struct site_book){ .files = files };
+	return decoder_create(UNWIND_ELF_MACHINE, &book->decoder);
+}
+
 void site_book_deinit(struct site_book *book)
 {
 	hash_map_for_each(slot, &book->sites)
@@ -138,9 +144,7 @@ static void decode_file(struct site_book *book, const uint64_t *locations, size_
 
 void site_book_decode(struct site_book *book)
 {
-	if (!book->decoder)
-		error_destroy(decoder_create(UNWIND_ELF_MACHINE, &book->decoder));
-	for (size_t mode = 0; book->decoder && mode < ARRAY_SIZE(book->wanted); mode++) {
+	for (size_t mode = 0; mode < ARRAY_SIZE(book->wanted); mode++) {
 		struct address_list *wanted = &book->wanted[mode];
 
 		address_list_sort(wanted);

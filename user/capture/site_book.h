@@ -4,7 +4,6 @@
 #include "binary/access_site.h"
 #include "capture/code_files.h"
 
-/* Set `files`; the rest starts as zeroes. */
 struct site_book {
 	const struct code_files *files;
 
@@ -16,6 +15,7 @@ struct site_book {
 	struct decoder *decoder;
 };
 
+struct error *site_book_init(struct site_book *book, const struct code_files *files);
 void site_book_deinit(struct site_book *book);
 
 /* Puts a location on the list of the next site_book_decode(). Returns whether it is new. */

@@ -4,10 +4,12 @@
 #include "analysis/contention.h"
 #include "analysis/memory_costs.h"
 
-struct error *contention_write_text(FILE *stream, const void *contention);
-struct error *contention_write_json(FILE *stream, const void *contention);
-struct error *contention_write_html(FILE *stream, const void *contention);
+/* The context is a struct contention. */
+struct error *contention_write_text(FILE *stream, const void *context);
+struct error *contention_write_json(FILE *stream, const void *context);
+struct error *contention_write_html(FILE *stream, const void *context);
 
-struct error *memory_costs_write_text(FILE *stream, const void *costs);
-struct error *memory_costs_write_json(FILE *stream, const void *costs);
-struct error *memory_costs_write_html(FILE *stream, const void *costs);
+/* The context is a struct memory_costs. */
+struct error *memory_costs_write_text(FILE *stream, const void *context);
+struct error *memory_costs_write_json(FILE *stream, const void *context);
+struct error *memory_costs_write_html(FILE *stream, const void *context);
