@@ -31,17 +31,22 @@ LIBRARIES := -lbpf -ldw -lelf -liberty -ljansson -lprotobuf-c -llzma -lzstd -lde
 SOURCES := $(wildcard user/*/*.c user/*/$(ARCH)/*.c)
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 WEB_SOURCES := $(wildcard $(addprefix user/render/web/*.,css html js))
-UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
+UNIT_SOURCES := $(wildcard tests/unit/test_*.c tests/unit/$(ARCH)/test_*.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 
 GENERATED := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/generated/%.skel.h) $(BUILD)/generated/pprof.pb-c.h \
 	$(BUILD)/generated/page_assets.h
 OBJECTS := $(SOURCES:%.c=$(BUILD)/plain/%.o) $(BUILD)/generated/pprof.pb-c.o
 SANITIZED_OBJECTS := $(SOURCES:%.c=$(BUILD)/sanitized/%.o) $(BUILD)/generated/pprof.pb-c.o
+# A cross build's unit tests run under emulation, which is too slow for sanitizers.
+ifdef SYSROOT
+SANITIZERS :=
+SANITIZED_OBJECTS := $(OBJECTS)
+endif
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 PARALLEL := $(MAKE) --no-print-directory -j$(shell nproc)
 
-.PHONY: all clean demo test test-guest cross-build unit-test integration-test bench lint tidy format
+.PHONY: all clean demo test test-guest cross-build guest-unit-tests unit-test integration-test bench lint tidy format
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -79,6 +84,8 @@ $(BUILD)/sanitized/%.o: %.c | $(BUILD)/packages-checked $(GENERATED)
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) -O1 -g $(SANITIZERS) -MD -MP -c $< -o $@
 
+$(BUILD)/sanitized/tests/% tidy/tests/unit/%: USER_FLAGS += -Itests/unit
+
 $(BUILD)/bpfprof: $(BUILD)/plain/user/main.o $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
 
@@ -114,7 +121,9 @@ guest-test/%: all
 	BPFPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/guest --arch=$* $(PYTEST_FLAGS)
 
 cross-build:
-	$(MAKE) --silent ARCH=$(OTHER_ARCH) BUILD=$(BUILD)/$(OTHER_ARCH) all
+	$(MAKE) --silent ARCH=$(OTHER_ARCH) BUILD=$(BUILD)/$(OTHER_ARCH) all guest-unit-tests
+
+guest-unit-tests: $(filter $(BUILD)/unit/$(ARCH)/% %/test_unwind_oracle,$(UNIT_TESTS))
 
 demo:
 	scripts/packages install build demo

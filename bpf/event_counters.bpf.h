@@ -14,6 +14,19 @@ struct {
 
 #define SCALE_BITS 10
 
+/*
+ * Some of Debian's 6.12 kernels lack the helper that gives a counter's times. The loader then pins
+ * the counters, so that each either runs all the time or fails to be read.
+ */
+static __always_inline bool read_event_counter(__u32 key, struct bpf_perf_event_value *value)
+{
+	if (!settings.bare_counters)
+		return !bpf_perf_event_read_value(&counter_events, key, value, sizeof(*value));
+	value->counter = bpf_perf_event_read(&counter_events, key);
+	value->enabled = value->running = bpf_ktime_get_ns();
+	return (__s64)value->counter >= 0;
+}
+
 /* Sets `moved[]`, and starts the next stretch. Global, so that it is verified once. */
 __noinline int read_event_counters(struct sample *sample)
 {
@@ -26,8 +39,7 @@ __noinline int read_event_counters(struct sample *sample)
 	for (__u32 i = 0; i < MOST_COUNTERS && i < settings.counter_count; i++) {
 		struct bpf_perf_event_value *before = &sample->counters_before[i];
 
-		if (bpf_perf_event_read_value(&counter_events, sample->seat * MOST_COUNTERS + i,
-					      &now, sizeof(now)))
+		if (!read_event_counter(sample->seat * MOST_COUNTERS + i, &now))
 			now = *before;
 
 		/* A counter that shares the hardware ran for only part of the stretch. */

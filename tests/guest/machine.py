@@ -88,6 +88,13 @@ class Guest:
         """Records many commands at once, which is cheaper: loading BPF takes seconds here."""
         return self.record(*flags, "--", "sh", "-ec", script)
 
+    def doctor(self, prefix: Argument = "") -> tuple[int, dict[str, dict[str, str]]]:
+        """The exit status of `bpfprof doctor`, and its checks by their ids."""
+        result = self.attempt(f"{prefix} bpfprof doctor --json")
+        assert not result.stderr
+        checks = json.loads(result.stdout)["checks"]
+        return result.returncode, {check["id"]: check for check in checks}
+
     @contextmanager
     def setting(self, path: str, value: Argument) -> Iterator[None]:
         """Gives a file in /proc or /sys another value for a while."""

@@ -101,6 +101,6 @@ def test_mapping_symbols_name_nothing(tour):
 @pytest.mark.only(X86_64[0], AARCH64[0])
 def test_frame_pointers_alone_lead_to_main(guest):
     program = guest.build("chain.c", "-O0")
-    profile = guest.record("--unwind=fp", "--", program, 0.2).profile.under("mix")
+    profile = guest.record("--unwind=fp", "--", program, 0.2).profile.under("spin")
     # An arm64 leaf makes no frame record, so its caller is passed over.
     assert profile.samples > 20 and profile.share("main;outer") > 0.95

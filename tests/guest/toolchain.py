@@ -15,10 +15,10 @@ class Toolchain:
     """This machine's own, or the one that `make ARCH=...` uses."""
 
     def __init__(self, arch: str) -> None:
-        is_native = arch == platform.machine()
+        self.is_native = arch == platform.machine()
         self.compiler = f"{arch}-linux-gnu-gcc"
-        self.build = BUILD if is_native else BUILD / arch
-        self.root = Path("/") if is_native else self.build / "sysroot"
+        self.build = BUILD if self.is_native else BUILD / arch
+        self.root = Path("/") if self.is_native else self.build / "sysroot"
         self._folders = [f"/lib/{arch}-linux-gnu", f"/usr/lib/{arch}-linux-gnu"]
 
     def dependencies(self, program: Path) -> dict[str, Path]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 TRUNCATED = "[truncated]"
 ENTRY_POINTS = frozenset(
     ["_start", "_dl_start_user", "clone", "__clone", "clone3", "__clone3", "__GI___clone3"]
+    + ["thread_start"]  # on arm64
 )
 
 _LINE = re.compile(r"(?P<frames>[^\x00-\x1f\x7f]+) (?P<count>[1-9][0-9]*)")

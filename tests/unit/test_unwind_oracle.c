@@ -36,6 +36,9 @@ static bool agrees(Dwarf_Frame *frame, const Dwarf_Op *cfa, struct unwind_rule r
 
 	if (!find_saved_offset(frame, UNWIND_RETURN_ADDRESS, &offset))
 		return rule.kind == UNWIND_ENTRY || (rule.flags & UNWIND_RETURN_IN_REGISTER);
+	/* glibc's lazy binding on arm64, whose CFA we correct. */
+	if (UNWIND_HAS_LINK_REGISTER && offset > 0)
+		return rule.cfa_offset + rule.return_offset == (int64_t)cfa->number2 + offset;
 	if (rule.kind != UNWIND_PLAIN || rule.cfa_register != cfa->number ||
 	    rule.cfa_offset != (int64_t)cfa->number2 || rule.return_offset != offset)
 		return false;

@@ -111,6 +111,25 @@ static bool match_row(const struct cfi_row *row, struct unwind_rule *rule)
 	return match_cfa(row, rule) && match_return(&row->registers[UNWIND_RETURN_ADDRESS], rule);
 }
 
+/*
+ * Where calls push nothing, no return address lies above the CFA. But glibc's CFI for lazy binding
+ * on arm64 forgets that the PLT has pushed it and another register.
+ */
+static void include_return_address(struct unwind_rule *rule)
+{
+	const int pushed = 16;
+
+	if (rule->kind != UNWIND_PLAIN || (rule->flags & UNWIND_RETURN_IN_REGISTER) ||
+	    rule->return_offset != 8 || rule->saved_by_frame_mask ||
+	    rule->cfa_offset > INT32_MAX - pushed)
+		return;
+	rule->cfa_offset += pushed;
+	rule->return_offset -= pushed;
+	for (int slot = 0; slot < UNWIND_SAVED_COUNT; slot++)
+		rule->saved[slot] =
+			(int16_t)(rule->saved[slot] - pushed * (rule->saved_mask >> slot & 1));
+}
+
 void cfi_row_to_rule(const struct cfi_row *row, struct unwind_rule *rule)
 {
 	const struct cfi_recovery *pc = &row->registers[UNWIND_RETURN_ADDRESS];
@@ -125,4 +144,6 @@ void cfi_row_to_rule(const struct cfi_row *row, struct unwind_rule *rule)
 		*rule = (struct unwind_rule){ .kind = UNWIND_SIGNAL };
 	else if (!match_row(row, rule))
 		*rule = (struct unwind_rule){ .kind = UNWIND_GENERAL, .flags = flags };
+	else if (UNWIND_HAS_LINK_REGISTER)
+		include_return_address(rule);
 }

@@ -91,3 +91,18 @@ struct kernel_range kallsyms_scheduler_text(const char *path)
 	}
 	return (struct kernel_range){};
 }
+
+bool kallsyms_shows_addresses(const char *path)
+{
+	AUTO_FCLOSE FILE *file = fopen(path, "re");
+	AUTO_FREE char *line = NULL;
+	size_t capacity = 0;
+	struct symbol symbol;
+
+	/* Per-CPU variables come first, and some of them are at 0. */
+	for (int i = 0; file && i < 1000 && getline(&line, &capacity, file) > 0; i++) {
+		if (parse_line(line, &symbol))
+			return true;
+	}
+	return false;
+}

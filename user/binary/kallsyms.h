@@ -13,3 +13,6 @@ struct kernel_range {
 
 /* Where the scheduler's own code is. Empty if the file does not tell. */
 struct kernel_range kallsyms_scheduler_text(const char *path);
+
+/* Whether the file can be read, and does not hide its addresses from us. */
+bool kallsyms_shows_addresses(const char *path);

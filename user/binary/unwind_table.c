@@ -303,7 +303,7 @@ struct error *unwind_table_build(const struct elf_file *file, struct unwind_tabl
 
 	interner_add(&builder.rules, &(struct unwind_rule){ .kind = UNWIND_GUESS },
 		     sizeof(struct unwind_rule));
-	unwind_describe_stubs(&builder, file);
+	unwind_describe_stubs(&builder, file, cfi);
 	go_unwind_describe(&builder, file);
 	vector_sort(&builder.spans, compare_leading_u64);
 	/* Room that is never written to takes no memory, whereas growing would copy the rows. */

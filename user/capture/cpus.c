@@ -17,7 +17,7 @@ bool cpu_list_parse(const char *text, struct cpu_list *cpus)
 		    first > last || last >= CPU_LIMIT)
 			return false;
 		for (uint64_t cpu = first; cpu <= last; cpu++)
-			cpus->bits[cpu / 64] |= 1ULL << cpu % 64;
+			cpu_list_add(cpus, cpu);
 	}
 	return true;
 }

@@ -20,6 +20,11 @@ static inline bool cpu_list_has(const struct cpu_list *cpus, unsigned int cpu)
 	return cpus->bits[cpu / 64] >> cpu % 64 & 1;
 }
 
+static inline void cpu_list_add(struct cpu_list *cpus, unsigned int cpu)
+{
+	cpus->bits[cpu / 64] |= 1ULL << cpu % 64;
+}
+
 #define cpu_list_for_each(cpu, cpus)                           \
 	for (unsigned int cpu = 0; (cpu) < CPU_LIMIT; (cpu)++) \
 		if (cpu_list_has(cpus, cpu))

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <sys/syscall.h>
 
+#include "base/files.h"
+
 #define HIGHEST_PRECISION 3
 
 struct event_list *event_list_create(const char *sysfs_root)
@@ -67,10 +69,28 @@ static int open_at_precision(struct event *event, unsigned int precision, struct
 	return fd;
 }
 
+/* Arm's PMUs accept any precision and give none. Those that do give some say how much. */
+static bool ignores_precision(const struct pmu *pmu)
+{
+	if (!pmu || !pmu->is_core)
+		return false;
+
+	AUTO_FREE char *most = file_read_text("%s/caps/max_precise", pmu->path);
+
+	return !most;
+}
+
 int event_open(struct event *event, struct event_place place)
 {
-	unsigned int least = event->attr.precise_ip;
 	bool searches = event->is_most_precise && event->attr.sample_period;
+
+	if (event->attr.sample_period && (searches || event->attr.precise_ip) &&
+	    ignores_precision(event->pmu)) {
+		event->attr.precise_ip = 0;
+		event->is_most_precise = searches = false;
+	}
+
+	unsigned int least = event->attr.precise_ip;
 	unsigned int precision = searches ? HIGHEST_PRECISION : least;
 	int fd;
 

@@ -85,16 +85,13 @@ struct error *recorder_connect(struct recorder *recorder)
 	const struct sampler_settings *settings = &recorder->sampler->settings;
 	struct tracker *tracker = &recorder->tracker;
 	struct inbox *inbox = &recorder->inbox;
-	struct cpu_list online;
 
 	recorder->drain.sampler = recorder->sampler;
 	layouts_init(&tracker->layouts, recorder->sampler);
 	tracker->follows_everyone = settings->user_stacks && settings->target != TARGET_PROCESSES &&
 				    settings->target != TARGET_THREADS;
 	TRY(side_band_create(&tracker->band));
-	TRY(cpu_list_online(&online));
-	cpu_list_for_each(cpu, &online)
-		TRY(side_band_open_cpu(tracker->band, cpu));
+	TRY(hotplug_init(&recorder->hotplug, tracker->band));
 	set_up_collectors(recorder);
 	inbox->tracker = tracker;
 	inbox->cgroups = recorder->setup.cgroups;
@@ -105,17 +102,18 @@ struct error *recorder_connect(struct recorder *recorder)
 	return inbox_open(inbox);
 }
 
+static struct error *open_tick(void *context, unsigned int cpu)
+{
+	struct recorder *recorder = context;
+
+	if (!target_wants_cpu(recorder->target, cpu))
+		return NULL;
+	return ticker_open_cpu(recorder->ticker, cpu, recorder->sampler, recorder->tracker.band);
+}
+
 struct error *recorder_open_ticks(struct recorder *recorder)
 {
-	struct cpu_list online;
-
-	TRY(cpu_list_online(&online));
-	cpu_list_for_each(cpu, &online) {
-		if (target_wants_cpu(recorder->target, cpu))
-			TRY(ticker_open_cpu(recorder->ticker, cpu, recorder->sampler,
-					    recorder->tracker.band));
-	}
-	return NULL;
+	return hotplug_open_each(&recorder->hotplug, open_tick, recorder);
 }
 
 static void load_process(struct recorder *recorder, uint32_t pid, bool compiles)
@@ -259,6 +257,7 @@ static bool do_chores(struct recorder *recorder)
 {
 	if (clock_now() < recorder->chores_due_ns)
 		return false;
+	hotplug_check(&recorder->hotplug);
 	tracker_sweep(&recorder->tracker);
 	recorder->chores_due_ns = clock_now() + CHORE_INTERVAL;
 	return true;

@@ -3,6 +3,7 @@
 
 #include "capture/drain.h"
 #include "capture/governor.h"
+#include "capture/hotplug.h"
 #include "capture/inbox.h"
 #include "capture/recorder.h"
 #include "capture/ticker.h"
@@ -17,6 +18,7 @@ struct recorder {
 	struct collector_setup setup;
 	struct inbox inbox;
 	struct drain drain;
+	struct hotplug hotplug;
 	struct governor governor;
 	int usual_niceness;
 	uint64_t head_start_ends_ns;

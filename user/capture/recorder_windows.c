@@ -36,6 +36,7 @@ static void note_shortfalls(struct recorder *recorder, bool resets, struct profi
 	uint64_t processes = read_count(&recorder->sampler->state->unfollowed_children, resets);
 	uint64_t waits = read_count(&recorder->sampler->state->unfollowed_waits, resets);
 
+	hotplug_account(&recorder->hotplug, resets, profile);
 	if (processes)
 		profile_add_note(profile,
 				 "%" PRIu64 " processes were too many to follow, and have "

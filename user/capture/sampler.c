@@ -11,6 +11,21 @@
 static const char *const program_names[PROGRAM_COUNT] = { "on_sample", "set_layout",
 							  "count_open_waits" };
 
+/* libbpf 1.1 has such a probe, but takes a newer kernel's words of refusal for a yes. */
+static bool lacks_counter_times(void)
+{
+	const struct bpf_insn call[] = {
+		{ .code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_perf_event_read_value },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	char log[1024] = "";
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .log_buf = log, .log_size = sizeof(log));
+
+	/* It never loads, for want of arguments. */
+	bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, NULL, "GPL", call, ARRAY_SIZE(call), &options);
+	return strstr(log, "cannot use helper");
+}
+
 static struct sampler_settings make_settings(const struct sampler_options *options,
 					     const struct target *target)
 {
@@ -33,6 +48,7 @@ static struct sampler_settings make_settings(const struct sampler_options *optio
 		.precise = options->precise,
 		.accesses = options->accesses,
 		.waits = options->waits,
+		.bare_counters = options->counter_count && lacks_counter_times(),
 		.timed = options->timed,
 	};
 

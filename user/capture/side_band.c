@@ -77,6 +77,7 @@ struct error *side_band_open_cpu(struct side_band *band, unsigned int cpu)
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_DUMMY,
+		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
 		.mmap = 1,
 		.mmap2 = 1,
 		.comm = 1,
@@ -103,6 +104,22 @@ struct error *side_band_open_cpu(struct side_band *band, unsigned int cpu)
 		      &(struct epoll_event){ .events = EPOLLIN }))
 		return refusal_explain("open a perf event");
 	return NULL;
+}
+
+static uint64_t time_enabled(const struct listener *listener)
+{
+	uint64_t values[2];
+
+	return read(listener->fd, values, sizeof(values)) == sizeof(values) ? values[1] : 0;
+}
+
+/* An event's clock stops when its CPU goes offline. */
+bool side_band_is_listening(const struct side_band *band, unsigned int cpu)
+{
+	const struct listener *listener = &band->listeners.items[cpu];
+	uint64_t before = time_enabled(listener);
+
+	return time_enabled(listener) > before;
 }
 
 bool side_band_adopt_event(const struct side_band *band, unsigned int cpu, int fd)
@@ -233,6 +250,11 @@ void side_band_fetch(struct side_band *band)
 	}
 	if (band->queue.count > waiting)
 		vector_sort(&band->queue, compare_events);
+}
+
+void side_band_declare_loss(struct side_band *band)
+{
+	band->lost = true;
 }
 
 bool side_band_take_loss(struct side_band *band)

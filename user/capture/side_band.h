@@ -31,6 +31,9 @@ void side_band_destroy(struct side_band *band);
 /* Listens on a CPU, in place of any earlier listener there. */
 struct error *side_band_open_cpu(struct side_band *band, unsigned int cpu);
 
+/* For a CPU that was opened: false if it has been offline since. */
+bool side_band_is_listening(const struct side_band *band, unsigned int cpu);
+
 /* Makes a sampling event on that CPU report its throttling. Call the first before opening it. */
 struct perf_event_attr;
 void side_band_prepare_event(struct perf_event_attr *attr);
@@ -41,6 +44,9 @@ int side_band_fd(const struct side_band *band);
 
 /* Queues all that has happened until now. */
 void side_band_fetch(struct side_band *band);
+
+/* Says that reports were missed, as on a CPU that nothing listened on. */
+void side_band_declare_loss(struct side_band *band);
 
 /* True once after reports were lost. The queue is then emptied, as it tells half a story. */
 bool side_band_take_loss(struct side_band *band);

@@ -42,6 +42,7 @@ static struct event *part_for(const struct tick_counters *counters, uint32_t ind
 struct error *tick_counters_open_cpu(const struct tick_counters *counters, unsigned int cpu,
 				     const struct sampler *sampler)
 {
+	bool are_pinned = sampler->settings.bare_counters;
 	AUTO_CLOSE int leader = -1;
 
 	for (uint32_t i = 0; i < counters->count; i++) {
@@ -49,8 +50,10 @@ struct error *tick_counters_open_cpu(const struct tick_counters *counters, unsig
 		uint32_t key = cpu * MOST_COUNTERS + i;
 
 		/* A member that joins a running group may not be scheduled. */
-		if (event)
-			event->attr.disabled = !i;
+		if (event) {
+			event->attr.disabled = !i && !are_pinned;
+			event->attr.pinned |= are_pinned;
+		}
 
 		AUTO_CLOSE int fd =
 			event ? event_open(event,
@@ -65,10 +68,10 @@ struct error *tick_counters_open_cpu(const struct tick_counters *counters, unsig
 									   strerror(errno)),
 					    "`bpfprof list` shows this machine's events. All of "
 					    "--counters must fit on the PMU at once.");
-		if (!i)
+		if (!i && !are_pinned)
 			leader = take_fd(&fd);
 	}
-	if (counters->count)
+	if (leader >= 0)
 		ioctl(leader, PERF_EVENT_IOC_ENABLE, 0);
 	return NULL;
 }

@@ -29,6 +29,7 @@ static const struct command commands[] = {
 	{ "stop", stop_command, "unpin and free one" },
 	{ "serve", serve_command, "sample all the time, and serve profiles over HTTP" },
 	{ "symbolize", symbolize_command, "name the code at an address" },
+	{ "doctor", doctor_command, "say what works on this machine, and how to mend the rest" },
 };
 
 char *commands_describe(void)

@@ -30,3 +30,4 @@ struct error *dump_command(struct invocation *invocation);
 struct error *status_command(struct invocation *invocation);
 struct error *stop_command(struct invocation *invocation);
 struct error *symbolize_command(struct invocation *invocation);
+struct error *doctor_command(struct invocation *invocation);

@@ -1,4 +1,6 @@
 /* Unwind rules read off arm64 instructions, for code that comes without CFI, as the vDSO does. */
+#include <dwarf.h>
+
 #include "binary/aarch64/encoding.h"
 #include "binary/aarch64/frame_flow.h"
 #include "binary/unwind_builder.h"
@@ -7,6 +9,7 @@
 #define MAX_STUB_SECTION_BYTES (16UL << 20)
 /* The dynamic linker's entry code is under 100 bytes long. */
 #define MAX_ENTRY_BYTES 128
+#define MAX_CLONE_TAIL_BYTES 64
 
 struct code {
 	uint64_t address;
@@ -68,7 +71,32 @@ static void describe_stub_section(struct unwind_builder *builder, const struct c
 	add_rule(builder, code, from, code->count, unwind_rule_at_depth(depth));
 }
 
-void unwind_describe_stubs(struct unwind_builder *builder, const struct elf_file *file)
+/*
+ * A new thread returns from clone() on a stack of its own, while the CFI there still describes its
+ * parent. The code that it then branches to comes next, and says that it has no caller.
+ */
+static void describe_clone(struct unwind_builder *builder, const struct elf_file *file,
+			   const struct cfi_function *next)
+{
+	static const uint8_t no_caller[] = { DW_CFA_undefined, UNWIND_RETURN_ADDRESS };
+	struct unwind_rule rule = unwind_rule_at_depth(0);
+
+	if (!cursor_starts_with(cursor_over(next->program, next->program_size), no_caller, 2))
+		return;
+
+	AUTO_CODE code =
+		read_code(file, next->start - MIN(next->start, MAX_CLONE_TAIL_BYTES), next->start);
+
+	rule.flags |= UNWIND_ENTRY_IN_CHILD;
+	for (size_t i = 2; i < code.count; i++) {
+		if (code.words[i - 1] == SVC_0 &&
+		    (code.words[i - 2] == MOV_X8_CLONE || code.words[i - 2] == MOV_X8_CLONE3))
+			add_rule(builder, &code, i, MIN(i + 2, code.count), rule);
+	}
+}
+
+void unwind_describe_stubs(struct unwind_builder *builder, const struct elf_file *file,
+			   const struct cfi *cfi)
 {
 	static const char *const names[] = { ".plt", ".plt.got", ".iplt" };
 
@@ -82,6 +110,8 @@ void unwind_describe_stubs(struct unwind_builder *builder, const struct elf_file
 
 		describe_stub_section(builder, &code);
 	}
+	vector_for_each(function, &cfi->functions)
+		describe_clone(builder, file, function);
 }
 
 /* A static PIE and the dynamic linker look like libraries, so their code has to tell. */

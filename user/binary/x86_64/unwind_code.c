@@ -111,10 +111,12 @@ static void describe_stub_section(struct unwind_builder *builder, struct cursor 
 	}
 }
 
-void unwind_describe_stubs(struct unwind_builder *builder, const struct elf_file *file)
+void unwind_describe_stubs(struct unwind_builder *builder, const struct elf_file *file,
+			   const struct cfi *cfi)
 {
 	static const char *const names[] = { ".plt", ".plt.got", ".plt.sec", ".iplt" };
 
+	(void)cfi;
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		struct elf_section section = elf_file_section(file, names[i]);
 

@@ -1,0 +1,105 @@
+"""What only the arm64 guests can show: a PMU, and that architecture's own code."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from tests.guest.machine import AARCH64, CYCLES_PER_SECOND, INSTRUCTIONS_PER_CYCLE
+from tests.support.expect import CHAIN, expect_count, expect_nothing_missed, expect_whole
+from tests.support.tolerance import share_tolerance
+from tests.support.workloads import SOURCES
+
+pytestmark = pytest.mark.only(AARCH64[0])
+
+
+@pytest.mark.only(*AARCH64)
+def test_cycles_give_whole_stacks_with_the_right_shares(guest):
+    recording = guest.record("-e", "cycles", "--freq=999", "--", guest.build("callers.c"), 2)
+    profile = recording.profile
+    assert recording.stats["event"] == "cycles"
+    expect_nothing_missed(recording)
+    expect_count(profile.samples, 2 * 999)
+    expect_whole(profile.under("spin"), "main")
+    for caller, share in ("fifty", 0.5), ("thirty", 0.3), ("twenty", 0.2):
+        tolerance = share_tolerance(share, profile.samples)
+        assert profile.share(f"main;{caller};spin") == pytest.approx(share, abs=tolerance)
+
+
+def widest_phase(guest, *flags):
+    """The greatest share among ten equal phases that go round once in each period.
+
+    The counter stops while a sample is handled, so only a long period keeps in step with the clock.
+    """
+    command = ["--", guest.build("phases.c"), 2, 50]
+    period = f"--period={CYCLES_PER_SECOND // 50}"
+    profile = guest.record("-e", "cycles", period, *flags, *command).profile
+    expect_count(profile.samples, 100)
+    return max(profile.share(f"phase_{n}") for n in range(10))
+
+
+def test_a_hardware_period_is_jittered(guest):
+    assert widest_phase(guest) < 0.3 < widest_phase(guest, "--no-jitter")
+
+
+def test_lazy_binding_is_whole(guest):
+    """glibc's own CFI is wrong there. LD_BIND_NOT sends every call that way."""
+    stacks = guest.build("stacks.c", "-fno-builtin", "-Wl,-z,lazy")
+    recording = guest.record_script(f"LD_BIND_NOT=1 exec {stacks} library_calls 0.2")
+    expect_nothing_missed(recording)
+    expect_whole(recording.profile.under("library_calls"), "main;library_calls")
+
+
+def test_doctor_finds_the_pmu_and_claims_no_more(guest):
+    status, checks = guest.doctor()
+    assert status == 0 and "on cycles" in checks["recording"]["detail"]
+    assert checks["hardware_counters"]["status"] == "works"
+    assert checks["hardware_sampling"]["detail"].startswith("not precise")
+    for name in "memory_sampling", "branch_stacks", "topdown":
+        assert checks[name]["status"] == "absent"
+
+
+@pytest.mark.only(*AARCH64)
+def test_stat_gives_the_emulator_s_ipc(guest, chain):
+    report = json.loads(guest.run(f"bpfprof stat --json -- {chain} 0.5"))
+    values = {event["name"]: event["value"] for event in report["events"]}
+    assert values["cycles"] == pytest.approx(0.5 * CYCLES_PER_SECOND, rel=0.05)
+    assert report["ratios"]["ipc"] == pytest.approx(INSTRUCTIONS_PER_CYCLE, rel=0.02)
+    assert values["branch-misses"] is None
+
+
+def test_threads_and_short_processes_are_whole(guest):
+    recording = guest.record("-F4999", "--", guest.build("tasks.c", "-pthread"), "churn", 0.1)
+    expect_whole(recording.profile.under("in_child"), "main;churn")
+    threads = recording.profile.under(f"in_thread;{CHAIN}")
+    assert threads.samples > 100 and not threads.where(lambda stack: stack.truncated)
+    expect_nothing_missed(recording)
+    assert not recording.profile.under("ret_from_fork").where(lambda stack: stack.truncated)
+
+
+def test_stripped_go_is_named_and_whole(guest, tmp_path):
+    go = shutil.which("go") or pytest.skip("go is not installed")
+    settings = {"GOARCH": "arm64", "CGO_ENABLED": "0", "GOTOOLCHAIN": "local", "GOROOT": ""}
+    settings["GOCACHE"] = str(guest.toolchain.build / "go-cache")
+    build = [go, "build", "-o", tmp_path / "go", "-ldflags=-s -w", SOURCES / "names_chain.go"]
+    subprocess.run(build, check=True, env=os.environ | settings)
+    profile = guest.record("--freq=2999", "--", guest.put(tmp_path / "go")).profile
+    root = "runtime.goexit;runtime.main;main.main"
+    # A stray stack is cut while Go's signal handler rewrites the interrupted registers.
+    assert profile.under("main.spin").share(f"{root};main.outer;main.inner;main.spin") > 0.99
+    assert profile.under("main.spin").share("main.mix") > 0.3
+    in_vdso = profile.under("__kernel_clock_gettime")
+    assert in_vdso.share(f"{root};main.readClock;time.Now;time.now") > 0.8
+    assert profile.under("runtime.sigtramp").under(root)
+    # On arm64, Go drops the frame pointer when it moves to the system stack.
+    cut = profile.where(lambda stack: stack.truncated and stack.frames[1] != "runtime.systemstack")
+    assert cut.samples <= 0.01 * profile.samples, cut
+
+
+@pytest.mark.parametrize("name", ["aarch64/test_frame_flow", "test_unwind_oracle"])
+def test_unit(guest, name):
+    if guest.toolchain.is_native:
+        pytest.skip("`make test` runs it on this machine")
+    guest.run(f"{guest.put(guest.toolchain.build / 'unit' / name)} >&2")

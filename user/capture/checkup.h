@@ -1,0 +1,30 @@
+/* Finds out what works on this machine, for this user, by trying each thing on this process. */
+#pragma once
+
+#include "base/vector.h"
+
+enum check_status {
+	CHECK_WORKS,
+	CHECK_LIMITED,
+	CHECK_FAILS,	 /* a setting or a privilege is in the way */
+	CHECK_ABSENT,	 /* the hardware does not have it */
+	CHECK_NOT_TRIED, /* what it rests on failed */
+};
+
+struct check {
+	const char *id;
+	const char *title;
+	enum check_status status;
+	char *detail;
+	char *remedy; /* NULL when there is nothing to do */
+};
+
+/* The first check is whether stacks can be recorded. */
+struct checkup {
+	VECTOR(struct check) checks;
+};
+
+/* Changes nothing on the machine, and looks at no other process. */
+struct checkup *checkup_run(void);
+void checkup_destroy(struct checkup *checkup);
+DEFINE_AUTO(checkup)
