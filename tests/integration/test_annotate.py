@@ -76,7 +76,7 @@ def at(annotation, address):
 
 
 def test_a_symbol_may_be_mangled_demangled_or_unqualified(program):
-    for symbol in ([], ["shapes::total"], ["shapes::total(float const*, int)"], ["total"]):
+    for symbol in ([], ["shapes::total"], ["total"]):
         annotation = annotate(program.profile, *symbol)
         assert (annotation["symbol"], annotation["samples"]) == ("shapes::total", 100)
     one = annotate(program.profile, MANGLED)
@@ -84,6 +84,23 @@ def test_a_symbol_may_be_mangled_demangled_or_unqualified(program):
     addresses = [int(each["address"], 16) for each in one["instructions"]]
     assert addresses == [address for address, _ in program.functions[MANGLED]][: len(addresses)]
     assert f"{MANGLED}:" in program.text()
+
+
+def test_a_parameter_list_picks_one_overload(program):
+    assert annotate(program.profile, "shapes::total(float const*, int)")["samples"] == 90
+    assert annotate(program.profile, "shapes::total(double const *)")["samples"] == 10
+    assert "shapes::total(double const*)" in program.refusal("shapes::total(char)")
+
+
+def test_a_template_may_have_its_return_type(program):
+    template = "template <class T> __attribute__((noipa)) T twice(T x) { return x + x; }\n"
+    program.source.write_text(template + "int main(int n, char **) { return twice(n); }")
+    program.compile()
+    program.counts = {(disassemble(program.binary)["_Z5twiceIiET_S0_"][1][0],): 7}
+    program.save()
+    for symbol in ("int twice<int>(int)", "twice<int>(int)"):
+        assert annotate(program.profile, symbol)["samples"] == 7
+    assert "Did you mean: int twice<int>(int)?" in program.refusal("long twice<int>(int)")
 
 
 def test_a_wrong_symbol_gets_suggestions_and_a_caller_is_told_apart(program):

@@ -209,7 +209,10 @@ TEST(a_compare_exchange_spins_only_on_one_address)
 {
 	/* lock cmpxchg %edx,(%rdi); jnz 0 */
 	expect(LISTED(0xf0, 0x0f, 0xb1, 0x17, 0x75, 0xfa, 0xc3), PLACED(100), "tas-spin@0 ");
-	/* The same, with lea 4(%rdi),%rdi in between. */
+	/* After lea 1(%rax,%rax,2),%edx: the wait is for the lock, and is no dependency chain. */
+	expect(LISTED(0x8d, 0x54, 0x40, 1, 0xf0, 0x0f, 0xb1, 0x17, 0x75, 0xf6, 0xc3), PLACED(6, 94),
+	       "tas-spin@1 ");
+	/* The first, with lea 4(%rdi),%rdi in between. */
 	expect(LISTED(0xf0, 0x0f, 0xb1, 0x17, 0x48, 0x8d, 0x7f, 4, 0x75, 0xf6, 0xc3), PLACED(100),
 	       "");
 }

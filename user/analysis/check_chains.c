@@ -150,7 +150,7 @@ void check_dependency_chain(const struct checker *checker)
 
 		if ((is_serial_product(flow) || (is_paced[checker->hot->loops->innermost[index]] &&
 						 flow->access != ACCESS_SCATTERED)) &&
-		    !waits_for_chase(flow))
+		    !waits_for_chase(flow) && !instruction_atomic(instruction))
 			evidence_add(checker, &serial, index,
 				     is_product && is_serial_product(flow));
 	}

@@ -39,17 +39,17 @@ static void cut_clone_suffix(char *symbol)
 }
 
 /* Rust's older scheme is also valid C++ mangling, so Rust is asked first. */
-static char *undo_mangling(const char *symbol)
+static char *undo_mangling(const char *symbol, int cxx_options)
 {
 	/* The limit refuses any name over 1 KB, which real templates exceed. */
 	const int options = DMGL_NO_RECURSE_LIMIT;
 
 	if (text_starts_with(symbol, "_D"))
 		return dlang_demangle(symbol, DMGL_DLANG);
-	return rust_demangle(symbol, options) ?: cplus_demangle_v3(symbol, options | DMGL_ANSI);
+	return rust_demangle(symbol, options) ?: cplus_demangle_v3(symbol, options | cxx_options);
 }
 
-char *demangle(const char *symbol)
+static char *demangle_as(const char *symbol, int cxx_options)
 {
 	AUTO_FREE char *bare = xstrdup(symbol);
 
@@ -57,11 +57,21 @@ char *demangle(const char *symbol)
 		*strchrnul(bare + 1, '@') = '\0';
 	cut_clone_suffix(bare);
 
-	AUTO_FREE char *plain = undo_mangling(bare);
+	AUTO_FREE char *plain = undo_mangling(bare, cxx_options);
 
 	/* glibc's label for calls from within, which is the only one on a function's clones. */
 	const char *name = bare + (text_starts_with(bare, "__GI_") ? strlen("__GI_") : 0);
 
 	return xasprintf("%.*s%s", MAX_NAME_BYTES, plain ?: name,
 			 text_ends_with(symbol, "@plt") ? "@plt" : "");
+}
+
+char *demangle(const char *symbol)
+{
+	return demangle_as(symbol, DMGL_ANSI);
+}
+
+char *demangle_with_parameters(const char *symbol)
+{
+	return demangle_as(symbol, DMGL_ANSI | DMGL_PARAMS);
 }

@@ -7,3 +7,6 @@
  * result. libiberty is not safe on hostile input: see symbolizer.h.
  */
 char *demangle(const char *symbol);
+
+/* The same with the parameter list, and a template's return type. */
+char *demangle_with_parameters(const char *symbol);

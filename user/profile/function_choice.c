@@ -3,6 +3,7 @@
 #include "base/figures.h"
 #include "base/text.h"
 #include "binary/atomic_helpers.h"
+#include "profile/overloads.h"
 
 #define MOST_SUGGESTIONS 5
 
@@ -230,7 +231,7 @@ static enum match match_of(const char *symbol, const char *name, const char *sys
 	    (text_starts_with(symbol, "_Z") && text_starts_with(system_name, symbol) &&
 	     system_name[length] == '.'))
 		return MATCH_WHOLE;
-	if (text_starts_with(symbol, name) && symbol[name_length] == '(')
+	if (overload_is_of(symbol, name))
 		return MATCH_WITHOUT_PARAMETERS;
 	if (name_length > length && text_ends_with(name, symbol) &&
 	    strchr(":.", name[name_length - length - 1]))
@@ -324,6 +325,10 @@ struct error *function_choice_one(const struct profile *profile, const char *sym
 
 	enum match best;
 	AUTO_FREE bool *matches = match_functions(profile, symbol, &best);
+
+	if (best == MATCH_WITHOUT_PARAMETERS)
+		TRY(overloads_narrow(profile, symbol, matches));
+
 	AUTO_FREE bool *host_symbols = xcalloc(interner_count(&profile->strings), sizeof(bool));
 	CLEANUP(leaves_deinit)
 	struct leaves leaves =
