@@ -44,7 +44,7 @@ __noinline int read_event_counters(struct sample *sample)
 
 		/* A counter that shares the hardware ran for only part of the stretch. */
 		__u64 running = now.running - before->running;
-		__u64 scale = ((now.enabled - before->enabled) << SCALE_BITS) / running;
+		__u64 scale = ((now.enabled - before->enabled) << SCALE_BITS) / (running ?: 1);
 
 		sample->extras.counters[i] = (now.counter - before->counter) * scale >> SCALE_BITS;
 		is_missing |= !running;

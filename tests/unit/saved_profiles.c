@@ -173,7 +173,8 @@ static void add_random_sample(struct profile *profile, double count)
 				     random_string(profile),
 				     random_string(profile),
 				     random_string(profile),
-				     random_string(profile) };
+				     random_string(profile),
+				     {} };
 	uint32_t stack[20];
 
 	for (size_t i = 0; i < ARRAY_SIZE(stack); i++)

@@ -244,7 +244,7 @@ TEST(any_bytes_can_be_checked)
 			samples[i] = (double)(state >> 40 & 255);
 		}
 		for (size_t i = 36; i < SIZE; i += 40) /* b.ne or jnz, backwards */
-			memcpy(bytes + i, round % 2 ? "\x01\xff\xff\x54" : "\x90\x90\x75\xe0", 4);
+			memcpy(bytes + i, &(uint32_t){ round % 2 ? 0x54ffff01 : 0xe0759090 }, 4);
 		assert_null(decoder_create(round % 2 ? EM_AARCH64 : EM_X86_64, &decoder));
 
 		AUTO(function_code) code =

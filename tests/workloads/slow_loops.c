@@ -50,7 +50,7 @@ static struct {
 	struct node *nodes, *at;
 	uint32_t *order;
 	size_t place;
-	_Alignas(64) atomic_int lock;
+	atomic_int lock;
 	atomic_long hits;
 } data;
 

@@ -59,7 +59,7 @@ __attribute__((aligned(4096))) SCENARIO(library_calls)
 		for (int i = 0; i < 10000; i++) {
 			if (i % 8 == 0)
 				evict_stub();
-			chain_sink = labs(i) + strcmp(arguments[-1], "");
+			chain_sink = labs(i) + (strcmp(arguments[-1], "") != 0);
 		}
 	}
 }

@@ -17,7 +17,7 @@ const struct ticker_event *ticker_event(const struct ticker *ticker);
 const struct tick_counters *ticker_counters(const struct ticker *ticker);
 
 /* In place of any earlier event on that CPU. `band` must listen there already. */
-struct error *ticker_open_cpu(struct ticker *ticker, unsigned int cpu, struct sampler *sampler,
+struct error *ticker_open_cpu(struct ticker *ticker, unsigned int number, struct sampler *sampler,
 			      const struct side_band *band);
 
 /* Pins each CPU's event, now and when it is opened again, in place of an earlier loader's. */

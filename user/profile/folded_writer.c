@@ -80,7 +80,7 @@ void folded_write(FILE *stream, const struct profile *profile, struct frame_styl
 		size_t depth = labels.row.count;
 		uint32_t id = interner_add(&rows, labels.row.items, depth * sizeof(uint32_t));
 
-		if (id == lines.count)
+		if (id >= lines.count)
 			vector_push(&lines,
 				    (struct folded_line){ interner_key(&rows, id), depth, 0 });
 		lines.items[id].count += sample->count;

@@ -200,7 +200,7 @@ static struct error *choose_default(const struct profile *profile, struct chosen
 
 	if (!hosts.list.count)
 		return error_create("the profile has no samples");
-	vector_for_each(host, &hosts.list) {
+	for (const struct candidate *host = top; host < top + hosts.list.count; host++) {
 		if (obstacle(profile, host))
 			continue;
 		choose(&leaves, host, NULL, chosen);
@@ -305,10 +305,6 @@ static struct error *check_matches(const struct profile *profile, const char *sy
 	if (best <= MATCH_PART)
 		return suggest(error_create("the profile has no function named %s", symbol),
 			       profile, found);
-	if (!found->list.count)
-		return error_advise(
-			error_create("%s has no samples of its own, only in what it calls", symbol),
-			"`bpfprof report FILE --tree` shows what that is.");
 	vector_for_each(other, &found->list) {
 		if (best == MATCH_UNQUALIFIED && other->name != found->list.items[0].name)
 			return suggest(error_create("several functions are called %s", symbol),
@@ -337,7 +333,13 @@ struct error *function_choice_one(const struct profile *profile, const char *sym
 	struct candidates found = rank_matches(&leaves, matches, host_symbols);
 
 	TRY(check_matches(profile, symbol, best, &found));
-	vector_for_each(candidate, &found.list) {
+	if (!found.list.count)
+		return error_advise(
+			error_create("%s has no samples of its own, only in what it calls", symbol),
+			"`bpfprof report FILE --tree` shows what that is.");
+	for (size_t i = 0; i < found.list.count; i++) {
+		const struct candidate *candidate = &found.list.items[i];
+
 		if (obstacle(profile, candidate))
 			continue;
 		choose(&leaves, candidate, host_symbols, chosen);

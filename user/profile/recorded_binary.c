@@ -57,6 +57,7 @@ static struct error *open_candidate(const struct binary_search *search,
 
 	struct error *error = elf_file_open(binary->fd, ELF_ACCESS_COPY, &binary->elf);
 
+	error = error ?: decoder_create(binary->elf->header.e_machine, &binary->decoder);
 	return error ? error_wrap(error, "%s", binary->path) : check_identity(search, binary);
 }
 
@@ -113,13 +114,7 @@ struct error *recorded_binary_find(const struct profile *profile, uint32_t mappi
 				    "Record again, or name a folder that holds the recorded binary "
 				    "with --debug-dir.");
 	error_destroy(search.refusal);
-
-	AUTO(recorded_binary) binary = search.found;
-	struct error *error = decoder_create(binary->elf->header.e_machine, &binary->decoder);
-
-	if (error)
-		return error_wrap(error, "%s", binary->path);
-	*result = TAKE(binary);
+	*result = search.found;
 	return NULL;
 }
 
