@@ -59,9 +59,9 @@ struct sampler_settings {
 	__u8 kernel_stacks;
 	__u8 idle;
 	__u8 precise;
-	__u8 accesses; /* lines.bpf.c runs first, and hands each sample over */
-	__u8 waits;    /* time off the CPU is summed */
-	__u8 timed;    /* the programs time themselves */
+	__u8 accesses;	    /* lines.bpf.c runs first, and hands each sample over */
+	__u8 waits;	    /* time off the CPU is summed */
+	__u8 timed;	    /* the programs time themselves */
 	__u8 bare_counters; /* the kernel will not tell for how long a counter has run */
 	char comm[COMM_SIZE];
 };

@@ -1,6 +1,6 @@
 """Fixtures. Each guest boots once, when a test first asks for it, and serves every later test.
 
-A test on `guest` runs in all of them. To choose, mark it or its module: `@pytest.mark.only(*X86_64)`.
+A test on `guest` runs in all of them. To choose, mark it: `@pytest.mark.only(*X86_64)`.
 """
 
 from contextlib import ExitStack

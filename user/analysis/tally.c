@@ -117,8 +117,8 @@ static double accounted_seconds(const struct tally *tally)
 
 double tally_cpu_seconds(const struct tally *tally)
 {
-	const struct count *clock = tally_find(tally, "task-clock", NULL) ?:
-					    tally_find(tally, "cpu-clock", NULL);
+	const struct count *clock =
+		tally_find(tally, "task-clock", NULL) ?: tally_find(tally, "cpu-clock", NULL);
 
 	return clock && !tally->includes_idle ? clock->value.mean / 1000 : accounted_seconds(tally);
 }

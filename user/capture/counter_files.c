@@ -40,7 +40,8 @@ struct error *counter_files_init(struct counter_files *files, const struct count
 	if (counting_scope_of(target) != SCOPE_TASKS)
 		return NULL;
 	vector_for_each(event, &plan->list->events) {
-		bool is_hybrid = event->pmu && event->pmu->is_core && plan->list->pmus.core_count > 1;
+		bool is_hybrid =
+			event->pmu && event->pmu->is_core && plan->list->pmus.core_count > 1;
 
 		if (is_usable(plan, event) && event->attr.type != PERF_TYPE_SOFTWARE)
 			files->uses_presence |= has_cpus || is_hybrid;
@@ -152,7 +153,8 @@ static bool open_site(struct counter_files *files, struct site site, bool is_per
 	const struct event_list *list = files->plan->list;
 
 	for (size_t i = 0; i < list->events.count; i++) {
-		if (list->events.items[i].leader != i || !is_usable(files->plan, &list->events.items[i]))
+		if (list->events.items[i].leader != i ||
+		    !is_usable(files->plan, &list->events.items[i]))
 			continue;
 		if (!(is_per_cpu ? open_group_on_cpus : open_group)(files, i, site))
 			return false;
@@ -187,8 +189,9 @@ static struct error *open_thread(struct counter_files *files, struct site site)
 	AUTO_FREE char *what = xasprintf("task %d", site.place.pid);
 
 	close_from(files, first);
-	if (failure == ESRCH || (failure != EMFILE && (!procfs_read_status(site.place.pid, &status) ||
-						       status.is_zombie)))
+	if (failure == ESRCH ||
+	    (failure != EMFILE &&
+	     (!procfs_read_status(site.place.pid, &status) || status.is_zombie)))
 		return NULL;
 	errno = failure;
 	return counting_refusal(what);
@@ -207,7 +210,8 @@ struct error *counter_files_open_subjects(struct counter_files *files, const sub
 		else
 			vector_push(&threads, subject->id);
 		vector_for_each(tid, &threads)
-			vector_push(&sites, (struct site){ *subject, { (int)*tid, -1, -1, false } });
+			vector_push(&sites,
+				    (struct site){ *subject, { (int)*tid, -1, -1, false } });
 	}
 	vector_for_each(site, &sites)
 		TRY(open_thread(files, *site));
@@ -313,9 +317,9 @@ static void add_group(const struct counter_files *files, struct counter_file *le
 
 		sum->has_failed |= !now;
 		if (now)
-			sum->count += advance(&leader[i].count, leader->group_size > 1 ?
-								       now->members[i].count :
-								       now->head);
+			sum->count +=
+				advance(&leader[i].count,
+					leader->group_size > 1 ? now->members[i].count : now->head);
 		sum->running_ns += running_ns;
 		if (!is_timed_by_presence(files, &files->plan->list->events.items[leader[i].event]))
 			sum->due_ns += leader->is_software ? running_ns : enabled_ns;

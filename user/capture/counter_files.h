@@ -27,7 +27,8 @@ void counter_files_deinit(struct counter_files *files);
 /* For SCOPE_CGROUP and SCOPE_MACHINE. */
 struct error *counter_files_open_cpus(struct counter_files *files);
 /* A task that has gone is no error. */
-struct error *counter_files_open_subjects(struct counter_files *files, const subject_list *subjects);
+struct error *counter_files_open_subjects(struct counter_files *files,
+					  const subject_list *subjects);
 /* Closes those of any other subject. */
 void counter_files_keep(struct counter_files *files, const subject_list *subjects);
 

@@ -8,7 +8,7 @@
 #include "capture/subjects.h"
 
 struct obstacle {
-	const char *reason; /* completes "as ..."; NULL for an event that can be counted */
+	const char *reason;  /* completes "as ..."; NULL for an event that can be counted */
 	bool is_unsupported; /* by the machine, whoever asks and whatever the target */
 };
 

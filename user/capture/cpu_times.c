@@ -41,7 +41,8 @@ static struct cpu_times read_subjects(const struct target *target)
 				file_read_text("/proc/%u/stat", subject->id) :
 				file_read_text("/proc/%u/task/%u/stat", subject->id, subject->id);
 
-		read_ticks(text ? strrchr(text, ')') : NULL, FIELDS_AFTER_NAME, fields, FIELD_COUNT);
+		read_ticks(text ? strrchr(text, ')') : NULL, FIELDS_AFTER_NAME, fields,
+			   FIELD_COUNT);
 		times.user_s += fields[USER] + (has_children ? fields[CHILDREN_USER] : 0);
 		times.system_s += fields[SYSTEM] + (has_children ? fields[CHILDREN_SYSTEM] : 0);
 	}
@@ -59,7 +60,8 @@ static bool read_ended_command(pid_t pid, struct cpu_times *times)
 	siginfo_t end = {};
 	struct rusage usage;
 
-	if (syscall(SYS_waitid, P_PID, pid, &end, WEXITED | WNOHANG | WNOWAIT, &usage) || !end.si_pid)
+	if (syscall(SYS_waitid, P_PID, pid, &end, WEXITED | WNOHANG | WNOWAIT, &usage) ||
+	    !end.si_pid)
 		return false;
 	*times = (struct cpu_times){ seconds_of(usage.ru_utime), seconds_of(usage.ru_stime),
 				     (double)(usage.ru_nvcsw + usage.ru_nivcsw) };
@@ -106,7 +108,8 @@ static struct cpu_times read_machine(const struct target *target)
 			continue;
 		read_ticks(line, 0, fields, FIELD_COUNT);
 		times.user_s += fields[USER] + fields[NICE];
-		times.system_s += fields[SYSTEM] + fields[HARD_INTERRUPTS] + fields[SOFT_INTERRUPTS];
+		times.system_s +=
+			fields[SYSTEM] + fields[HARD_INTERRUPTS] + fields[SOFT_INTERRUPTS];
 	}
 	return times;
 }

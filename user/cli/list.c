@@ -14,7 +14,7 @@ struct listing {
 	const char *word; /* or NULL */
 	bool json;
 	struct event_list *trials;
-	bool may_try;	     /* otherwise only sysfs can tell what there is */
+	bool may_try; /* otherwise only sysfs can tell what there is */
 	bool has_cpu_counters;
 	size_t left_out;
 	json_t *events;
@@ -118,7 +118,8 @@ static struct error *write_table(FILE *stream, const void *events)
 	table_add_column(&table, "Kind", COLUMN_WORD, 2);
 	table_add_column(&table, "Also", COLUMN_WORD, 1);
 	table_add_column(&table, "Description", COLUMN_TEXT, 3);
-	json_array_foreach(events, index, event) {
+	json_array_foreach(events, index, event)
+	{
 		for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
 			table_add_cell(&table, i ? TINT_DIM : TINT_PLAIN, "%s",
 				       json_string_value(json_object_get(event, keys[i])) ?: "");
@@ -132,8 +133,9 @@ static void say_what_is_missing(const struct listing *listing)
 	if (listing->left_out)
 		say("%zu event%s left out, as %s.", listing->left_out,
 		    listing->left_out == 1 ? " is" : "s are",
-		    listing->has_cpu_counters ? "this CPU does not count them" :
-						"this machine has no PMU (most virtual ones have none)");
+		    listing->has_cpu_counters ?
+			    "this CPU does not count them" :
+			    "this machine has no PMU (most virtual ones have none)");
 	else if (!json_array_size(listing->events))
 		say("No event matches '%s'.", listing->word);
 	if (!listing->may_try)

@@ -21,14 +21,19 @@ enum {
 static const struct argp_option flags[] = {
 	{ NULL, 'a', NULL, 0, "perf's name for --all", 1 },
 	{ NULL, 0, NULL, 0, "What to count:", 2 },
-	{ "event", 'e', "LIST", 0, "These events instead of the usual; `bpfprof list` names them", 0 },
-	{ "detailed", 'd', NULL, 0, "Add the L1 and last-level caches; twice, code and TLBs too", 0 },
+	{ "event", 'e', "LIST", 0, "These events instead of the usual; `bpfprof list` names them",
+	  0 },
+	{ "detailed", 'd', NULL, 0, "Add the L1 and last-level caches; twice, code and TLBs too",
+	  0 },
 	{ "topdown", OPTION_TOPDOWN, NULL, 0, "Show where the CPU's issue slots go", 0 },
 	{ NULL, 0, NULL, 0, "The run:", 3 },
-	{ "duration", OPTION_DURATION, "SECONDS", 0, "Stop after this long; a bare number works too", 0 },
+	{ "duration", OPTION_DURATION, "SECONDS", 0,
+	  "Stop after this long; a bare number works too", 0 },
 	{ "repeat", 'r', "N", 0, "Run N times, and show means with their standard errors", 0 },
-	{ "vs", OPTION_VS, "'CMD'", 0, "Run this in turn with the command (5 times each, unless -r), "
-	  "and say whether they differ", 0 },
+	{ "vs", OPTION_VS, "'CMD'", 0,
+	  "Run this in turn with the command (5 times each, unless -r), "
+	  "and say whether they differ",
+	  0 },
 	{ "interval-print", 'I', "MS", 0, "Also print the counts of every MS milliseconds", 0 },
 	{ NULL, 0, NULL, 0, "Output:", 4 },
 	{ "output", 'o', "FILE", 0, "Write here instead of to standard output", 0 },
@@ -51,8 +56,9 @@ static void parse_rival(struct stat_request *request, char *text)
 	request->rival = request->rival_words.we_wordv;
 	request->rival_needs_shell = failure || !*request->rival || strchr(*request->rival, '=');
 	if (request->rival_needs_shell)
-		request->rival = memcpy(request->rival_in_shell, (char *[]){ "sh", "-c", text, NULL },
-					sizeof(request->rival_in_shell));
+		request->rival =
+			memcpy(request->rival_in_shell, (char *[]){ "sh", "-c", text, NULL },
+			       sizeof(request->rival_in_shell));
 }
 
 static void finish(struct stat_request *request)
@@ -76,9 +82,11 @@ static error_t parse_run_option(int key, char *argument, struct stat_request *re
 {
 	switch (key) {
 	case ARGP_KEY_ARG:
-		if (request->duration_ns || !(isdigit((unsigned char)*argument) || *argument == '.'))
-			arguments_reject("'%s' is not expected here. A program to run goes after --.",
-					 argument);
+		if (request->duration_ns ||
+		    !(isdigit((unsigned char)*argument) || *argument == '.'))
+			arguments_reject(
+				"'%s' is not expected here. A program to run goes after --.",
+				argument);
 		/* fallthrough */
 	case OPTION_DURATION:
 		request->duration_ns = argument_duration("--duration", argument);
@@ -88,7 +96,8 @@ static error_t parse_run_option(int key, char *argument, struct stat_request *re
 		return 0;
 	case 'I':
 		request->interval_ns =
-			MILLISECOND * argument_integer("-I", argument, SHORTEST_INTERVAL_MS, INT32_MAX);
+			MILLISECOND *
+			argument_integer("-I", argument, SHORTEST_INTERVAL_MS, INT32_MAX);
 		return 0;
 	case OPTION_VS:
 		parse_rival(request, argument);
@@ -176,7 +185,8 @@ struct error *stat_request_events(const struct stat_request *request, bool count
 {
 	static const char *const details[] = {
 		"L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses",
-		"L1-icache-loads,L1-icache-load-misses,dTLB-loads,dTLB-load-misses,iTLB-loads,iTLB-load-misses",
+		"L1-icache-loads,L1-icache-load-misses,dTLB-loads,dTLB-load-misses,iTLB-loads,iTLB-"
+		"load-misses",
 	};
 
 	vector_for_each(text, &request->event_lists)

@@ -5,9 +5,16 @@
 
 /* Ice Lake and later, where `slots` must lead; the efficiency cores have no `slots`. */
 static const char *const intel_metrics[] = {
-	"slots",	     "topdown-retiring",      "topdown-bad-spec",  "topdown-fe-bound",
-	"topdown-be-bound",  "topdown-heavy-ops",     "topdown-br-mispredict",
-	"topdown-fetch-lat", "topdown-mem-bound",     NULL,
+	"slots",
+	"topdown-retiring",
+	"topdown-bad-spec",
+	"topdown-fe-bound",
+	"topdown-be-bound",
+	"topdown-heavy-ops",
+	"topdown-br-mispredict",
+	"topdown-fetch-lat",
+	"topdown-mem-bound",
+	NULL,
 };
 
 /* Sandy Bridge to Cascade Lake. */

@@ -32,7 +32,7 @@ class Stacks {
     const leaf = path.at(-1);
     if (!["[sleeping]", "[runnable]"].includes(this.frames[leaf].name)) return leaf;
     const isUser = (frame) => !["kernel", "not code"].includes(this.frames[frame].kind);
-    return path.slice(0, -1).findLast(isUser) ?? leaf;
+    return path.slice(0, -1).reverse().find(isUser) ?? leaf;
   }
 
   #unpack(numbers) {
