@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from contextlib import ExitStack
@@ -12,6 +13,9 @@ import pytest
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support import cgroups, processes, profiler, workloads  # noqa: E402
+
+# A shell's background job ignores SIGINT, and the programs that we start would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
