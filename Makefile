@@ -103,7 +103,7 @@ unit-test: $(UNIT_TESTS)
 	@failed=0; for test in $^; do $$test || failed=1; done; exit $$failed
 
 integration-test: all
-	BPFPROF=$(abspath $(BUILD)/bpfprof) $(PYTHON) -m pytest tests/integration $(PYTEST_FLAGS)
+	BPFPROF=$(abspath $(BUILD)/bpfprof) $(PYTHON) -m pytest tests/integration -n 2 --dist loadfile $(PYTEST_FLAGS)
 
 test:
 	scripts/packages install build test

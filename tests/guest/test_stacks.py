@@ -36,7 +36,9 @@ def tour(request, guest):
     assembly = guest.build("assembly.c", SOURCES / guest.arch / "frames.S", "-rdynamic")
     frames = [*FRAMES[guest.arch], WITHOUT_A_TRAIL[guest.arch]]
     frames += ["above_a_guess"] * (guest.arch == "aarch64")
-    script = [f"ln -sf {stacks} {name}; ./{name} {name} 0.2 1000" for name in SCENARIOS]
+    # Little of its time is in the vDSO itself.
+    seconds = dict.fromkeys(SCENARIOS, 0.2) | {"clock_reads": 1}
+    script = [f"ln -sf {stacks} {name}; ./{name} {name} {seconds[name]} 1000" for name in SCENARIOS]
     script.append(f"{assembly} 0.2 {' '.join(frames)}")
     return guest.record_script("\n".join(script), f"--unwind={request.param}", "--freq=1499")
 

@@ -15,7 +15,8 @@ pytest.register_assert_rewrite("tests.support")
 from tests.support import cgroups, processes, profiler, workloads  # noqa: E402
 
 # A shell's background job ignores SIGINT, and the programs that we start would inherit that.
-signal.signal(signal.SIGINT, signal.default_int_handler)
+if "PYTEST_XDIST_WORKER" not in os.environ:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
