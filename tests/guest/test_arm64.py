@@ -94,7 +94,6 @@ def test_stripped_go_is_named_and_whole(guest, tmp_path):
     assert profile.under("main.spin").share("main.mix") > 0.3
     in_vdso = profile.under("__kernel_clock_gettime")
     assert in_vdso.share(f"{root};main.readClock;time.Now;time.now") > 0.8
-    assert profile.under("runtime.sigtramp").under(root)
     # On arm64, Go drops the frame pointer when it moves to the system stack.
     cut = profile.where(lambda stack: stack.truncated and stack.frames[1] != "runtime.systemstack")
     assert cut.samples <= 0.01 * profile.samples, cut

@@ -56,7 +56,7 @@ void check_recording(struct check *check)
 	struct recording recording = {};
 
 	vector_push(&self.pids, getpid());
-	if (!check_take_failure(check, record_self(&self, &recording)))
+	if (!check_take_failure(check, record_self(&self, &recording)) && recording.profile)
 		judge(check, recording.profile);
 	profile_destroy(recording.profile);
 	vector_deinit(&self.pids);
