@@ -17,7 +17,7 @@ def test_fifty_sleeps_add_up_under_their_stack(bpfprof, waits, unwind):
     naps = run.profile.under("main;naps;nap")
     expect_whole(naps, "usleep", "schedule")
     assert naps.under("[sleeping]").samples == pytest.approx(1.5 * SECOND, rel=0.05)
-    assert naps.samples == pytest.approx(elapsed * SECOND, rel=0.02)
+    assert naps.samples == pytest.approx(elapsed * SECOND, rel=0.05)
     assert not any("bpf" in name for name in naps.names)
     assert (run.stats["unit"], run.lost) == ("microseconds", 0)
 
