@@ -12,13 +12,24 @@ from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 
-from tests.bench import always_on, annotating, bpf, contention, counting, pictures, reading, table
+from tests.bench import always_on, annotating, bpf, contention, counting, floor, growth, pictures
+from tests.bench import reading, table
 from tests.bench.measure import measuring
 from tests.bench.tools import Bpfprof, Bpftrace, Perf
 from tests.bench.workloads import WORKLOADS
 
 TOOL_NAMES = ("bpfprof", "bpftrace", "perf")
-PARTS = ("recording", "reading", "pictures", "counting", "annotating", "contention", "always-on")
+OTHER_PARTS = {
+    "floor": floor.benchmark,
+    "growth": growth.benchmark,
+    "reading": reading.benchmark,
+    "pictures": pictures.benchmark,
+    "counting": counting.benchmark,
+    "annotating": annotating.benchmark,
+    "contention": contention.benchmark,
+    "always-on": always_on.benchmark,
+}
+PARTS = ("recording", *OTHER_PARTS)
 # What a sample costs drifts with the machine's state, so the BPF tools sample at the same time.
 TOOL_GROUPS = (("bpfprof", "bpftrace"), ("perf",))
 
@@ -91,8 +102,7 @@ def benchmark_recording(arguments: argparse.Namespace) -> str:
 
 def main() -> None:
     arguments = parse_arguments()
-    modules = (reading, pictures, counting, annotating, contention, always_on)
-    benchmarks = dict(zip(PARTS, (benchmark_recording, *(module.benchmark for module in modules))))
+    benchmarks = {"recording": benchmark_recording, **OTHER_PARTS}
     try:
         for part in arguments.parts:
             print(benchmarks[part](arguments), end="\n\n", flush=True)

@@ -1,32 +1,56 @@
-"""The kernel's own account of a process's BPF programs and maps."""
+"""The kernel's own account of a process's BPF programs and maps, and an empty program."""
 
 import ctypes
+import fcntl
 import os
 import platform
+import struct
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
-_SYS_BPF = {"x86_64": 321, "aarch64": 280}
+_SYS_BPF, _SYS_PERF_EVENT_OPEN = {"x86_64": (321, 298), "aarch64": (280, 241)}[platform.machine()]
+_BPF_PROG_LOAD = 5
 _BPF_PROG_GET_FD_BY_ID = 13
 _BPF_ENABLE_STATS = 32
 _BPF_STATS_RUN_TIME = 0
-_BPF_PROG_TYPE_PERF_EVENT = "7"
+_BPF_PROG_TYPE_PERF_EVENT = 7
+_PERF_TYPE_SOFTWARE = 1
+_PERF_COUNT_SW_CPU_CLOCK = 0
+_PERF_EVENT_IOC_SET_BPF = 0x40042408
 
 
 @contextmanager
-def _descriptor(command: int, argument: int) -> Iterator[int]:
-    """Makes a bpf() call that takes one number and returns a descriptor."""
-    attribute = ctypes.c_uint32(argument)
-    libc = ctypes.CDLL(None, use_errno=True)
-    number = _SYS_BPF[platform.machine()]
-    descriptor = libc.syscall(number, command, ctypes.byref(attribute), ctypes.sizeof(attribute))
+def _opened(number: int, *arguments: int | bytes) -> Iterator[int]:
+    """Makes a system call that returns a descriptor."""
+    descriptor = ctypes.CDLL(None, use_errno=True).syscall(number, *arguments)
     if descriptor < 0:
-        raise OSError(ctypes.get_errno(), f"bpf({command}): {os.strerror(ctypes.get_errno())}")
+        cause = ctypes.get_errno()
+        raise OSError(cause, f"system call {number}: {os.strerror(cause)}")
     try:
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+def _descriptor(command: int, argument: int) -> AbstractContextManager[int]:
+    return _opened(_SYS_BPF, command, struct.pack("I", argument), 4)
+
+
+@contextmanager
+def empty_sampler(cpu: int, frequency: int) -> Iterator[None]:
+    """Interrupts a CPU that often, to run a program that returns at once."""
+    code = ctypes.create_string_buffer(struct.pack("B7xB7x", 0xB7, 0x95))  # r0 = 0; exit
+    licence = ctypes.create_string_buffer(b"GPL")
+    load = struct.pack(
+        "IIQQ", _BPF_PROG_TYPE_PERF_EVENT, 2, *map(ctypes.addressof, (code, licence))
+    )
+    period_ns = 10**9 // frequency
+    event = struct.pack("IIQQ40x", _PERF_TYPE_SOFTWARE, 64, _PERF_COUNT_SW_CPU_CLOCK, period_ns)
+    with _opened(_SYS_BPF, _BPF_PROG_LOAD, load, len(load)) as program:
+        with _opened(_SYS_PERF_EVENT_OPEN, event, -1, cpu, -1, 0) as ticks:
+            fcntl.ioctl(ticks, _PERF_EVENT_IOC_SET_BPF, program)
+            yield
 
 
 @contextmanager
@@ -58,7 +82,7 @@ def map_bytes(pid: int) -> int:
 
 def has_sampler(pid: int) -> bool:
     programs = _objects(pid, "prog_id").values()
-    return any(fields["prog_type"] == _BPF_PROG_TYPE_PERF_EVENT for fields in programs)
+    return any(int(fields["prog_type"]) == _BPF_PROG_TYPE_PERF_EVENT for fields in programs)
 
 
 class Programs:
@@ -76,5 +100,5 @@ class Programs:
         return sum(
             int(fields["run_time_ns"])
             for fields in programs
-            if (fields["prog_type"] == _BPF_PROG_TYPE_PERF_EVENT) == samplers
+            if (int(fields["prog_type"]) == _BPF_PROG_TYPE_PERF_EVENT) == samplers
         )

@@ -28,6 +28,7 @@ class Measurement:
     peak_rss_mb: float
     maps_mb: float | None
     wait_s: float
+    saved_kb: float | None
 
 
 @contextmanager
@@ -104,5 +105,6 @@ def measuring(tool: Tool, pid: int, folder: Path, results: list[Measurement]) ->
         peak_rss_mb=max(int(kilobytes) for _, _, kilobytes in steps) * 1024 / 1e6,
         maps_mb=map_bytes / 1e6 if tool.uses_bpf else None,
         wait_s=wait_s,
+        saved_kb=(folder / tool.saved_file).stat().st_size / 1e3 if tool.saved_file else None,
     )
     results.append(measurement)

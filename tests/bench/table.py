@@ -17,6 +17,15 @@ _COLUMNS = (
     ("peak MB", "peak_rss_mb", ".0f"),
     ("maps MB", "maps_mb", ".0f"),
     ("wait s", "wait_s", ".2f"),
+    ("saved kB", "saved_kb", ".0f"),
+)
+# Each with its peer.
+_RATIOS = (
+    ("BPF time", "bpf_ns_per_sample", "bpftrace"),
+    ("CPU time", "cpu_s", "perf"),
+    ("peak memory", "peak_rss_mb", "perf"),
+    ("wait", "wait_s", "perf"),
+    ("saved file", "saved_kb", "perf"),
 )
 
 
@@ -25,14 +34,10 @@ def _median_cell(rounds: list[Measurement], field: str, style: str) -> str:
     return "-" if None in values else format(median(values), style)
 
 
-def _ratio_cell(rounds: list[Measurement], peer_rounds: list[Measurement]) -> str:
+def _ratio_cell(rounds: list[Measurement], peer_rounds: list[Measurement], field: str) -> str:
     """Ratios are taken within a round, where both tools met the same machine."""
-    ratios = [
-        ours.bpf_ns_per_sample / theirs.bpf_ns_per_sample
-        for ours, theirs in zip(rounds, peer_rounds)
-        if ours.bpf_ns_per_sample and theirs.bpf_ns_per_sample and ours is not theirs
-    ]
-    return f"{median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})" if ratios else "-"
+    ratios = [getattr(ours, field) / getattr(its, field) for ours, its in zip(rounds, peer_rounds)]
+    return f"{median(ratios):#.2g} ({min(ratios):#.2g}-{max(ratios):#.2g})" if ratios else "-"
 
 
 def markdown(rows: list[list[str]]) -> str:
@@ -43,9 +48,14 @@ def markdown(rows: list[list[str]]) -> str:
 
 
 def render(results: Results) -> str:
-    rows = [["workload", "tool", *(title for title, _, _ in _COLUMNS), "BPF time / bpftrace's"]]
+    figures = [["workload", "tool", *(title for title, _, _ in _COLUMNS)]]
+    ratios = [["workload", *(f"{title} / {peer}'s" for title, _, peer in _RATIOS)]]
     for workload, tools in results.items():
         for tool, rounds in tools.items():
             cells = [_median_cell(rounds, field, style) for _, field, style in _COLUMNS]
-            rows.append([workload, tool, *cells, _ratio_cell(rounds, tools.get("bpftrace", []))])
-    return markdown(rows)
+            figures.append([workload, tool, *cells])
+        if len(tools) > 1:
+            ours = tools.get("bpfprof", [])
+            cells = [_ratio_cell(ours, tools.get(peer, []), field) for _, field, peer in _RATIOS]
+            ratios.append([workload, *cells])
+    return f"{markdown(figures)}\n\n{markdown(ratios)}"

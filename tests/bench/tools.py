@@ -25,6 +25,7 @@ class Tool(ABC):
     """Commands run in an empty folder, with their output in its files `stdout` and `stderr`."""
 
     uses_bpf = True
+    saved_file = ""
 
     @abstractmethod
     def record_command(self, target: int) -> list[Argument]:
@@ -49,11 +50,14 @@ def _peer_is_whole(leaf_first: list[str]) -> bool:
 
 
 class Bpfprof(Tool):
+    saved_file = "profile.pb.gz"
+
     def __init__(self, flags: list[str]) -> None:
         self._flags = flags
 
     def record_command(self, target: int) -> list[Argument]:
-        return [PROGRAM, "--pid", target, "--freq", FREQUENCY, "--stats", "stats", *self._flags]
+        outputs = ["-o", "-", "-o", self.saved_file, "--stats", "stats"]
+        return [PROGRAM, "--pid", target, "--freq", FREQUENCY, *outputs, *self._flags]
 
     def is_sampling(self, pid: int, folder: Path) -> bool:
         return b"Sampling " in (folder / "stderr").read_bytes()
@@ -89,6 +93,7 @@ class Bpftrace(Tool):
 
 class Perf(Tool):
     uses_bpf = False
+    saved_file = "perf.data"
 
     def record_command(self, target: int) -> list[Argument]:
         flags = ["--call-graph", "dwarf", "--no-buildid-cache", "--output", "perf.data"]

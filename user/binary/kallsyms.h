@@ -1,10 +1,8 @@
-/* The running kernel's symbols, with those of its modules and BPF programs. */
+/* What we need from a file in the form of /proc/kallsyms. */
 #pragma once
 
-#include "binary/code_names.h"
-
-/* Names addresses from a file in the form of /proc/kallsyms, or leaves a note on why not. */
-struct code_names *kallsyms_resolve(const char *path, const struct address_list *addresses);
+#include <stdbool.h>
+#include <stdint.h>
 
 struct kernel_range {
 	uint64_t start;

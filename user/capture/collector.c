@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/figures.h"
+#include "capture/kernel_names.h"
 
 #define KERNEL_SPACE (1ULL << 63)
 #define MICROSECOND 1000
@@ -45,6 +46,7 @@ struct collector *collector_create(const struct collector_setup *setup)
 
 	collector->profile = profile_create();
 	collector->setup = setup;
+	collector->sources.resolve_kernel = kernel_names_resolve;
 	for (uint32_t i = 0; i < setup->counter_count; i++)
 		vector_push(&collector->profile->counters,
 			    profile_add_string(collector->profile, setup->counter_names[i]));

@@ -1,6 +1,5 @@
 #include "profile/naming.h"
 
-#include "binary/kallsyms.h"
 #include "binary/perf_map.h"
 #include "profile/naming_batch.h"
 
@@ -28,7 +27,7 @@ static void request_name(struct naming_batches *batches, struct profile *profile
 	vector_push(&batch->requests, (struct naming_request){ location->address, id });
 }
 
-/* These have sizes, and may be gone from kallsyms by now. The newest at an address wins. */
+/* These have sizes, and may be gone from the kernel by now. The newest at an address wins. */
 static void overlay_kernel_symbols(struct code_names *names, const struct address_list *addresses,
 				   const struct naming_sources *sources)
 {
@@ -46,7 +45,7 @@ static void overlay_kernel_symbols(struct code_names *names, const struct addres
 static struct code_names *resolve_kernel(const struct naming_batch *batch,
 					 const struct naming_sources *sources)
 {
-	struct code_names *names = kallsyms_resolve("/proc/kallsyms", &batch->query.addresses);
+	struct code_names *names = sources->resolve_kernel(&batch->query.addresses);
 
 	overlay_kernel_symbols(names, &batch->query.addresses, sources);
 	return names;

@@ -23,6 +23,7 @@ struct kernel_symbol {
 struct naming_sources {
 	VECTOR(struct naming_source) by_mapping;
 	VECTOR(struct kernel_symbol) kernel_symbols; /* oldest first */
+	struct code_names *(*resolve_kernel)(const struct address_list *addresses);
 };
 
 struct naming_options {
