@@ -46,7 +46,7 @@ endif
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 PARALLEL := $(MAKE) --no-print-directory -j$(shell nproc)
 
-.PHONY: all clean demo test test-guest cross-build guest-unit-tests unit-test integration-test bench lint tidy format
+.PHONY: all clean demo test test-guest cross-build guest-unit-tests unit-test integration-test bench lint layers tidy format
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -146,15 +146,18 @@ tidy/bpf/%: | $(BUILD)/packages-checked
 tidy/%: | $(GENERATED)
 	clang-tidy --quiet $* -- $(USER_FLAGS)
 
+layers: $(BUILD)/plain/user/main.o $(OBJECTS)
+	$(PYTHON) -m tests.lint.layers user $(BUILD)/plain/user
+
 lint:
 	scripts/packages install build lint
 	clang-format --dry-run -Werror $(FORMATTED)
-	$(PARALLEL) --silent tidy
+	$(PARALLEL) --silent layers tidy
 	tsc --project user/render/web
 	shellcheck .ci/run scripts/* tests/guest/init
 	$(PYTHON) -m black --check --quiet tests
 	$(PYTHON) -m flake8 tests
-	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy -p tests.bench
+	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy -p tests.bench -p tests.lint
 
 format:
 	clang-format -i $(FORMATTED)

@@ -80,11 +80,7 @@ static void respond(struct http_request *request, unsigned int status, const cha
 
 void http_refuse(struct http_request *request, unsigned int status, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	char *text = xvasprintf(format, arguments);
-	va_end(arguments);
+	char *text = FORMAT_ARGUMENTS(format);
 
 	text_make_printable(text);
 	text_append(&text, "\n");

@@ -12,12 +12,7 @@ void advice_deinit(struct advice *advice)
 
 void advice_add(struct advice *advice, const char *id, char *next, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	vector_push(&advice->items,
-		    (struct advice_item){ id, xvasprintf(format, arguments), next });
-	va_end(arguments);
+	vector_push(&advice->items, (struct advice_item){ id, FORMAT_ARGUMENTS(format), next });
 }
 
 void advice_skip(struct advice *advice, const char *id, const char *reason)

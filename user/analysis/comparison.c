@@ -14,9 +14,7 @@ void comparison_destroy(struct comparison *comparison)
 		return;
 	for (enum side side = BEFORE; side < SIDES; side++)
 		costs_deinit(&comparison->sides[side].costs);
-	vector_for_each(note, &comparison->notes)
-		free(*note);
-	vector_deinit(&comparison->notes);
+	text_list_deinit(&comparison->notes);
 	vector_deinit(&comparison->rows);
 	cost_rows_deinit(&comparison->names);
 	advice_deinit(&comparison->advice);
@@ -108,15 +106,14 @@ static void add_notes(struct comparison *comparison)
 	const struct compared_side *after = &comparison->sides[AFTER];
 
 	if (!comparison->has_costs)
-		vector_push(
-			&comparison->notes,
-			xasprintf("One profile measures %.60s and the other %.60s, so only shares "
-				  "are compared.",
-				  before->measure.name, after->measure.name));
+		text_list_add(&comparison->notes,
+			      "One profile measures %.60s and the other %.60s, so only shares "
+			      "are compared.",
+			      before->measure.name, after->measure.name);
 	if (profile_is_described(before->profile) != profile_is_described(after->profile))
-		vector_push(&comparison->notes,
-			    xstrdup("Only one profile is folded text. If its stacks start with a "
-				    "thread's name, that name has a row on its side alone."));
+		text_list_add(&comparison->notes,
+			      "Only one profile is folded text. If its stacks start with a "
+			      "thread's name, that name has a row on its side alone.");
 }
 
 struct error *comparison_tabulate(const struct profile *before, const struct profile *after,
@@ -208,14 +205,12 @@ static void note_unequal_runs(struct comparison *comparison)
 
 	if (comparison->has_costs && comparison->total_moved &&
 	    (!shorter || longer > shorter * UNEQUAL_LENGTH_RATIO))
-		vector_push(
-			&comparison->notes,
-			xstrdup(shorter ?
-					"The runs differ in length. Their costs can be compared "
+		text_list_add(&comparison->notes, "%s",
+			      shorter ? "The runs differ in length. Their costs can be compared "
 					"only if they did the same work." :
 					"The lengths of the runs are not known. Their costs can be "
 					"compared only if they did the same work, sampled at one "
-					"rate."));
+					"rate.");
 }
 
 /* The first row whose own cost has that verdict, or else the first whose inclusive cost has. */

@@ -6,6 +6,7 @@
 
 #include "analysis/advice.h"
 #include "analysis/measure.h"
+#include "base/text_list.h"
 
 enum side {
 	BEFORE,
@@ -60,7 +61,7 @@ struct comparison {
 	bool has_costs;			  /* the two measures agree */
 	bool total_moved;
 	size_t tests; /* that significance allows for */
-	VECTOR(char *) notes;
+	text_list notes;
 	struct advice advice;
 };
 

@@ -21,12 +21,7 @@ void evidence_add(const struct checker *checker, struct evidence *evidence, uint
 void checker_report(const struct checker *checker, const char *id, struct evidence evidence,
 		    double threshold, const char *remedy, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	AUTO_FREE char *rest = xvasprintf(format, arguments);
-	va_end(arguments);
-
+	AUTO_FREE char *rest = FORMAT_ARGUMENTS(format);
 	double share = MIN(evidence.share, 1);
 	char *text = xasprintf("%s of the samples (threshold %.0f%%) %s", share_text(share).text,
 			       100 * threshold, rest);

@@ -62,9 +62,7 @@ void tally_deinit(struct tally *tally)
 	vector_for_each(count, &tally->counts)
 		free(count->meaning);
 	vector_deinit(&tally->counts);
-	vector_for_each(note, &tally->notes)
-		free(*note);
-	vector_deinit(&tally->notes);
+	text_list_deinit(&tally->notes);
 }
 
 static bool is_zero(const struct count *count)

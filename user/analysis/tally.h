@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #include "analysis/statistics.h"
-#include "base/vector.h"
+#include "base/text_list.h"
 
 /* From the best to the worst. */
 enum count_status {
@@ -61,7 +61,7 @@ struct tally {
 	bool is_command;
 	bool omits_cpus;    /* the target may also have run where nothing was counted */
 	bool includes_idle; /* the clocks ran on whole CPUs, busy or not */
-	VECTOR(char *) notes;
+	text_list notes;
 };
 
 #define AUTO_TALLY CLEANUP(tally_deinit) struct tally

@@ -1,16 +1,5 @@
 #include "base/error.h"
 
-#include <stdarg.h>
-
-#define FORMAT_ARGUMENTS(format)                               \
-	({                                                     \
-		va_list arguments;                             \
-		va_start(arguments, format);                   \
-		char *text_ = xvasprintf((format), arguments); \
-		va_end(arguments);                             \
-		text_;                                         \
-	})
-
 static struct error *error_adopt(char *cause, bool usage)
 {
 	struct error *error = xcalloc(1, sizeof(*error));

@@ -80,12 +80,7 @@ int file_from_bytes(const void *bytes, size_t size)
 
 char *file_read_text(const char *path_format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, path_format);
-	AUTO_FREE char *path = xvasprintf(path_format, arguments);
-	va_end(arguments);
-
+	AUTO_FREE char *path = FORMAT_ARGUMENTS(path_format);
 	AUTO_FCLOSE FILE *file = fopen(path, "re");
 	AUTO_FREE char *text = NULL;
 	size_t capacity = 0;

@@ -25,6 +25,16 @@ char *xstrdup(const char *text) ALLOCATES;
 char *xasprintf(const char *format, ...) __attribute__((format(printf, 1, 2))) ALLOCATES;
 char *xvasprintf(const char *format, va_list arguments) ALLOCATES;
 
+/* In a function whose last named parameter is `format`: the text of it and the `...` after it. */
+#define FORMAT_ARGUMENTS(format)                              \
+	({                                                    \
+		va_list arguments_;                           \
+		va_start(arguments_, format);                 \
+		char *text_ = xvasprintf(format, arguments_); \
+		va_end(arguments_);                           \
+		text_;                                        \
+	})
+
 static inline void cleanup_free(void *pointer)
 {
 	free(*(void **)pointer);

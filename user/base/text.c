@@ -17,12 +17,7 @@ bool text_ends_with(const char *text, const char *suffix)
 
 void text_append(char **text, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	AUTO_FREE char *more = xvasprintf(format, arguments);
-	va_end(arguments);
-
+	AUTO_FREE char *more = FORMAT_ARGUMENTS(format);
 	size_t length = strlen(*text), size = strlen(more) + 1;
 
 	*text = xreallocarray(*text, length + size, 1);

@@ -49,12 +49,7 @@ uint32_t code_names_add_string(struct code_names *names, const char *text)
 
 void code_names_add_note(struct code_names *names, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	AUTO_FREE char *text = xvasprintf(format, arguments);
-	va_end(arguments);
-
+	AUTO_FREE char *text = FORMAT_ARGUMENTS(format);
 	uint32_t id = code_names_add_string(names, text);
 
 	vector_for_each(note, &names->notes) {

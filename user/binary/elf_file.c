@@ -274,3 +274,21 @@ bool elf_file_is_program(const struct elf_file *file)
 
 	return file->header.e_type == ET_EXEC || elf_file_program_header(file, PT_INTERP, &header);
 }
+
+bool elf_file_occupies(const struct elf_file *file, uint64_t address)
+{
+	GElf_Phdr header;
+
+	for (int i = 0; gelf_getphdr(file->elf, i, &header); i++) {
+		if (header.p_type == PT_LOAD && address - header.p_vaddr < header.p_memsz)
+			return true;
+	}
+	return false;
+}
+
+uint64_t elf_file_address_at_offset(const struct elf_file *file, uint64_t offset)
+{
+	const struct elf_segment *segment = elf_file_segment_at_offset(file, offset);
+
+	return segment ? offset - segment->offset + segment->address : 0;
+}

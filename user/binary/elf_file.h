@@ -65,6 +65,12 @@ const struct elf_segment *elf_file_segment_at_address(const struct elf_file *fil
 						      uint64_t address);
 const struct elf_segment *elf_file_segment_at_offset(const struct elf_file *file, uint64_t offset);
 
+/* As linked; 0 outside every segment. */
+uint64_t elf_file_address_at_offset(const struct elf_file *file, uint64_t offset);
+
+/* Whether a linked address is in a loadable segment, counting the part that is only in memory. */
+bool elf_file_occupies(const struct elf_file *file, uint64_t address);
+
 /* Whether it can be run. Old linkers give a library an entry point too, at its first function. */
 bool elf_file_is_program(const struct elf_file *file);
 

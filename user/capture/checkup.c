@@ -15,12 +15,8 @@
 
 struct check *check_conclude(struct check *check, enum check_status status, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
 	check->status = status;
-	check->detail = xvasprintf(format, arguments);
-	va_end(arguments);
+	check->detail = FORMAT_ARGUMENTS(format);
 	return check;
 }
 

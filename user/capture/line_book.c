@@ -24,17 +24,6 @@ bool gathering_join(struct gathering *gathering, uint32_t tid, uint32_t cpu, boo
 	return gathering->has_company && gathering->has_writer;
 }
 
-static bool is_loaded_at(const struct elf_file *elf, uint64_t address)
-{
-	GElf_Phdr header;
-
-	for (int i = 0; gelf_getphdr(elf->elf, i, &header); i++) {
-		if (header.p_type == PT_LOAD && address - header.p_vaddr < header.p_memsz)
-			return true;
-	}
-	return false;
-}
-
 /* A file's data lies after its code, and has moved as far from where it was linked. */
 static void find_global(struct line_book *book, struct known_access *access)
 {
@@ -55,7 +44,8 @@ static void find_global(struct line_book *book, struct known_access *access)
 		uint64_t linked = access->key.address - code->start + first_offset -
 				  segment->offset + segment->address;
 
-		if (segment->offset + segment->size > first_offset && is_loaded_at(elf, linked)) {
+		if (segment->offset + segment->size > first_offset &&
+		    elf_file_occupies(elf, linked)) {
 			access->file_id = code->file->id;
 			access->linked_address = linked;
 			access->region = code->file->path;

@@ -30,20 +30,17 @@ static struct error *check_name(const char *name)
 			    "Use up to %d letters, digits, - and _.", LONGEST_NAME);
 }
 
-static char *path_in(int folder, const char *name)
+/* Takes `name`. */
+static char *path_in(const struct pin *pin, char *name)
 {
-	return xasprintf("/proc/self/fd/%d/%s", folder, name);
+	AUTO_FREE char *taken = name;
+
+	return xasprintf("/proc/self/fd/%d/%s", pin->fd, taken);
 }
 
 bool pin_put(const struct pin *pin, int fd, const char *name_format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, name_format);
-	AUTO_FREE char *name = xvasprintf(name_format, arguments);
-	va_end(arguments);
-
-	AUTO_FREE char *path = path_in(pin->fd, name);
+	AUTO_FREE char *path = path_in(pin, FORMAT_ARGUMENTS(name_format));
 
 	unlink(path);
 	return !bpf_obj_pin(fd, path);
@@ -51,19 +48,13 @@ bool pin_put(const struct pin *pin, int fd, const char *name_format, ...)
 
 int pin_get(const struct pin *pin, const char *name_format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, name_format);
-	AUTO_FREE char *name = xvasprintf(name_format, arguments);
-	va_end(arguments);
-
-	AUTO_FREE char *path = path_in(pin->fd, name);
+	AUTO_FREE char *path = path_in(pin, FORMAT_ARGUMENTS(name_format));
 	int fd = bpf_obj_get(path);
 
 	return MAX(fd, -1);
 }
 
-static void list_folder(int folder, pin_names *names)
+static void list_folder(int folder, text_list *names)
 {
 	struct dirent **entries = NULL;
 	int count = scandirat(folder, ".", &entries, NULL, alphasort);
@@ -78,13 +69,12 @@ static void list_folder(int folder, pin_names *names)
 
 void pin_drop(const struct pin *pin, const char *name_prefix)
 {
-	AUTO_FREE pin_names names = {};
+	AUTO_TEXT_LIST names = {};
 
 	list_folder(pin->fd, &names);
 	vector_for_each(name, &names) {
 		if (text_starts_with(*name, name_prefix))
 			unlinkat(pin->fd, *name, 0);
-		free(*name);
 	}
 }
 
@@ -255,7 +245,7 @@ void pin_destroy(struct pin *pin)
 	free(pin);
 }
 
-struct error *pin_list(const char *root, pin_names *names)
+struct error *pin_list(const char *root, text_list *names)
 {
 	AUTO_CLOSE int folder = -1;
 

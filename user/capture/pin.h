@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/text_list.h"
 #include "base/vector.h"
 #include "capture/cpus.h"
 
@@ -71,7 +72,5 @@ struct error *pin_put_header(struct pin *pin, const struct pin_header *header);
 /* Frees all that it holds, and unmounts a bpffs of ours if that leaves it empty. */
 struct error *pin_remove(struct pin *pin);
 
-typedef VECTOR(char *) pin_names;
-
-/* Sorted. The caller frees each. */
-struct error *pin_list(const char *root, pin_names *names);
+/* Sorted. */
+struct error *pin_list(const char *root, text_list *names);

@@ -66,10 +66,8 @@ const struct elf_file *site_book_elf(struct site_book *book, uint32_t file_id)
 uint64_t site_book_address(struct site_book *book, uint64_t location)
 {
 	const struct elf_file *elf = site_book_elf(book, location >> LOCATION_OFFSET_BITS);
-	uint64_t offset = location & LOCATION_OFFSET_MASK;
-	const struct elf_segment *segment = elf ? elf_file_segment_at_offset(elf, offset) : NULL;
 
-	return segment ? offset - segment->offset + segment->address : 0;
+	return elf ? elf_file_address_at_offset(elf, location & LOCATION_OFFSET_MASK) : 0;
 }
 
 static const struct code_range *function_around(const struct site_book *book, uint64_t location)

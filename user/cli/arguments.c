@@ -28,11 +28,7 @@ char **arguments_take_command(struct invocation *invocation)
 
 void arguments_reject(const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	char *cause = xvasprintf(format, arguments);
-	va_end(arguments);
+	char *cause = FORMAT_ARGUMENTS(format);
 
 	say("bpfprof: %s", cause);
 	free(cause);

@@ -95,7 +95,7 @@ struct error *input_folder_init(struct input_folder *folder, const char *path,
 			folder->first_ignored = folder->first_ignored ?: xstrdup(entry->name);
 			folder->ignored++;
 		} else if (!is_outside(&entries, entry, span)) {
-			vector_push(&folder->paths, xasprintf("%s%s%s", path, slash, entry->name));
+			text_list_add(&folder->paths, "%s%s%s", path, slash, entry->name);
 		}
 	}
 	if (folder->ignored == entries.count)
@@ -107,8 +107,6 @@ struct error *input_folder_init(struct input_folder *folder, const char *path,
 
 void input_folder_deinit(struct input_folder *folder)
 {
-	vector_for_each(path, &folder->paths)
-		free(*path);
-	vector_deinit(&folder->paths);
+	text_list_deinit(&folder->paths);
 	free(folder->first_ignored);
 }

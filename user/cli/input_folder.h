@@ -2,13 +2,13 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/vector.h"
+#include "base/text_list.h"
 #include "cli/time_span.h"
 
 struct input_folder {
-	VECTOR(char *) paths; /* in order of name */
-	size_t ignored;	      /* entries that are not profiles */
-	char *first_ignored;  /* the name of one */
+	text_list paths;     /* in order of name */
+	size_t ignored;	     /* entries that are not profiles */
+	char *first_ignored; /* the name of one */
 };
 
 #define AUTO_INPUT_FOLDER CLEANUP(input_folder_deinit) struct input_folder

@@ -6,6 +6,7 @@
 #include "analysis/overview.h"
 #include "base/figures.h"
 #include "base/text.h"
+#include "base/text_list.h"
 #include "cli/input.h"
 #include "cli/input_folder.h"
 #include "profile/profile_merge.h"
@@ -19,15 +20,13 @@ struct adder {
 	struct time_span covered;
 	bool has_folder;
 	bool has_empty_window;
-	VECTOR(char *) notes;
+	text_list notes;
 };
 
 static void adder_deinit(struct adder *adder)
 {
 	profile_merger_destroy(adder->merger);
-	vector_for_each(note, &adder->notes)
-		free(*note);
-	vector_deinit(&adder->notes);
+	text_list_deinit(&adder->notes);
 }
 
 static bool is_chosen(const struct input_choice *choice, const struct profile *part)
@@ -115,16 +114,14 @@ static struct error *add_folder(struct adder *adder, const char *path)
 	}
 	adder->has_empty_window |= empty > 0;
 	if (empty)
-		vector_push(&adder->notes,
-			    xasprintf("Windows with no samples in %s: %zu.", path, empty));
+		text_list_add(&adder->notes, "Windows with no samples in %s: %zu.", path, empty);
 	if (vanished)
-		vector_push(&adder->notes,
-			    xasprintf("Files deleted from %s before they could be read: %zu.", path,
-				      vanished));
+		text_list_add(&adder->notes,
+			      "Files deleted from %s before they could be read: %zu.", path,
+			      vanished);
 	if (folder.ignored)
-		vector_push(&adder->notes,
-			    xasprintf("Ignored in %s: %s%s", path, folder.first_ignored,
-				      folder.ignored > 1 ? "" : "."));
+		text_list_add(&adder->notes, "Ignored in %s: %s%s", path, folder.first_ignored,
+			      folder.ignored > 1 ? "" : ".");
 	if (folder.ignored > 1)
 		text_append(vector_last(&adder->notes), " and %zu more.", folder.ignored - 1);
 	return NULL;

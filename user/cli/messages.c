@@ -4,11 +4,7 @@
 
 void say(const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	AUTO_FREE char *line = xvasprintf(format, arguments);
-	va_end(arguments);
+	AUTO_FREE char *line = FORMAT_ARGUMENTS(format);
 
 	text_make_printable(line);
 	fprintf(stderr, "%s\n", line);

@@ -195,22 +195,20 @@ static void add_notes(const struct stat_run *run, struct stat_side *side)
 	struct tally *tally = &side->tally;
 
 	if (side->is_user_only)
-		vector_push(&tally->notes, xstrdup("Events were counted in user space only; with "
-						   "sudo, the kernel's part is counted too."));
+		text_list_add(&tally->notes, "Events were counted in user space only; with "
+					     "sudo, the kernel's part is counted too.");
 	if (tally->includes_idle)
-		vector_push(
-			&tally->notes,
-			xstrdup("With every process, task-clock and cpu-clock include idle time."));
+		text_list_add(&tally->notes,
+			      "With every process, task-clock and cpu-clock include idle time.");
 	if (request->target.comm)
-		vector_push(
-			&tally->notes,
-			xstrdup("A task that took the name during the run was counted from when "
-				"it was found, usually within 0.1 s."));
+		text_list_add(&tally->notes,
+			      "A task that took the name during the run was counted from when "
+			      "it was found, usually within 0.1 s.");
 	if (side != run->sides && request->rival_needs_shell)
-		vector_push(&tally->notes, xstrdup("The shell's start-up is counted with it."));
+		text_list_add(&tally->notes, "The shell's start-up is counted with it.");
 	if (request->runs > 1 && tally->elapsed_s.count < request->runs)
-		vector_push(&tally->notes, xasprintf("Stopped after %zu of %u runs.",
-						     tally->elapsed_s.count, request->runs));
+		text_list_add(&tally->notes, "Stopped after %zu of %u runs.",
+			      tally->elapsed_s.count, request->runs);
 	if (side->failed_runs)
 		vector_push(&tally->notes,
 			    request->runs > 1 ?

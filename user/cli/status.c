@@ -2,7 +2,6 @@
 #include "base/clock.h"
 #include "base/figures.h"
 #include "base/output_file.h"
-#include "base/text.h"
 #include "capture/recorder_pinned.h"
 #include "cli/messages.h"
 #include "cli/pin_flags.h"
@@ -41,14 +40,6 @@ static const struct argp parser = {
 	.children = (const struct argp_child[]){ { &pin_parser, 0, NULL, 0 }, {} },
 };
 
-static json_t *text_of(const char *untrusted)
-{
-	AUTO_FREE char *text = xstrdup(untrusted);
-
-	text_make_printable(text);
-	return json_string(text);
-}
-
 /* One that cannot be read has only a name and a state. */
 static json_t *describe(const char *root, const char *name)
 {
@@ -58,17 +49,17 @@ static json_t *describe(const char *root, const char *name)
 	struct pinned_status status;
 
 	if (header && header->version != PIN_VERSION)
-		return json_pack("{so ss}", "name", text_of(name), "state", "other version");
+		return json_pack("{so ss}", "name", json_text(name), "state", "other version");
 	if (header)
 		error = recorder_pinned_status(pin, &status);
 	if (error || !header)
-		return json_pack("{so ss}", "name", text_of(name), "state", "incomplete");
+		return json_pack("{so ss}", "name", json_text(name), "state", "incomplete");
 	return json_pack("{ss ss so so sI sI sf sf sI si}", "name", name, "state",
-			 pin->is_served ? "served" : "sampling", "target", text_of(header->target),
-			 "event", text_of(header->rate), "samples", (json_int_t)status.samples,
-			 "lost", (json_int_t)status.lost, "since_reset_s",
-			 (double)(clock_now() - header->window_began_ns) / SECOND, "fill",
-			 status.fill, "map_bytes", (json_int_t)status.map_bytes, "version",
+			 pin->is_served ? "served" : "sampling", "target",
+			 json_text(header->target), "event", json_text(header->rate), "samples",
+			 (json_int_t)status.samples, "lost", (json_int_t)status.lost,
+			 "since_reset_s", (double)(clock_now() - header->window_began_ns) / SECOND,
+			 "fill", status.fill, "map_bytes", (json_int_t)status.map_bytes, "version",
 			 header->version);
 }
 
@@ -116,16 +107,14 @@ static struct error *write_table(FILE *stream, const void *samplers)
 struct error *status_command(struct invocation *invocation)
 {
 	struct status_request request = {};
-	AUTO_FREE pin_names names = {};
+	AUTO_TEXT_LIST names = {};
 	json_auto_t *samplers = json_array();
 	json_auto_t *root = json_pack("{sO}", "samplers", samplers);
 
 	arguments_parse(&parser, invocation, &request);
 	TRY(pin_list(request.pin.root, &names));
-	vector_for_each(name, &names) {
+	vector_for_each(name, &names)
 		json_array_append_new(samplers, describe(request.pin.root, *name));
-		free(*name);
-	}
 	if (request.json)
 		return output_file_write("-", json_write, root);
 	if (!names.count)

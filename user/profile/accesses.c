@@ -32,11 +32,7 @@ const char *const access_miss_names[] = {
 
 static uint32_t PRINTF_LIKE(2) add_text(struct profile *profile, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	AUTO_FREE char *text = xvasprintf(format, arguments);
-	va_end(arguments);
+	AUTO_FREE char *text = FORMAT_ARGUMENTS(format);
 
 	return profile_add_string(profile, text);
 }

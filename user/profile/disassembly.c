@@ -90,9 +90,9 @@ static struct error *decode_function(const struct reading *reading, struct disas
 			ranges.items[kept++] = *range;
 	}
 	if (is_guessed)
-		vector_push(&result->notes,
-			    xstrdup("Neither symbols nor unwind information say where this code "
-				    "starts and ends, so only what follows the samples is shown."));
+		text_list_add(&result->notes,
+			      "Neither symbols nor unwind information say where this code "
+			      "starts and ends, so only what follows the samples is shown.");
 	return function_code_read(file->elf, file->decoder, ranges.items, kept, &result->code);
 }
 
@@ -221,13 +221,12 @@ static void add_names(const struct opened_binary *binary, const struct source_op
 	vector_for_each(note, &result->names->notes)
 		vector_push(&result->notes, printable_copy(result->names, *note));
 	if (source.newer_file)
-		vector_push(&result->notes,
-			    xasprintf("%s is newer than the binary, so its text may not match.",
-				      source.newer_file));
+		text_list_add(&result->notes,
+			      "%s is newer than the binary, so its text may not match.",
+			      source.newer_file);
 	if (!*binary->file->elf->build_id)
-		vector_push(&result->notes,
-			    xstrdup("The binary has no build ID. Only its date says "
-				    "that it is the one that was recorded."));
+		text_list_add(&result->notes, "The binary has no build ID. Only its date says "
+					      "that it is the one that was recorded.");
 }
 
 static void refuse_all(struct reading *reading, const struct error *error)
@@ -289,10 +288,8 @@ static void disassembly_deinit(struct disassembly *disassembly)
 		free(line->file);
 		free(line->text);
 	}
-	vector_for_each(note, &disassembly->notes)
-		free(*note);
 	vector_deinit(&disassembly->lines);
-	vector_deinit(&disassembly->notes);
+	text_list_deinit(&disassembly->notes);
 	error_destroy(disassembly->error);
 	function_code_destroy(disassembly->code);
 	free(disassembly->samples);

@@ -1,6 +1,7 @@
 /* Chosen functions, read from their binaries: instructions, samples, names and source. */
 #pragma once
 
+#include "base/text_list.h"
 #include "binary/function_code.h"
 #include "profile/function_choice.h"
 #include "profile/naming.h"
@@ -23,7 +24,7 @@ struct disassembly {
 	const char *path;
 	struct function_code *code;
 	VECTOR(struct source_line) lines;
-	VECTOR(char *) notes;
+	text_list notes;
 	const struct code_names *names; /* has a place for each instruction */
 
 	/* By instruction. */

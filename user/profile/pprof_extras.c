@@ -34,11 +34,7 @@ const struct pprof_label pprof_labels[] = {
 
 static void PRINTF_LIKE(2) add_comment(struct interner *comments, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	AUTO_FREE char *text = xvasprintf(format, arguments);
-	va_end(arguments);
+	AUTO_FREE char *text = FORMAT_ARGUMENTS(format);
 
 	interner_add(comments, text, strlen(text));
 }

@@ -42,13 +42,10 @@ static void pprof_reader_deinit(struct pprof_reader *reader)
 
 void pprof_reader_fail(struct pprof_reader *reader, const char *format, ...)
 {
-	va_list arguments;
-
 	if (reader->error)
 		return;
-	va_start(arguments, format);
-	AUTO_FREE char *cause = xvasprintf(format, arguments);
-	va_end(arguments);
+
+	AUTO_FREE char *cause = FORMAT_ARGUMENTS(format);
 
 	reader->error = error_create("%s", cause);
 }

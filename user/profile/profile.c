@@ -160,12 +160,7 @@ void profile_add_loss(struct profile *profile, const char *reason, uint64_t coun
 
 void profile_add_note(struct profile *profile, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	AUTO_FREE char *text = xvasprintf(format, arguments);
-	va_end(arguments);
-
+	AUTO_FREE char *text = FORMAT_ARGUMENTS(format);
 	uint32_t id = profile_add_string(profile, text);
 
 	vector_for_each(note, &profile->notes) {

@@ -17,11 +17,7 @@ static const char *const verdict_names[] = {
 /* Takes `value`. */
 static PRINTF_LIKE(3) void set_member(json_t *object, json_t *value, const char *key_format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, key_format);
-	AUTO_FREE char *key = xvasprintf(key_format, arguments);
-	va_end(arguments);
+	AUTO_FREE char *key = FORMAT_ARGUMENTS(key_format);
 
 	json_object_set_new(object, key, value);
 }

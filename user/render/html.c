@@ -1,6 +1,7 @@
 #include "render/html.h"
 
 #include "analysis/overview.h"
+#include "base/text_list.h"
 #include "profile/reasons.h"
 #include "render/flame_caption.h"
 #include "render/html_data.h"
@@ -24,27 +25,14 @@ static const struct page_asset *const scripts[] = {
 	NULL,
 };
 
-/* What a reader must know before believing a profile. */
-struct remarks {
-	VECTOR(char *) texts;
-};
-
-static void remarks_deinit(struct remarks *remarks)
-{
-	vector_for_each(text, &remarks->texts)
-		free(*text);
-	vector_deinit(&remarks->texts);
-}
-
-static void add_reason(struct remarks *remarks, const char *fate, const char *reason, double count,
+static void add_reason(text_list *remarks, const char *fate, const char *reason, double count,
 		       double total)
 {
-	vector_push(&remarks->texts,
-		    xasprintf("%s (%s) %s: %s.", count_text(count).text,
-			      share_text(count / total).text, fate, reason_meaning(reason)));
+	text_list_add(remarks, "%s (%s) %s: %s.", count_text(count).text,
+		      share_text(count / total).text, fate, reason_meaning(reason));
 }
 
-static void add_truncations(struct remarks *remarks, const struct profile *profile, double total)
+static void add_truncations(text_list *remarks, const struct profile *profile, double total)
 {
 	size_t strings = interner_count(&profile->strings);
 	AUTO_FREE double *by_reason = xcalloc(strings, sizeof(*by_reason));
@@ -58,12 +46,13 @@ static void add_truncations(struct remarks *remarks, const struct profile *profi
 	}
 }
 
-static struct remarks remarks_of(const struct flame *flame, enum flame_side side)
+/* What a reader must know before believing a profile. */
+static text_list remarks_of(const struct flame *flame, enum flame_side side)
 {
 	const struct profile *profile = flame->profiles[side];
 	struct overview overview = overview_of(profile);
 	double taken = overview.samples + overview.filtered_out + overview.lost;
-	struct remarks remarks = {};
+	text_list remarks = {};
 
 	vector_for_each(loss, &profile->losses) {
 		if (loss->count)
@@ -72,23 +61,23 @@ static struct remarks remarks_of(const struct flame *flame, enum flame_side side
 	}
 	add_truncations(&remarks, profile, overview.samples);
 	if (overview.doubt)
-		vector_push(&remarks.texts, xstrdup(overview.doubt));
+		text_list_add(&remarks, "%s", overview.doubt);
 	vector_for_each(note, &profile->notes)
-		vector_push(&remarks.texts, xstrdup(profile_string(profile, *note)));
+		text_list_add(&remarks, "%s", profile_string(profile, *note));
 	return remarks;
 }
 
 static void write_remarks(FILE *stream, const struct flame *flame, enum flame_side side)
 {
-	CLEANUP(remarks_deinit) struct remarks remarks = remarks_of(flame, side);
-	size_t count = remarks.texts.count;
+	AUTO_TEXT_LIST remarks = remarks_of(flame, side);
+	size_t count = remarks.count;
 
 	if (!count)
 		return;
 	fprintf(stream, "<details class=\"remarks\"%s><summary>%zu %s</summary><ul>\n",
 		count <= MOST_OPEN_REMARKS && !flame_is_comparison(flame) ? " open" : "", count,
 		count == 1 ? "note" : "notes");
-	vector_for_each(text, &remarks.texts) {
+	vector_for_each(text, &remarks) {
 		fputs("<li>", stream);
 		markup_write(stream, *text);
 		fputs("</li>\n", stream);

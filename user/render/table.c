@@ -24,11 +24,7 @@ void table_add_column(struct table *table, const char *title, enum column_kind k
 
 void table_add_cell(struct table *table, enum tint tint, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	char *text = xvasprintf(format, arguments);
-	va_end(arguments);
+	char *text = FORMAT_ARGUMENTS(format);
 
 	text_make_printable(text);
 	vector_push(&table->cells, (struct table_cell){ text, tint });

@@ -99,12 +99,7 @@ static const char *end_of_line(const char *text, size_t width)
 
 void terminal_paragraph(const struct terminal *terminal, enum tint tint, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	AUTO_FREE char *text = xvasprintf(format, arguments);
-	va_end(arguments);
-
+	AUTO_FREE char *text = FORMAT_ARGUMENTS(format);
 	size_t indent = strspn(text, " ");
 	const char *rest = text + indent;
 
