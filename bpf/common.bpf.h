@@ -42,6 +42,13 @@ static __always_inline void *array_at(void *array, __u32 index)
 	return bpf_map_lookup_elem(array, &index);
 }
 
+/* BPF has no such instruction, but the CPU does not wait for a load that nothing uses. */
+static __always_inline void prefetch(const void *value)
+{
+	if (value)
+		(void)*(const volatile __u64 *)value;
+}
+
 static __always_inline bool send_message(enum message_kind kind, __u32 pid, __u64 start, __u64 end)
 {
 	struct message message = { kind, pid, bpf_ktime_get_ns(), start, end };

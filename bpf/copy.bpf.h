@@ -10,9 +10,9 @@ struct sample {
 	__u64 began_ns;
 	__u32 seat;
 	__u32 kernel_depth;
+	struct walk walk;
 	struct sample_extras extras;
 	struct bpf_perf_event_value counters_before[MOST_COUNTERS];
-	struct walk walk;
 	__u64 kernel_frames[UNWIND_MAX_DEPTH];
 	struct waiter_sighting sighting;
 	struct waiter blank_waiter; /* stays all zeroes */

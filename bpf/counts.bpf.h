@@ -20,7 +20,7 @@ struct {
 	__uint(value_size, sizeof(__u64)); /* the loader makes it FRAME_STORE_WORDS() long */
 } frame_stores SEC(".maps");
 
-#define HASH_BATCH 8
+#define HASH_BATCH 32
 #define MOST_PROBES 16
 
 /* The frames are leaf first, in room for UNWIND_MAX_DEPTH. */
@@ -32,6 +32,7 @@ struct frame_hash {
 
 static long hash_batch(__u32 batch, struct frame_hash *hash)
 {
+#pragma nounroll
 	for (__u32 i = 0; i < HASH_BATCH; i++) {
 		__u32 index = 1 + batch * HASH_BATCH + i;
 
@@ -62,6 +63,11 @@ static __always_inline __u64 claim(__u64 *used, __u64 amount, __u64 capacity)
 	return before;
 }
 
+static __always_inline __u32 slot_index(__u32 side, __u32 position)
+{
+	return side * settings.slot_count + (position & (settings.slot_count - 1));
+}
+
 /* The index of the key's slot, taken if need be; -1 if there is none. Global, for the verifier. */
 __noinline int find_slot(__u32 side, __u64 hash)
 {
@@ -69,7 +75,7 @@ __noinline int find_slot(__u32 side, __u64 hash)
 	__u32 position = hash >> 32;
 
 	for (__u32 i = 0; i < MOST_PROBES; i++, position += i) {
-		__u32 index = side * settings.slot_count + (position & (settings.slot_count - 1));
+		__u32 index = slot_index(side, position);
 		struct stack_slot *slot = array_at(&slots, index);
 
 		if (slot && (slot->key == key ||
@@ -174,6 +180,11 @@ static __always_inline enum loss_reason count_sample(struct stack_record *record
 {
 	__u32 side = *(volatile __u32 *)&shared.generation % 2;
 
+	/* Many stacks are new, and will need these. */
+	prefetch(array_at(&slots, slot_index(side, user.value >> 32)));
+	prefetch(array_at(&slots, slot_index(side, kernel.value >> 32)));
+	prefetch(
+		array_at(&records, side * settings.stack_capacity + shared.usage[side].stacks + 1));
 	record->user.leaf = user.depth ? user.frames[0] : 0;
 	record->kernel.leaf = kernel.depth ? kernel.frames[0] : 0;
 

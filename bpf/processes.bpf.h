@@ -209,6 +209,7 @@ int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
 					 .voided_ns = now,
 					 .born_ns = now };
 
+	shared.may_be_listed[pid % LISTED_FILTER_SIZE] = true;
 	if (bpf_map_update_elem(&processes, &pid, &process, BPF_ANY) && targets_are_listed())
 		__sync_fetch_and_add(&shared.unfollowed_children, 1);
 	return 0;

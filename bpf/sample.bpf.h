@@ -6,9 +6,9 @@
 
 /*
  * Indexed by CPU, with one more for programs that the loader runs. A per-CPU map could neither be
- * this large nor be mapped by the loader.
+ * this large nor be mapped by the loader. Being mappable also aligns a map's values.
  */
-ARRAY_MAP(samples, struct sample, 0);
+ARRAY_MAP(samples, struct sample, BPF_F_MMAPABLE);
 ARRAY_MAP(counters, struct cpu_counters, BPF_F_MMAPABLE);
 
 /* Returns NULL if there is no such seat. Otherwise sample_end() must follow. */

@@ -46,6 +46,8 @@ int on_sample(struct bpf_perf_event_data *context)
 
 	if (!pid && !(settings.idle && !task->pid))
 		return 0;
+	if (targets_are_listed() && !shared.may_be_listed[pid % LISTED_FILTER_SIZE])
+		return 0;
 
 	const struct process_state *process = bpf_map_lookup_elem(&processes, &pid);
 
@@ -58,7 +60,7 @@ int on_sample(struct bpf_perf_event_data *context)
 
 	if (!cpu_counters || !sample)
 		return 0;
-	describe_origin(&sample->record.origin, task, pid, bpf_get_current_cgroup_id());
+	describe_origin(&sample->record.origin, task, pid, cgroup_of(task)->kn->id);
 	sample->record.activity = ACTIVITY_RUNNING;
 	sample->weight = cpu_counters->period ?: context->sample_period;
 	read_kernel_stack(context, sample);

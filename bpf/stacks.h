@@ -187,6 +187,8 @@ enum loss_reason {
 	LOSS_REASON_COUNT,
 };
 
+#define LISTED_FILTER_SIZE 2048
+
 /* The programs' one global variable. */
 struct sampler_state {
 	__u32 generation;
@@ -199,6 +201,9 @@ struct sampler_state {
 	__u64 held_by_loader; /* what it has taken and not delivered; the next one counts it lost */
 	struct generation_usage usage[2];
 	__u64 announced_cgroups[64];
+	/* By PID, wrapping round. 0 if no listed target ever had it: a cheap way to pass others by.
+	 */
+	__u8 may_be_listed[LISTED_FILTER_SIZE];
 };
 
 struct cpu_counters {

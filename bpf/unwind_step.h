@@ -213,6 +213,39 @@ UNWIND_INLINE enum unwind_status unwind_step(struct unwind_state *state,
 	}
 }
 
+/* Whether unwind_step_lightly() can follow the rule. It can for nearly all compiled code. */
+UNWIND_INLINE bool unwind_rule_is_light(const struct unwind_rule *rule)
+{
+	return rule->kind == UNWIND_PLAIN && !rule->flags && !rule->saved_by_frame_mask;
+}
+
+/*
+ * Like unwind_step(), but it forgets all registers but the stack and frame pointers, since callers
+ * seldom need another. On failure the state is as it was.
+ */
+UNWIND_INLINE bool unwind_step_lightly(struct unwind_state *state, const struct unwind_rule *rule,
+				       struct unwind_memory *memory)
+{
+	const __u32 frame_bit = 1U << UNWIND_FRAME_POINTER;
+	__u64 cfa, pc;
+
+	if (!unwind_find_cfa(state, rule, memory, UNWIND_HAS_LINK_REGISTER && state->guessed,
+			     &cfa) ||
+	    !unwind_read(memory, cfa + rule->return_offset, true, &pc))
+		return false;
+
+	/* A mask, as a branch would be mispredicted at every other frame. */
+	__u64 saved = unwind_opaque(-(__u64)(rule->saved_mask & 1));
+	__u64 *frame = &state->registers[UNWIND_FRAME_POINTER];
+
+	*frame ^= (*frame ^ (cfa + rule->saved[0])) & saved;
+	state->known |= saved & frame_bit;
+	state->in_memory |= saved & frame_bit;
+	state->pc_is_exact = state->guessed = false;
+	unwind_return(state, pc, cfa, frame_bit);
+	return true;
+}
+
 /*
  * Settles a walk that has ended. A doubtful guess is borne out only by reaching the entry point;
  * otherwise the frames beyond it are dropped. With frame pointers alone, a null one is the end.

@@ -225,6 +225,7 @@ void sampler_destroy(struct sampler *sampler)
 
 bool sampler_add_process(struct sampler *sampler, uint32_t pid, bool awaits_exec)
 {
+	sampler->state->may_be_listed[pid % LISTED_FILTER_SIZE] = true;
 	return set_entry(
 		sampler->bpf->maps.processes, pid,
 		&(struct process_state){ .born_ns = clock_now(), .awaits_exec = awaits_exec });
