@@ -220,11 +220,23 @@ int http_server_fd(const struct http_server *server)
 		->epoll_fd;
 }
 
+static unsigned int connection_count(const struct http_server *server)
+{
+	return CALL(server, MHD_get_daemon_info)(server->daemon,
+						 MHD_DAEMON_INFO_CURRENT_CONNECTIONS)
+		->num_connections;
+}
+
 uint64_t http_server_work(struct http_server *server)
 {
 	MHD_UNSIGNED_LONG_LONG wait_ms;
+	unsigned int before = connection_count(server);
 
 	CALL(server, MHD_run)(server->daemon);
+	/* At its limit the library stops listening, and only its next run sees that there is room.
+	 */
+	if (connection_count(server) < before)
+		return clock_now();
 	if (CALL(server, MHD_get_timeout)(server->daemon, &wait_ms) != MHD_YES)
 		return UINT64_MAX;
 	return clock_now() + wait_ms * MILLISECOND;
