@@ -56,6 +56,11 @@ def test_the_count_is_cpu_time_times_rate(bpfprof, chain, flags, expected):
     expect_count(bpfprof.record(*flags, "--", chain, 0.5).profile.samples, expected)
 
 
+def test_the_loaders_work_on_copies_is_not_charged_to_a_target_on_its_cpu(bpfprof, chain):
+    flags = ["--unwind=copy", "--freq=4999", "--no-jitter"]
+    expect_count(bpfprof.record(*flags, "--", chain, 0.5, prefix=ON_ONE_CPU).profile.samples, 2500)
+
+
 def test_one_thread_and_many_get_the_same_count(bpfprof, tasks):
     one, many = (
         bpfprof.record("--freq=2999", "--", tasks, "spread", 1, threads).profile.samples

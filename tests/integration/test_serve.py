@@ -3,6 +3,7 @@
 import base64
 import os
 import re
+import select
 import shutil
 import signal
 import socket
@@ -125,7 +126,7 @@ def test_bad_requests_are_refused(agent):
 
 def test_connections_and_profiles_are_limited(agent):
     def connect(request):
-        client = socket.create_connection((LOOPBACK, agent.port), timeout=0.5)
+        client = socket.create_connection((LOOPBACK, agent.port), timeout=30)
         client.sendall(request.encode())
         return client
 
@@ -134,16 +135,16 @@ def test_connections_and_profiles_are_limited(agent):
     assert agent.request(f"{PROFILE}?seconds=1")[0] == 429
     clients += [connect("GET ") for _ in range(30)]
     with connect("GET /metrics HTTP/1.0\r\n\r\n") as late:
-        with pytest.raises(TimeoutError):
-            late.recv(100)
+        assert not select.select([late], [], [], 0.5)[0]
+        # So that it finds them all gone at once, and no later event wakes it.
+        agent.process.send_signal(signal.SIGSTOP)
         while len(clients) > 4:
             clients.pop().close()
-        late.settimeout(30)
+        agent.process.send_signal(signal.SIGCONT)
         assert b" 200 " in late.recv(100)
     agent.process.terminate()
     for client in clients:
         with client:
-            client.settimeout(30)
             assert b" 503 " in client.recv(100)
 
 

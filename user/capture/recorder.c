@@ -240,7 +240,7 @@ enum {
 static void wait_until(const struct recorder *recorder, uint64_t time_ns, int fd,
 		       struct pollfd *waits)
 {
-	uint64_t wait = time_ns - MIN(time_ns, clock_now());
+	uint64_t now = clock_now(), wait = time_ns - MIN(time_ns, now);
 
 	if (recorder->options.max_samples)
 		wait = MIN(wait, COUNTING_INTERVAL);
@@ -248,6 +248,10 @@ static void wait_until(const struct recorder *recorder, uint64_t time_ns, int fd
 	waits[WAIT_TARGET] = (struct pollfd){ target_end_fd(recorder->target), POLLIN, 0 };
 	waits[WAIT_MESSAGES] = (struct pollfd){ inbox_fd(&recorder->inbox), POLLIN, 0 };
 	waits[WAIT_SIDE_BAND] = (struct pollfd){ side_band_fd(recorder->tracker.band), POLLIN, 0 };
+	if (now < recorder->rests_until_ns) {
+		wait = MIN(wait, recorder->rests_until_ns - now);
+		waits[WAIT_MESSAGES].fd = -1;
+	}
 	ppoll(waits, WAIT_COUNT,
 	      &(struct timespec){ (time_t)(wait / SECOND), (long)(wait % SECOND) }, NULL);
 }
@@ -263,9 +267,28 @@ static bool do_chores(struct recorder *recorder)
 	return true;
 }
 
+/*
+ * A loader that each copy woke would run just after every tick and never at one, so a target on its
+ * CPU would get the samples for its time too. It comes back at a random point of a later period.
+ */
+static void rest_after_copies(struct recorder *recorder)
+{
+	double frequency = ticker_event(recorder->ticker)->frequency;
+
+	if (frequency < SLOW_RATE || recorder->options.time != TIME_ON_CPU)
+		return;
+
+	uint32_t period = (uint32_t)(SECOND / frequency);
+
+	recorder->rests_until_ns = clock_now() + period + arc4random_uniform(period);
+}
+
 static struct error *take_in(struct recorder *recorder, bool drains)
 {
-	inbox_handle(&recorder->inbox);
+	uint64_t copied = recorder->inbox.copied;
+
+	if (inbox_handle(&recorder->inbox) && recorder->inbox.copied > copied)
+		rest_after_copies(recorder);
 	if (drains || drain_is_due(&recorder->drain)) {
 		TRY(drain_read(&recorder->drain, true, recorder->inbox.collector));
 		TRY(drain_commit(&recorder->drain));

@@ -23,6 +23,7 @@ struct recorder {
 	int usual_niceness;
 	uint64_t head_start_ends_ns;
 	uint64_t chores_due_ns;
+	uint64_t rests_until_ns; /* from BPF's messages */
 
 	/* The window that is being filled. */
 	uint64_t window_began_ns;
