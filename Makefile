@@ -135,8 +135,10 @@ bench:
 	$(PARALLEL) all
 	BPFPROF=$(abspath $(BUILD)/bpfprof) $(PYTHON) -m tests.bench $(BENCH_FLAGS)
 
+include tests/fuzz/fuzz.mk
+
 FORMATTED = $(shell find bpf examples user vmlinux tests -name '*.[ch]' -o -name '*.cc')
-TIDIED := $(SOURCES) user/main.c $(UNIT_SOURCES) $(UNIT_SUPPORT) $(wildcard tests/workloads/*.c)
+TIDIED := $(SOURCES) user/main.c $(UNIT_SOURCES) $(UNIT_SUPPORT) $(wildcard tests/fuzz/*.c tests/workloads/*.c)
 
 tidy: $(TIDIED:%=tidy/%) $(BPF_SOURCES:%=tidy/%)
 

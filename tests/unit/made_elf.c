@@ -7,8 +7,13 @@
 
 static void put(struct made_bytes *bytes, size_t offset, struct cursor from)
 {
-	while (bytes->list.count < offset + from.left)
-		vector_push(&bytes->list, 0);
+	size_t count = bytes->list.count, end = offset + from.left;
+
+	if (count < end) {
+		vector_reserve(&bytes->list, end);
+		memset(bytes->list.items + count, 0, end - count);
+		bytes->list.count = end;
+	}
 	if (from.left && bytes->list.items)
 		memcpy(bytes->list.items + offset, from.next, from.left);
 }
@@ -87,20 +92,28 @@ static struct cursor all_of(const struct made_bytes *bytes)
 	return cursor_over(bytes->list.items, bytes->list.count);
 }
 
+static Elf64_Shdr section_in_code(uint32_t name, uint64_t start, uint64_t size)
+{
+	return (Elf64_Shdr){ .sh_name = name,
+			     .sh_type = SHT_PROGBITS,
+			     .sh_addr = MADE_ADDRESS + start,
+			     .sh_offset = MADE_OFFSET + start,
+			     .sh_size = size };
+}
+
 static void add_sections(const struct made_elf *elf, struct made_bytes *file, Elf64_Ehdr *header)
 {
-	Elf64_Shdr sections[5] = {};
+	Elf64_Shdr sections[7] = {};
 
 	sections[1] = add_section(file, 0, SHT_STRTAB,
-				  LITERAL("\0.plt\0.symtab\0.eh_frame\0.debug_frame\0"));
-	sections[2] = (Elf64_Shdr){ .sh_name = 1,
-				    .sh_type = SHT_PROGBITS,
-				    .sh_addr = MADE_ADDRESS + elf->plt_start,
-				    .sh_offset = MADE_OFFSET + elf->plt_start,
-				    .sh_size = elf->plt_size };
+				  LITERAL("\0.plt\0.symtab\0.eh_frame\0.debug_frame\0"
+					  ".noptrdata\0.rela.dyn\0"));
+	sections[2] = section_in_code(1, elf->plt_start, elf->plt_size);
 	sections[3] = add_section(file, 6, SHT_SYMTAB, all_of(&elf->symbols));
 	sections[4] =
 		add_section(file, elf->debug_frame ? 24 : 14, SHT_PROGBITS, all_of(&elf->frames));
+	sections[5] = section_in_code(37, elf->go_data_start, elf->go_data_size);
+	sections[6] = add_section(file, 48, SHT_RELA, elf->relocations);
 	header->e_shoff = roundup(file->list.count, 8);
 	header->e_shentsize = sizeof(*sections);
 	header->e_shnum = ARRAY_SIZE(sections);

@@ -17,6 +17,8 @@ struct made_elf {
 	struct made_bytes frames;
 	struct made_bytes symbols;
 	uint64_t plt_start, plt_size;
+	uint64_t go_data_start, go_data_size; /* where Go's moduledata is looked for */
+	struct cursor relocations;
 	uint64_t entry;	  /* an address */
 	uint16_t machine; /* 0 for x86-64 */
 	bool library;

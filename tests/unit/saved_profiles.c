@@ -3,11 +3,14 @@
 #include "base/files.h"
 #include "base/gzip.h"
 #include "cmocka_all.h"
+#include "profile/accesses.h"
 #include "profile/folded_writer.h"
 #include "profile/pprof.h"
 #include "profile/profile_reader.h"
 
-static struct error *read_bytes(struct cursor bytes, struct profile **profile)
+#define MAX_RANDOM_DEPTH 20
+
+struct error *profile_try_bytes(struct cursor bytes, struct profile **profile)
 {
 	AUTO_CLOSE int fd = file_from_bytes(bytes.next, bytes.left);
 
@@ -17,7 +20,7 @@ static struct error *read_bytes(struct cursor bytes, struct profile **profile)
 struct profile *profile_from(struct cursor bytes)
 {
 	struct profile *profile = NULL;
-	AUTO(error) error = read_bytes(bytes, &profile);
+	AUTO(error) error = profile_try_bytes(bytes, &profile);
 
 	assert_string_equal(error ? error->cause : "", "");
 	return profile;
@@ -26,7 +29,7 @@ struct profile *profile_from(struct cursor bytes)
 char *refusal_of(struct cursor bytes)
 {
 	AUTO(profile) profile = NULL;
-	AUTO(error) error = read_bytes(bytes, &profile);
+	AUTO(error) error = profile_try_bytes(bytes, &profile);
 
 	return error ? TAKE(error->cause) : NULL;
 }
@@ -92,6 +95,23 @@ static void describe_location(FILE *stream, const struct profile *profile, uint3
 	}
 }
 
+void describe_sample(FILE *stream, const struct profile *profile,
+		     const struct profile_sample *sample)
+{
+	const struct profile_task *task = profile_task(profile, sample->task);
+	struct profile_stack stack = profile_stack(profile, sample->stack);
+
+	fprintf(stream, "%u/%u %s|%s|%s|%s cut \"%s\"\n", task->pid, task->tid, TEXT(task->comm),
+		TEXT(task->process), TEXT(task->cgroup), TEXT(task->container),
+		TEXT(sample->truncated));
+	for (size_t i = 0; i < ACCESS_LABEL_COUNT; i++) {
+		if (task->access[i])
+			fprintf(stream, " access label %zu is %s\n", i, TEXT(task->access[i]));
+	}
+	for (size_t i = 0; i < stack.depth; i++)
+		describe_location(stream, profile, stack.locations[i]);
+}
+
 char *describe_profile(const struct profile *profile)
 {
 	char *text;
@@ -108,14 +128,11 @@ char *describe_profile(const struct profile *profile)
 	vector_for_each(fact, &profile->facts)
 		fprintf(stream, "fact %s is %s\n", TEXT(fact->key), TEXT(fact->value));
 	vector_for_each(sample, &profile->samples) {
-		const struct profile_task *task = profile_task(profile, sample->task);
-		struct profile_stack stack = profile_stack(profile, sample->stack);
-
-		fprintf(stream, "%.17g %.17g %u/%u %s|%s|%s|%s cut \"%s\"\n", sample->count,
-			sample->weight, task->pid, task->tid, TEXT(task->comm), TEXT(task->process),
-			TEXT(task->cgroup), TEXT(task->container), TEXT(sample->truncated));
-		for (size_t i = 0; i < stack.depth; i++)
-			describe_location(stream, profile, stack.locations[i]);
+		fprintf(stream, "%.17g %.17g ", sample->count, sample->weight);
+		for (size_t i = 0; i < profile->counters.count; i++)
+			fprintf(stream, "%s=%.17g ", TEXT(profile->counters.items[i]),
+				sample->counters[i]);
+		describe_sample(stream, profile, sample);
 	}
 	fputs("end", stream);
 	fclose(stream);
@@ -166,7 +183,29 @@ static void add_random_location(struct profile *profile)
 	profile_set_lines(profile, id, lines, below(ARRAY_SIZE(lines) + 1));
 }
 
-static void add_random_sample(struct profile *profile, double count)
+static uint32_t add_random_access(struct profile *profile, uint32_t task)
+{
+	struct access access = {
+		.line = profile_add_string(profile, below(2) ? "0x1000" : "0x1040"),
+		.variable = random_string(profile),
+		.field = random_string(profile),
+		.region = random_string(profile),
+		.address = 0x1000 + below(128),
+		.width = below(17),
+		.cpu = below(4),
+		.node = (int32_t)below(3) - 1,
+		.kind = below(ACCESS_KIND_COUNT),
+		.level = below(LEVEL_COUNT),
+		.is_locked = below(2),
+		.latency = below(1000) / 2.0,
+		.hits = below(3),
+		.meetings = { below(100), below(50), below(10), below(10) },
+	};
+
+	return access_add_task(profile, task, &access);
+}
+
+static uint32_t add_random_task(struct profile *profile)
 {
 	struct profile_task task = { below(3),
 				     random_u64() | 1,
@@ -175,21 +214,27 @@ static void add_random_sample(struct profile *profile, double count)
 				     random_string(profile),
 				     random_string(profile),
 				     {} };
-	uint32_t stack[20];
+	uint32_t id = profile_add_task(profile, task);
+
+	return below(2) ? id : add_random_access(profile, id);
+}
+
+static void add_random_sample(struct profile *profile, double count, size_t depth_limit)
+{
+	double counters[] = { below(1000), (double)(random_u64() >> 20) };
+	struct profile_sample sample = { .count = count, .counters = counters };
+	uint32_t stack[MAX_RANDOM_DEPTH];
 
 	for (size_t i = 0; i < ARRAY_SIZE(stack); i++)
 		stack[i] = below(profile->locations.count);
-	profile_add_sample(profile, (struct profile_sample){
-					    profile_add_task(profile, task),
-					    profile_add_stack(profile, stack, below(21)),
-					    random_string(profile),
-					    count,
-					    (double)(random_u64() >> 12),
-					    NULL,
-				    });
+	sample.task = add_random_task(profile);
+	sample.stack = profile_add_stack(profile, stack, below(depth_limit + 1));
+	sample.truncated = random_string(profile);
+	sample.weight = (double)(random_u64() >> 12);
+	profile_add_sample(profile, sample);
 }
 
-struct profile *random_profile(unsigned int seed)
+struct profile *random_profile_within(unsigned int seed, size_t size)
 {
 	static const char *const paths[] = { "/bin/app", "[kernel]", "[jit]" };
 	struct profile *profile = profile_create();
@@ -205,14 +250,23 @@ struct profile *random_profile(unsigned int seed)
 							random_u64(), random_u64(), random_u64(),
 							profile_add_string(profile, paths[i % 3]),
 							random_string(profile), i % 3 });
-	for (size_t i = 1 + below(200); i--;)
+	for (size_t i = 1 + below(5 * size); i--;)
 		add_random_location(profile);
-	for (size_t i = below(40); i--;)
-		add_random_sample(profile, below(100000) / (seed % 2 ? 1000.0 : 1));
+	for (size_t i = 0; i < seed % 3; i++)
+		vector_push(&profile->counters,
+			    profile_add_string(profile, i ? "instructions" : "cycles"));
+	for (size_t i = below(size); i--;)
+		add_random_sample(profile, below(100000) / (seed % 2 ? 1000.0 : 1),
+				  MIN(size, MAX_RANDOM_DEPTH));
 	for (size_t i = below(4); i--;) {
 		profile_add_loss(profile, i % 2 ? "ring_full" : "map_full", random_u64() >> 8);
 		profile_add_note(profile, "%s", TEXT(random_name(profile)));
 		profile_set_fact(profile, i % 2 ? "arch" : "cpu", TEXT(random_string(profile)));
 	}
 	return profile;
+}
+
+struct profile *random_profile(unsigned int seed)
+{
+	return random_profile_within(seed, 40);
 }

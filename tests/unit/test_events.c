@@ -1,4 +1,4 @@
-/* The event parser, on the made-up machines of tests/data/pmus: a path and its text a line. */
+/* The event parser, on the made-up machines of tests/data/pmus. */
 #include <errno.h>
 #include <ftw.h>
 #include <sys/stat.h>
@@ -7,47 +7,20 @@
 #include "base/text.h"
 #include "capture/memory_events.h"
 #include "cmocka_all.h"
+#include "made_machines.h"
 
 #define ATOM_TYPE 110
 
 static char folder[] = P_tmpdir "/bpfprof-events-XXXXXX";
-
-static void write_file(char *path, const char *text)
-{
-	for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-		*slash = '\0';
-		mkdir(path, 0700);
-		*slash = '/';
-	}
-
-	AUTO_FCLOSE FILE *file = fopen(path, "we");
-
-	assert_non_null(file);
-	fprintf(file, "%s\n", text);
-}
-
-static void make_machine(const char *machine)
-{
-	AUTO_FREE char *listing = file_read_text("tests/data/pmus/%s.txt", machine);
-	char *rest = listing;
-
-	assert_non_null(listing);
-	for (char *line; (line = strsep(&rest, "\n"));) {
-		AUTO_FREE char *path = xasprintf("%s/%s/bus/event_source/devices/%s", folder,
-						 machine, strsep(&line, " "));
-
-		write_file(path, line);
-	}
-}
 
 static int make_machines(void **unused)
 {
 	(void)unused;
 	if (!mkdtemp(folder))
 		return -1;
-	make_machine("intel");
-	make_machine("hybrid");
-	make_machine("amd");
+	made_machine_write(folder, "intel");
+	made_machine_write(folder, "hybrid");
+	made_machine_write(folder, "amd");
 	return setenv("LIBPFM_FORCE_PMU", "skl", 1);
 }
 

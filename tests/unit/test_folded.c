@@ -56,6 +56,36 @@ TEST(the_way_that_text_was_saved_changes_nothing)
 		assert_reads_as(texts[i], "a;b 2\na;c 3\n", 0);
 }
 
+TEST(no_name_hides_a_row_from_the_reader)
+{
+	static const char *const cases[][3] = {
+		{ "#1", "f", "_#1;f 2\n" },
+		{ " #1", "f", "_ #1;f 2\n" },
+		{ "\357\273\277#1", "f", "_\357\273\277#1;f 2\n" },
+		{ "PERFILE2", "f", "_PERFILE2;f 2\n" },
+		{ "{\"a", "#f", "_{\"a;#f 2\n" },
+		{ "app", "step 12", "app;step_12 2\n" },
+		{ "app", "step 1e3", "app;step_1e3 2\n" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		AUTO_FREE char *rows = xasprintf("f 0\nthread;%s 2\n", cases[i][1]);
+		AUTO(profile) profile = profile_from(over_text(rows));
+		struct profile_sample *sample = &profile->samples.items[1];
+		struct profile_task task = { .comm = profile_add_string(profile, cases[i][0]) };
+
+		sample->task = profile_add_task(profile, task);
+		sample->stack = profile_add_stack(
+			profile, profile_stack(profile, sample->stack).locations, 1);
+		profile_drop_empty_samples(profile);
+
+		AUTO_FREE char *written = folded_text_of(profile);
+
+		assert_string_equal(written, cases[i][2]);
+		assert_reads_as(written, written, 0);
+	}
+}
+
 TEST(gzipped_text_is_read)
 {
 	size_t size;
@@ -133,6 +163,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(lines_come_out_as_they_went_in_also_by_way_of_pprof),
 		cmocka_unit_test(the_way_that_text_was_saved_changes_nothing),
+		cmocka_unit_test(no_name_hides_a_row_from_the_reader),
 		cmocka_unit_test(gzipped_text_is_read),
 		cmocka_unit_test(a_line_that_is_skipped_or_in_doubt_leaves_a_note),
 		cmocka_unit_test(suffixes_and_markers_become_kinds),

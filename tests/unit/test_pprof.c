@@ -3,6 +3,7 @@
 #include "cmocka_all.h"
 #include "profile/profile_merge.h"
 #include "profile/profile_reader.h"
+#include "profile_properties.h"
 #include "saved_profiles.h"
 
 /* Pieces of a file whose strings are "", "samples", "count", "f" and then a test's own. */
@@ -13,14 +14,6 @@
 #define SAMPLE "\x12\4\x08\x09\x10\5"
 #define MINIMAL TYPE FUNCTION LOCATION SAMPLE STRINGS
 #define COMMENT_IS_STRING_4 "\x68\4"
-
-static void assert_same(const struct profile *left, const struct profile *right)
-{
-	AUTO_FREE char *left_text = describe_profile(left);
-	AUTO_FREE char *right_text = describe_profile(right);
-
-	assert_string_equal(left_text, right_text);
-}
 
 static void assert_folds_to(struct cursor bytes, const char *expected)
 {
@@ -46,18 +39,6 @@ static byte_vector unpacked_pprof_of(unsigned int seed)
 
 	assert_null(gzip_unpack(cursor_over(packed, size), SIZE_MAX, &plain));
 	return plain;
-}
-
-TEST(a_random_profile_reads_back_equal)
-{
-	for (unsigned int seed = 1; seed <= 100; seed++) {
-		size_t size;
-		AUTO(profile) profile = random_profile(seed);
-		AUTO_FREE char *bytes = pprof_bytes_of(profile, &size);
-		AUTO(profile) again = profile_from(cursor_over(bytes, size));
-
-		assert_same(profile, again);
-	}
 }
 
 /* The file never changes. A new version adds its own. */
@@ -178,10 +159,11 @@ TEST(merging_a_profile_with_itself_doubles_it)
 	vector_for_each(sample, &doubled->samples) {
 		sample->count *= 2;
 		sample->weight *= 2;
+		sample->counters[0] *= 2;
 	}
 	assert_true(part->samples.count > 1);
 	assert_null(profile_merge((const struct profile *[]){ part, part }, 2, &merged));
-	assert_same(merged, doubled);
+	assert_same_profile(merged, doubled);
 }
 
 TEST(merging_keeps_other_code_at_one_address_apart_and_drops_disputed_facts)
@@ -217,7 +199,6 @@ TEST(profiles_of_different_events_are_not_merged)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_random_profile_reads_back_equal),
 		cmocka_unit_test(a_file_of_version_1_0_is_read),
 		cmocka_unit_test(sparse_ids_and_unpacked_numbers_are_read),
 		cmocka_unit_test(unknown_values_labels_fields_and_comments_are_skipped),

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "cmocka_all.h"
 #include "drawn_profiles.h"
-#include "profile/naming_batch.h"
 #include "profile/profile_filter.h"
 #include "saved_profiles.h"
 
@@ -85,52 +84,6 @@ TEST(shares_go_by_period_and_unequal_periods_widen_the_interval)
 	assert_float_equal(report_estimate(report, cost_named(report, "slow").self).share, 0.5,
 			   1e-9);
 	assert_float_equal(report->costs.effective_samples, 360, 1e-3);
-}
-
-static void assert_adds_up(const struct report *report)
-{
-	double self = 0, ends = 0, roots = 0, whole = report->costs.total.weight > 0;
-
-	vector_for_each(cost, &report->costs.by_row) {
-		struct estimate estimate = report_estimate(report, cost->inclusive);
-
-		self += costs_share(&report->costs, cost->self);
-		assert_true(cost->self.weight <= cost->inclusive.weight);
-		assert_true(cost->inclusive.count <= report->costs.total.count);
-		assert_true(covers(report, cost->inclusive, estimate.share));
-	}
-	vector_for_each(node, &report->tree.nodes) {
-		ends += costs_share(&report->costs, node->cost.self);
-		roots += node->depth ? 0 : costs_share(&report->costs, node->cost.inclusive);
-	}
-	assert_true(fabs(self - whole) < 1e-9 && fabs(ends - whole) < 1e-9 &&
-		    fabs(roots - whole) < 1e-9);
-}
-
-TEST(under_any_keys_self_shares_sum_to_one_and_inclusive_is_no_less)
-{
-	for (unsigned int seed = 1; seed < 256; seed++) {
-		AUTO(profile) profile = random_profile(seed);
-		struct report_options options = {
-			.style = { .no_inline = seed % 3 == 0,
-				   .user_only = seed % 5 == 0,
-				   .kernel_only = seed % 5 == 1 },
-			.wants_tree = true,
-		};
-
-		for (uint32_t id = 0; id < profile->locations.count; id++) {
-			if (!profile->locations.items[id].line_count)
-				naming_set_nameless(profile, id, 0);
-		}
-		for (enum row_key key = ROW_SYMBOL; key < ROW_KEY_COUNT; key++) {
-			if (seed >> key & 1)
-				row_keys_add(&options.keys, key);
-		}
-
-		AUTO(report) report = report_with(profile, options);
-
-		assert_adds_up(report);
-	}
 }
 
 static void assert_tree(const char *text, struct report_options options, const char *expected)
@@ -224,7 +177,6 @@ int main(void)
 		cmocka_unit_test(intervals_and_sample_sizes_match_worked_examples),
 		cmocka_unit_test(intervals_cover_the_truth_95_times_in_100),
 		cmocka_unit_test(shares_go_by_period_and_unequal_periods_widen_the_interval),
-		cmocka_unit_test(under_any_keys_self_shares_sum_to_one_and_inclusive_is_no_less),
 		cmocka_unit_test(trees_put_the_dearest_branch_first_and_keep_cut_stacks_apart),
 		cmocka_unit_test(a_filter_sees_inlined_frames_and_counts_what_it_drops),
 		cmocka_unit_test(each_rule_fires_at_its_threshold_and_not_below),

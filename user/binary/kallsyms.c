@@ -19,7 +19,8 @@ struct kernel_range kallsyms_scheduler_text(const char *path)
 	while (file && getline(&line, &capacity, file) > 0) {
 		if (text_ends_with(line, " __sched_text_start\n"))
 			start = address_of(line);
-		else if (start && text_ends_with(line, " __sched_text_end\n"))
+		else if (start && text_ends_with(line, " __sched_text_end\n") &&
+			 address_of(line) > start)
 			return (struct kernel_range){ start, address_of(line) - start };
 	}
 	return (struct kernel_range){};

@@ -2,7 +2,9 @@
 
 #include <ctype.h>
 #include <math.h>
-#include <string.h>
+
+#include "base/text.h"
+#include "profile/profile_reader.h"
 
 struct folded_line {
 	const uint32_t *labels;
@@ -22,6 +24,29 @@ static int compare_lines(const void *a, const void *b, void *labels)
 	return COMPARE(left->depth, right->depth);
 }
 
+/* A thread picks its own name, and must not hide its rows, or the whole file, from a reader. */
+static void guard_first_frame(struct frame_labels *labels, uint32_t *label)
+{
+	const char *text = frame_label_text(labels, *label);
+
+	if (*text != '#' && *text != ' ' && !text_starts_with(text, "\xef\xbb\xbf") &&
+	    !profile_starts_like_other_format(text))
+		return;
+
+	AUTO_FREE char *guarded = xasprintf("_%s", text);
+
+	*label = frame_labels_add(labels, frame_label_kind(labels, *label), guarded);
+}
+
+/* As we or flamegraph.pl would read one. */
+static bool is_number(const char *word, size_t length)
+{
+	AUTO_FREE char *copy = xasprintf("%.*s", (int)length, word);
+
+	return (isdigit((unsigned char)*copy) && !copy[strspn(copy, "0123456789.")]) ||
+	       text_to_double(copy, &(double){ 0 });
+}
+
 /* flamegraph.pl would read a space and a number at the end of a name as a second count. */
 static void write_last_frame(FILE *stream, const char *text)
 {
@@ -32,8 +57,7 @@ static void write_last_frame(FILE *stream, const char *text)
 
 	const char *space = memrchr(text, ' ', length);
 
-	if (space && isdigit((unsigned char)space[1]) &&
-	    space + 1 + strspn(space + 1, "0123456789.") == text + length)
+	if (space && is_number(space + 1, text + length - space - 1))
 		fprintf(stream, "%.*s_%.*s", (int)(space - text), text,
 			(int)(text + length - space - 1), space + 1);
 	else if (length)
@@ -78,6 +102,10 @@ void folded_write(FILE *stream, const struct profile *profile, struct frame_styl
 		frame_labels_of_sample(&labels, sample);
 
 		size_t depth = labels.row.count;
+
+		if (depth)
+			guard_first_frame(&labels, labels.row.items);
+
 		uint32_t id = interner_add(&rows, labels.row.items, depth * sizeof(uint32_t));
 
 		if (id >= lines.count)

@@ -15,7 +15,7 @@ void frame_labels_deinit(struct frame_labels *labels)
 	free(labels->by_task);
 }
 
-static uint32_t add_label(struct frame_labels *labels, enum frame_kind kind, const char *text)
+uint32_t frame_labels_add(struct frame_labels *labels, enum frame_kind kind, const char *text)
 {
 	AUTO_FREE char *plain = xstrdup(text);
 
@@ -81,7 +81,7 @@ static uint32_t label_line(struct frame_labels *labels, uint32_t location, uint3
 		"%s%s%s%s", profile_string(profile, profile_function(profile, line.function)->name),
 		position, address ?: "", labels->style.suffixes ? suffixes[kind] : "");
 
-	return add_label(labels, kind, text);
+	return frame_labels_add(labels, kind, text);
 }
 
 static struct label_run label_location(struct frame_labels *labels, uint32_t location)
@@ -112,7 +112,7 @@ static void push_task(struct frame_labels *labels, uint32_t id)
 					       xasprintf("%s-%u/%u", comm, task->pid, task->tid) :
 					       xstrdup(comm);
 
-		labels->by_task[id] = add_label(labels, FRAME_MARKER, text) + 1;
+		labels->by_task[id] = frame_labels_add(labels, FRAME_MARKER, text) + 1;
 	}
 	vector_push(&labels->row, labels->by_task[id] - 1);
 }
@@ -131,7 +131,7 @@ void frame_labels_of_sample(struct frame_labels *labels, const struct profile_sa
 	labels->row.count = 0;
 	push_task(labels, sample->task);
 	if (sample->truncated)
-		vector_push(&labels->row, add_label(labels, FRAME_MARKER, "[truncated]"));
+		vector_push(&labels->row, frame_labels_add(labels, FRAME_MARKER, "[truncated]"));
 	for (size_t i = stack.depth; i--;) {
 		uint32_t location = stack.locations[i];
 		bool in_kernel = profile_mapping_of(profile, location)->kind == CODE_KERNEL;
@@ -140,7 +140,7 @@ void frame_labels_of_sample(struct frame_labels *labels, const struct profile_sa
 		if (is_unwanted && !wait_state_at(profile, location))
 			continue;
 		if (style->delimiter && in_kernel && after_user && !is_unwanted)
-			vector_push(&labels->row, add_label(labels, FRAME_MARKER, "-"));
+			vector_push(&labels->row, frame_labels_add(labels, FRAME_MARKER, "-"));
 		after_user = !in_kernel;
 
 		struct label_run run = label_location(labels, location);

@@ -43,6 +43,8 @@ struct frame_labels {
 
 void frame_labels_deinit(struct frame_labels *labels);
 
+uint32_t frame_labels_add(struct frame_labels *labels, enum frame_kind kind, const char *text);
+
 /* Fills `labels->row`. */
 void frame_labels_of_sample(struct frame_labels *labels, const struct profile_sample *sample);
 

@@ -46,16 +46,31 @@ static const struct foreign_format {
 	{ MAGIC("BZh9"), "a bzip2 file", unpack_it },
 };
 
-static struct error *refuse_foreign(struct cursor bytes)
+static const struct foreign_format *foreign_format_of(struct cursor bytes)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(foreign_formats); i++) {
+	for (size_t i = 0; bytes.left && i < ARRAY_SIZE(foreign_formats); i++) {
 		const struct foreign_format *format = &foreign_formats[i];
 
-		if (cursor_starts_with(bytes, format->magic, format->size))
-			return error_advise(error_create("this is %s, not pprof or folded stacks",
-							 format->what),
-					    "%s", format->remedy);
+		if (*bytes.next == (uint8_t)*format->magic &&
+		    cursor_starts_with(bytes, format->magic, format->size))
+			return format;
 	}
+	return NULL;
+}
+
+bool profile_starts_like_other_format(const char *text)
+{
+	return foreign_format_of(cursor_over(text, strlen(text)));
+}
+
+static struct error *refuse_foreign(struct cursor bytes)
+{
+	const struct foreign_format *format = foreign_format_of(bytes);
+
+	if (format)
+		return error_advise(
+			error_create("this is %s, not pprof or folded stacks", format->what), "%s",
+			format->remedy);
 	if (bytes.left >= 4 && !pprof_is_likely(bytes) && !bytes.next[0] != !bytes.next[1] &&
 	    !bytes.next[0] == !bytes.next[2] && !bytes.next[1] == !bytes.next[3])
 		return error_advise(error_create("this looks like UTF-16 text"), convert_it);

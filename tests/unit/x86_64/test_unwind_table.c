@@ -198,7 +198,7 @@ TEST(a_damaged_file_gives_an_error_or_a_sound_table)
 		memcpy(damaged, sound, size);
 		damaged[rand_r(&seed) % 120] = rand_r(&seed);
 		for (int i = 0; i < 4; i++)
-			damaged[size - 1 - rand_r(&seed) % 480] = rand_r(&seed);
+			damaged[size - 1 - rand_r(&seed) % 632] = rand_r(&seed);
 
 		AUTO_CLOSE int fd = file_from_bytes(damaged, size);
 		AUTO(unwind_table) table = NULL;

@@ -1,0 +1,94 @@
+# `make fuzz FUZZ_SECONDS=N` runs each target for N seconds, and keeps what it learns for the next
+# time. `make fuzz-test` is a short run from the seeds alone, which is the same every time.
+# `fuzz/NAME` and `fuzz-test/NAME` run one target. An input that fails is saved in $(FUZZ), and
+# `build/fuzz/fuzz_NAME FILE` runs it again.
+
+FUZZ := $(BUILD)/fuzz
+FUZZ_SECONDS ?= 60
+FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZ_SUPPORT := $(filter-out tests/fuzz/fuzz_%,$(wildcard tests/fuzz/*.c))
+
+# The files whose coverage guides a target. The rest comes from the unit tests' library, which has
+# the sanitizers too. Hash tables stay out, as their random seeds would make each run differ.
+sources_named = $(foreach name,$(1),$(filter %/$(name).c,$(SOURCES)))
+GUIDES_cfi := cfi cfi_rule general_row dwarf_expression unwind_table unwind_walk unwind_code
+GUIDES_elf := cfi unwind_table elf_file elf_symbols symbol_search function_starts
+GUIDES_events := event_parser event_terms event_generic pmu
+GUIDES_folded := profile_reader folded_reader folded_writer frame_labels
+GUIDES_go := go_module go_table go_names go_unwind go_frames
+GUIDES_perf_map := perf_map
+GUIDES_pprof := profile_reader pprof_reader pprof_samples pprof_extras pprof_writer accesses
+GUIDES_proc := procfs data_regions cpu_times cpus cgroups machine_facts kallsyms
+
+# The depth of the stack, like the operands of comparisons, varies with where the stack is placed.
+FUZZ_GUIDANCE := -fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth
+FUZZ_FLAGS = -max_len=$(or $(FUZZ_BYTES_$*),2048) -timeout=25 -malloc_limit_mb=512 \
+	-print_final_stats=1 -artifact_prefix=$(FUZZ)/$*-
+FUZZ_TEST_FLAGS = -seed=1 -runs=$(or $(FUZZ_RUNS_$*),5000) -reload=0 -use_cmp=0 -use_memmem=0
+FUZZ_BYTES_elf := 8192
+FUZZ_BYTES_events := 256
+FUZZ_BYTES_pprof := 4096
+FUZZ_RUNS_events := 2000
+FUZZ_RUNS_folded := 1000
+FUZZ_RUNS_pprof := 1000
+
+.PHONY: fuzz fuzz-test
+
+fuzz fuzz-test:
+	scripts/packages install build fuzz
+	$(PARALLEL) --silent --keep-going $(FUZZ_NAMES:%=$@/%)
+
+# Runs a target with these arguments. Shows the last line of its log, or all that follows a failure.
+fuzz_run = if $< $(FUZZ_FLAGS) $(1) $(FUZZ)/seeds/$* >$(FUZZ)/$*.log 2>&1; \
+	then sed -n 's/^\#\(.*\)\tDONE */fuzz $*: \1 runs, /p' $(FUZZ)/$*.log; \
+	else grep -v '^\#[0-9]' $(FUZZ)/$*.log; false; fi
+
+fuzz/%: $(FUZZ)/fuzz_% $(FUZZ)/seeds/%
+	mkdir -p $(FUZZ)/corpus/$*
+	$(call fuzz_run,-max_total_time=$(FUZZ_SECONDS) $(FUZZ)/corpus/$*)
+
+fuzz-test/%: $(FUZZ)/fuzz_% $(FUZZ)/seeds/%
+	$(RM) -r $(FUZZ)/scratch/$* && mkdir -p $(FUZZ)/scratch/$*
+	$(call fuzz_run,$(FUZZ_TEST_FLAGS) $(FUZZ)/scratch/$*)
+
+$(FUZZ)/seeds/%: $(FUZZ)/fuzz_%
+	$(RM) -r $@ && mkdir -p $@
+	FUZZ_SEEDS=$@ $< || { $(RM) -r $@; false; }
+
+$(FUZZ)/seeds/cfi $(FUZZ)/seeds/elf: $(FUZZ)/frames.so
+$(FUZZ)/seeds/elf: $(FUZZ)/packed.so
+$(FUZZ)/seeds/go: $(FUZZ)/go_program
+
+SMALL_LIBRARY := -shared -nostdlib -Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16,--build-id
+
+$(FUZZ)/frames.so: tests/workloads/$(ARCH)/frames.S
+	@mkdir -p $(@D)
+	$(CC) $(SMALL_LIBRARY) $< -o $@
+
+# It has a compressed .debug_frame in place of .eh_frame.
+$(FUZZ)/packed.so: tests/workloads/names_last_call.c
+	@mkdir -p $(@D)
+	$(CC) $(SMALL_LIBRARY) -O1 -fPIC -g1 -gz -fno-asynchronous-unwind-tables $< -o $@
+
+$(FUZZ)/go_program: tests/workloads/names_chain.go
+	GOCACHE=$(abspath $(FUZZ))/go-cache go build -ldflags='-s -w' -o $@ $<
+
+$(FUZZ)/objects/%.o: %.c | $(BUILD)/packages-checked $(GENERATED)
+	@mkdir -p $(@D)
+	$(CLANG) $(USER_FLAGS) -O1 -gline-tables-only $(SANITIZERS) $(FUZZ_GUIDANCE) -MD -MP -c $< -o $@
+
+$(FUZZ)/objects/tests/%: FUZZ_GUIDANCE :=
+$(FUZZ)/objects/tests/% tidy/tests/fuzz/%: USER_FLAGS += -Itests/unit -DFUZZ_FOLDER='"$(FUZZ)"'
+
+$(foreach name,$(FUZZ_NAMES),$(eval $(FUZZ)/fuzz_$(name): \
+	$(patsubst %.c,$(FUZZ)/objects/%.o,$(call sources_named,$(GUIDES_$(name))))))
+
+$(FUZZ)/fuzz_proc: FUZZ_WRAPS := -Wl,--wrap=fopen,--wrap=counting_scope_of
+
+# Clang 14's sanitizers can collide with a PIE where the kernel's address randomisation is wide.
+$(FUZZ)/fuzz_%: $(FUZZ)/objects/tests/fuzz/fuzz_%.o $(FUZZ_SUPPORT:%.c=$(FUZZ)/objects/%.o) \
+		$(BUILD)/sanitized/libbpfprof.a
+	$(CLANG) -fuse-ld=lld -no-pie -fsanitize=fuzzer $(SANITIZERS) $(FUZZ_WRAPS) \
+		$(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES) -lcmocka -o $@
+
+-include $(shell find $(FUZZ)/objects -name '*.d' 2>/dev/null)
