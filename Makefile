@@ -1,5 +1,5 @@
-# `make` builds build/bpfprof and installs nothing. `make demo`, `test`, `bench` and `lint` first
-# install the Debian packages that they need; scripts/packages lists them.
+# `make` builds build/bpfprof and installs nothing. `make demo`, `test`, `bench`, `lint` and `deb`
+# first install the Debian packages that they need; scripts/packages lists them.
 
 NATIVE_ARCH := $(shell uname -m)
 OTHER_ARCH := $(filter-out $(NATIVE_ARCH),x86_64 aarch64)
@@ -156,7 +156,7 @@ lint:
 	clang-format --dry-run -Werror $(FORMATTED)
 	$(PARALLEL) --silent layers tidy
 	tsc --project user/render/web
-	shellcheck .ci/run scripts/* tests/guest/init
+	shellcheck .ci/run scripts/* tests/guest/init packaging/interface packaging/completion.bash
 	$(PYTHON) -m black --check --quiet tests
 	$(PYTHON) -m flake8 tests
 	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy -p tests.bench -p tests.lint
@@ -167,5 +167,7 @@ format:
 
 clean:
 	$(RM) -r $(BUILD)
+
+include packaging/rules.mk
 
 -include $(shell find $(BUILD)/generated $(BUILD)/plain $(BUILD)/sanitized -name '*.d' 2>/dev/null)

@@ -1,4 +1,4 @@
-# The agent on every node. docs/agent.md explains each privilege. Build the image from Containerfile,
+# The agent on every node. docs/install.md explains each privilege. Build the image from Containerfile,
 # and make the token first:
 #   kubectl create secret generic bpfprof --from-literal=token="$(openssl rand -hex 32)"
 apiVersion: apps/v1

@@ -1,4 +1,4 @@
-/* Why a function is slow, as far as its hot instructions tell. docs/annotate.md has the rules. */
+/* Why a function is slow, as far as its hot instructions tell: docs/reference/annotate.md. */
 #pragma once
 
 #include "analysis/advice.h"

@@ -1,4 +1,4 @@
-/* The rules of thumb that close a report. docs/report.md lists them. */
+/* The rules of thumb that close a report. docs/reference/report.md lists them. */
 #pragma once
 
 #include "analysis/advice.h"

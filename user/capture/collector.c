@@ -24,7 +24,7 @@ struct collector {
 	VECTOR(uint32_t) stack;
 };
 
-/* These are keys of --stats, and docs/recording.md explains each. */
+/* These are keys of --stats, and docs/reference/recording.md explains each. */
 static const char *const cut_reasons[STACK_STATUS_COUNT] = {
 	[STACK_TOO_DEEP] = "too_deep",
 	[STACK_NO_UNWIND_INFO] = "no_unwind_info",

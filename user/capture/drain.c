@@ -1,6 +1,6 @@
 #include "capture/drain.h"
 
-/* These are keys of --stats, and docs/recording.md explains each. */
+/* These are keys of --stats, and docs/reference/recording.md explains each. */
 static const char *const loss_reasons[LOSS_REASON_COUNT] = {
 	[LOST_STACKS_FULL] = "stack_map_full",
 	[LOST_FRAMES_FULL] = "frame_store_full",

@@ -31,7 +31,8 @@ enum {
 static const struct argp_option flags[] = {
 	{ NULL, 'a', NULL, OPTION_HIDDEN, NULL, 0 },
 	{ NULL, 0, NULL, 0, "How to sample:", 2 },
-	{ "method", OPTION_METHOD, "HOW", 0, "auto (the default), hardware or timer", 0 },
+	{ "method", OPTION_METHOD, "auto|hardware|timer", 0,
+	  "auto, the default, takes the hardware where it opens", 0 },
 	{ "event", 'e', "EVENT", 0, "Sample this in place of the PMU's loads and stores", 0 },
 	{ "freq", 'F', "HZ", 0, "Samples a second; 999 for the timer, 4000 for hardware", 0 },
 	{ "period", 'c', "N", 0, "Sample every Nth event", 0 },

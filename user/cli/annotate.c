@@ -90,7 +90,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 static const struct argp_option flags[] = {
 	{ "output", 'o', "FILE", 0, "Write here rather than to standard output", 0 },
 	{ "json", OPTION_JSON, NULL, 0, "Write JSON, with every instruction", 0 },
-	{ "syntax", 'M', "NAME", 0, "Write x86-64 in att (the default) or intel syntax", 0 },
+	{ "syntax", 'M', "att|intel", 0, "The syntax of x86-64; att by default", 0 },
 	{ "intel", OPTION_INTEL, NULL, 0, "The same as --syntax intel", 0 },
 	{ "percent-limit", OPTION_PERCENT_LIMIT, "P", 0,
 	  "Fold stretches whose instructions each have less (default 0.5)", 0 },

@@ -6,6 +6,9 @@
 #include "cli/arguments.h"
 #include "cli/messages.h"
 
+/* argp answers --version with it. The number is that of packaging/debian/changelog. */
+const char *argp_program_version = "bpfprof " BPFPROF_VERSION;
+
 struct command {
 	const char *name;
 	struct error *(*run)(struct invocation *invocation);

@@ -120,7 +120,8 @@ enum {
 static const struct argp_option flags[] = {
 	{ "output", 'o', "FILE", 0, "Write here rather than to standard output; may be repeated",
 	  0 },
-	{ "format", OPTION_FORMAT, "NAME", 0, "Override the format that a file's ending picks", 0 },
+	{ "format", OPTION_FORMAT, "folded|pprof|svg|html", 0,
+	  "Override the format that a file's ending picks", 0 },
 	{ "folded", 'f', NULL, 0, "The same as --format folded", 0 },
 	{ "no-inline", OPTION_NO_INLINE, NULL, 0, "Fold inlined functions into their callers", 0 },
 	{ "lines", OPTION_LINES, NULL, 0, "Add the file and line to each frame", 0 },

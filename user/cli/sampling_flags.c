@@ -41,11 +41,11 @@ static const struct argp_option flags[] = {
 	{ "max-overhead", OPTION_MAX_OVERHEAD, "PERCENT", 0,
 	  "Lower the rate to stay under this share of the machine's CPU time", 0 },
 	{ "no-jitter", OPTION_NO_JITTER, NULL, 0, "Keep the period fixed", 0 },
-	{ "unwind", OPTION_UNWIND, "HOW", 0,
+	{ "unwind", OPTION_UNWIND, "auto|fp|lbr|copy", 0,
 	  "auto: tables in the kernel; fp: frame pointers; copy: in the loader; lbr: Intel's "
 	  "record of calls",
 	  0 },
-	{ "call-graph", OPTION_CALL_GRAPH, "HOW", 0, "perf's name for it: dwarf, fp or lbr", 0 },
+	{ "call-graph", OPTION_CALL_GRAPH, "dwarf|fp|lbr", 0, "perf's name for --unwind", 0 },
 	{ NULL, 'g', NULL, OPTION_HIDDEN, NULL, 0 },
 	{ "include-idle", 'I', NULL, 0, "With every process, sample idle CPUs too", 0 },
 	{ "perf-max-stack-depth", OPTION_MAX_DEPTH, "N", 0, "Keep N user frames (at most 2048)",

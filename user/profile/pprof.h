@@ -1,4 +1,4 @@
-/* pprof, the format that profiles are saved in. docs/formats.md says what goes where. */
+/* pprof, the format that profiles are saved in. docs/reference/formats.md says what goes where. */
 #pragma once
 
 #include "base/cursor.h"

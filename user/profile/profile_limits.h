@@ -1,4 +1,4 @@
-/* What the readers refuse. docs/formats.md states these. */
+/* What the readers refuse. docs/limits.md states these. */
 #pragma once
 
 /* Of a file, and of what it unpacks to. */

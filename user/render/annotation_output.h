@@ -1,4 +1,4 @@
-/* An annotation for a terminal, and as JSON. docs/annotate.md is the manual of both. */
+/* An annotation for a terminal, and as JSON. docs/reference/annotate.md is the manual of both. */
 #pragma once
 
 #include "render/annotation_view.h"

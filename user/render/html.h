@@ -1,4 +1,4 @@
-/* A flame graph and a table of functions, as one page. docs/pictures.md is its manual. */
+/* A flame graph and a table of functions, as one page. docs/reference/pictures.md is its manual. */
 #pragma once
 
 #include "render/flame.h"

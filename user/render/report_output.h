@@ -1,4 +1,4 @@
-/* A report, for people and for programs. docs/report.md describes both. */
+/* A report, for people and for programs. docs/reference/report.md describes both. */
 #pragma once
 
 #include "analysis/report.h"
