@@ -225,6 +225,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 		void_layout(process);
 		process->born_ns = process->voided_ns;
 		process->awaits_exec = 0;
+		send_message(MESSAGE_WAKE, 0, 0, 0);
 	}
 	return 0;
 }

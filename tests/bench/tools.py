@@ -94,6 +94,7 @@ class Bpftrace(Tool):
 class Perf(Tool):
     uses_bpf = False
     saved_file = "perf.data"
+    _FRAME = re.compile(r"^\t *[0-9a-f]+ ([^+\s]+)", re.M)
 
     def record_command(self, target: int) -> list[Argument]:
         flags = ["--call-graph", "dwarf", "--no-buildid-cache", "--output", "perf.data"]
@@ -104,9 +105,9 @@ class Perf(Tool):
         return data.exists() and data.stat().st_size > 0
 
     def report_command(self) -> list[Argument]:
-        return ["perf", "script", "--input", "perf.data", "--no-inline", "--fields", "tid,ip,sym"]
+        return ["perf", "script", "--input", "perf.data"]
 
     def tally(self, folder: Path) -> Tally:
         samples = (folder / "stdout").read_text(errors="replace").strip().split("\n\n")
-        stacks = [[line.split()[-1] for line in sample.splitlines()[1:]] for sample in samples]
+        stacks = [self._FRAME.findall(sample) for sample in samples]
         return Tally(len(stacks), sum(map(_peer_is_whole, stacks)))

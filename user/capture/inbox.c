@@ -1,26 +1,38 @@
 #include "capture/inbox.h"
 
-#include <errno.h>
-
 #include "base/clock.h"
 #include "capture/copy_path.h"
 #include "capture/refusal.h"
 
 /* Layouts are published between turns, and only they can stem a flood of copies. */
 #define TURN_LENGTH (2 * MILLISECOND)
+/* A process that has started or mapped something will probably soon map more. */
+#define ATTENTION_SPAN (250 * MILLISECOND)
+/* Short enough that a side band's ring does not fill. */
+#define REST_LENGTH (20 * MILLISECOND)
+
+static bool is_watched(const struct inbox *inbox, uint32_t pid)
+{
+	const struct process *process = hash_map_get(&inbox->tracker->processes, pid);
+
+	return process && process->is_watched;
+}
 
 static void apply_event(struct inbox *inbox, const struct side_event *event)
 {
 	if (event->kind == SIDE_KERNEL_CODE) {
 		collector_add_kernel_code(inbox->collector, &event->region);
 	} else if (event->kind == SIDE_THROTTLE) {
-		const struct process *process =
-			hash_map_get(&inbox->tracker->processes, event->pid);
-
-		if (process && process->is_watched)
+		if (is_watched(inbox, event->pid))
 			inbox->throttled_ns += event->paused_ns;
 	} else {
 		tracker_apply(inbox->tracker, event);
+		if (is_watched(inbox, event->pid))
+			inbox->attends_until_ns = event->time_ns + ATTENTION_SPAN;
+		if (event->time_ns > inbox->attends_until_ns)
+			inbox->band_rests_until_ns = event->time_ns + REST_LENGTH;
+		else
+			inbox->band_rests_until_ns = 0;
 	}
 }
 
@@ -35,9 +47,8 @@ static void advance(struct inbox *inbox, uint64_t time_ns)
 	tracker->now_ns = MAX(tracker->now_ns, time_ns);
 }
 
-static int handle_message(void *context, void *bytes, size_t size)
+static void handle_message(struct inbox *inbox, void *bytes, size_t size)
 {
-	struct inbox *inbox = context;
 	const struct message *message = bytes;
 
 	advance(inbox, message->time_ns);
@@ -51,49 +62,38 @@ static int handle_message(void *context, void *bytes, size_t size)
 	} else if (message->kind == MESSAGE_WAITED) {
 		waits_count(&inbox->waits, bytes, inbox->collector);
 	}
-	return clock_now() < inbox->turn_ends_ns ? 0 : -EAGAIN;
 }
 
 struct error *inbox_open(struct inbox *inbox)
 {
 	const struct bpf_map *map = inbox->tracker->layouts.sampler->bpf->maps.messages;
 
-	inbox->ring = ring_buffer__new(bpf_map__fd(map), handle_message, inbox, NULL);
-	inbox->consumed = map_window_open(map, 0, sizeof(uint64_t), false);
-	inbox->produced = map_window_open(map, getpagesize(), sizeof(uint64_t), false);
-	if (!inbox->ring || !inbox->consumed.bytes || !inbox->produced.bytes)
-		return refusal_explain("map the BPF ring buffer");
-	return NULL;
+	return message_ring_init(&inbox->ring, map) ? NULL :
+						      refusal_explain("map the BPF ring buffer");
 }
 
 void inbox_deinit(struct inbox *inbox)
 {
 	waits_deinit(&inbox->waits);
-	ring_buffer__free(inbox->ring);
-	map_window_close(&inbox->consumed);
-	map_window_close(&inbox->produced);
-}
-
-int inbox_fd(const struct inbox *inbox)
-{
-	return ring_buffer__epoll_fd(inbox->ring);
-}
-
-/* libbpf stops at a message that is still being written, and does not say so. */
-static bool ring_is_empty(const struct inbox *inbox)
-{
-	return __atomic_load_n((uint64_t *)inbox->produced.bytes, __ATOMIC_ACQUIRE) ==
-	       *(uint64_t *)inbox->consumed.bytes;
+	message_ring_deinit(&inbox->ring);
 }
 
 bool inbox_handle(struct inbox *inbox)
 {
-	inbox->turn_ends_ns = clock_now() + TURN_LENGTH;
+	uint64_t turn_ends_ns = clock_now() + TURN_LENGTH;
+	void *message;
+	size_t size;
+
 	side_band_fetch(inbox->tracker->band);
-	ring_buffer__consume(inbox->ring);
+	while ((message = message_ring_peek(&inbox->ring, &size))) {
+		handle_message(inbox, message, size);
+		message_ring_release(&inbox->ring, size);
+		if (clock_now() >= turn_ends_ns)
+			break;
+	}
 
 	uint64_t now = clock_now();
-	bool caught_up = ring_is_empty(inbox);
+	bool caught_up = message_ring_is_empty(&inbox->ring);
 
 	if (caught_up)
 		advance(inbox, now);

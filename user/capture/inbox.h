@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/collector.h"
+#include "capture/message_ring.h"
 #include "capture/tracker.h"
 #include "capture/waits.h"
 
@@ -16,18 +17,18 @@ struct inbox {
 	uint64_t throttled_ns; /* while a sampled process ran */
 
 	struct waits waits;
+	struct message_ring ring;
 
-	/* Private. */
-	struct ring_buffer *ring;
-	struct map_window consumed, produced;
-	uint64_t turn_ends_ns;
+	/*
+	 * Until then, the side band is not worth waking for, as it tells only of bystanders. BPF
+	 * sends a message when a process that we know starts a program.
+	 */
+	uint64_t band_rests_until_ns;
+	uint64_t attends_until_ns; /* private */
 };
 
 struct error *inbox_open(struct inbox *inbox);
 void inbox_deinit(struct inbox *inbox);
-
-/* Becomes readable when BPF has sent something. */
-int inbox_fd(const struct inbox *inbox);
 
 /* Works for a few milliseconds at most. Returns whether it has caught up. */
 bool inbox_handle(struct inbox *inbox);

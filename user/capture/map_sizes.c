@@ -11,6 +11,9 @@
 /* What a hash map adds to each value. */
 #define ELEMENT_BYTES 80
 #define MOST_HALVINGS 4
+#define USUAL_STACKS 16384U
+/* An unwind table takes about an eighth of its code's size. This allows twice that. */
+#define CODE_BYTES_PER_TABLE_BYTE 4
 
 struct sizes {
 	uint32_t processes;
@@ -26,26 +29,61 @@ struct sizes {
 /* Stack copies wait here while the loader compiles a table. */
 static uint32_t ring_size(const struct sampler_options *options)
 {
-	uint32_t size = (options->method == UNWIND_COPY ? 16 : options->is_slow ? 4 : 8) * MEGABYTE;
-	long wanted = sysconf(_SC_NPROCESSORS_ONLN) * MEGABYTE / (options->is_slow ? 8 : 1);
+	bool is_slow = options->rate && options->rate < SLOW_RATE;
+	uint32_t size = (options->method == UNWIND_COPY ? 16 : is_slow ? 4 : 8) * MEGABYTE;
+	long wanted = sysconf(_SC_NPROCESSORS_ONLN) * MEGABYTE / (is_slow ? 8 : 1);
 
 	while (size < wanted && size < 64 * MEGABYTE)
 		size *= 2;
 	return size;
 }
 
-static struct sizes sizes_for(const struct sampler_options *options, bool is_wide,
+/* A loader is woken at half full, so room for a second's samples gives it half a second. */
+static uint32_t stack_count(const struct sampler_options *options)
+{
+	double wanted = options->rate * (double)sysconf(_SC_NPROCESSORS_ONLN);
+	uint32_t count = options->rate && !options->is_unattended ? USUAL_STACKS / 2 : USUAL_STACKS;
+
+	while (count < wanted && count < 4 * USUAL_STACKS)
+		count *= 2;
+	return count;
+}
+
+static void add_code_size(void *sum, const struct mapped_region *region)
+{
+	*(uint64_t *)sum += region->inode ? region->end - region->start : 0;
+}
+
+/* The code of a running target is known. Its children's, or a command's, is a guess. */
+static uint32_t table_size(const struct sampler_options *options, const struct target *target)
+{
+	uint64_t code = 0;
+
+	if (options->method != UNWIND_TABLES && options->method != UNWIND_BRANCHES)
+		return MEGABYTE;
+	if (!target->pids.count)
+		return 24 * MEGABYTE;
+	if (target->launch || options->is_unattended)
+		return 12 * MEGABYTE;
+	vector_for_each(pid, &target->pids)
+		procfs_read_code(*pid, add_code_size, &code);
+	return roundup(MIN(4UL * MEGABYTE + code / CODE_BYTES_PER_TABLE_BYTE, 48UL * MEGABYTE),
+		       MEGABYTE);
+}
+
+static struct sizes sizes_for(const struct sampler_options *options, const struct target *target,
 			      unsigned int halvings)
 {
-	bool has_tables = options->method == UNWIND_TABLES || options->method == UNWIND_BRANCHES;
+	bool is_wide = !target->pids.count;
+	uint32_t stacks = stack_count(options) >> halvings;
 	struct sizes sizes = {
 		.processes = 32768 >> halvings,
 		.layout_chunks = (is_wide ? 8192 : 4096) >> halvings,
-		.table_bytes = has_tables ? (is_wide ? 24 : 12) * MEGABYTE >> halvings : MEGABYTE,
+		.table_bytes = MAX(table_size(options, target) >> halvings, MEGABYTE),
 		.ring_bytes = MAX(ring_size(options) >> halvings, MEGABYTE),
-		.stacks = options->stack_capacity ?: DEFAULT_STACK_CAPACITY >> halvings,
+		.stacks = options->stack_capacity ?: stacks,
 		.frames = options->frame_capacity ?:
-				  DEFAULT_STACK_CAPACITY * FRAMES_PER_STACK >> halvings,
+				  MIN(stacks * FRAMES_PER_STACK, LARGEST_FRAME_CAPACITY),
 		.slots = 1,
 		/* These take memory only when used. */
 		.waiters = options->map_budget ? options->map_budget / 4 / sizeof(struct waiter) :
@@ -58,13 +96,13 @@ static struct sizes sizes_for(const struct sampler_options *options, bool is_wid
 	return sizes;
 }
 
-/* The loader maps the ring twice, and that counts as its memory too. */
+/* The loader maps the ring, and that counts as its memory too. */
 static uint64_t bytes_of(const struct sizes *sizes)
 {
 	return sizes->processes * (sizeof(struct process_state) + ELEMENT_BYTES) +
 	       sizes->layout_chunks * (sizeof(struct layout_chunk) + ELEMENT_BYTES) +
 	       sizes->waiters * (sizeof(struct waiter) + ELEMENT_BYTES) + sizes->table_bytes +
-	       3UL * sizes->ring_bytes +
+	       2UL * sizes->ring_bytes +
 	       2 * (sizes->stacks * sizeof(struct stack_record) + sizes->frames * sizeof(__u64) +
 		    sizes->slots * sizeof(struct stack_slot));
 }
@@ -77,7 +115,7 @@ void map_sizes_choose(struct sampler *sampler, const struct sampler_options *opt
 	struct sizes sizes;
 
 	do
-		sizes = sizes_for(options, !target->pids.count, halvings++);
+		sizes = sizes_for(options, target, halvings++);
 	while (options->map_budget && bytes_of(&sizes) > options->map_budget &&
 	       halvings <= MOST_HALVINGS);
 	sampler->settings.stack_capacity = sizes.stacks;

@@ -10,11 +10,15 @@
 
 #define CHORE_INTERVAL (250 * MILLISECOND)
 #define COUNTING_INTERVAL (10 * MILLISECOND)
-/* Time spent on the tables of running targets before sampling. The rest are compiled on demand. */
+/*
+ * Most mapped files are never sampled, so tables are compiled on demand. Only for a running
+ * target's large files, whose copies could fill the ring meanwhile, is up to this long spent
+ * beforehand.
+ */
 #define HEAD_START (300 * MILLISECOND)
+#define LARGE_CODE_BYTES (4U << 20)
 /* Samples wait for the loader, so it must not wait behind a busy target. */
 #define LOADER_NICENESS (-10)
-#define SLOW_RATE 250
 /* Of --max-memory. */
 #define MAP_SHARE 0.35
 
@@ -58,7 +62,8 @@ static struct sampler_options settle_sampler_options(const struct recorder *reco
 	sampler.counter_count = ticker_counters(recorder->ticker)->count;
 	sampler.precise |= event->precision > 0;
 	sampler.waits = options->time != TIME_ON_CPU;
-	sampler.is_slow = event->frequency && event->frequency < SLOW_RATE && !sampler.waits;
+	sampler.rate = sampler.waits ? 0 : event->frequency;
+	sampler.is_unattended = options->is_unattended;
 	sampler.timed = options->is_timed || options->max_overhead;
 	sampler.finds_targets = sampler.waits || options->is_unattended;
 	return sampler;
@@ -97,8 +102,7 @@ struct error *recorder_connect(struct recorder *recorder)
 	inbox->cgroups = recorder->setup.cgroups;
 	inbox->collector = collector_create(&recorder->setup);
 	recorder->window_began_ns = clock_now();
-	recorder->head_start_ends_ns =
-		recorder->options.is_unattended ? UINT64_MAX : clock_now() + HEAD_START;
+	recorder->head_start_ends_ns = clock_now() + HEAD_START;
 	return inbox_open(inbox);
 }
 
@@ -129,7 +133,11 @@ static void load_process(struct recorder *recorder, uint32_t pid, bool compiles)
 	if (!process || !compiles || settings->method == UNWIND_FRAME_POINTERS)
 		return;
 	vector_for_each(mapping, &process->space->mappings) {
-		if (!mapping->file->loaded.first_unit && clock_now() < recorder->head_start_ends_ns)
+		bool is_urgent = mapping->end - mapping->start >= LARGE_CODE_BYTES &&
+				 clock_now() < recorder->head_start_ends_ns;
+
+		if (!mapping->file->loaded.first_unit &&
+		    (is_urgent || recorder->options.is_unattended))
 			code_file_table(mapping->file);
 	}
 }
@@ -237,21 +245,30 @@ enum {
 	WAIT_COUNT
 };
 
+/* A descriptor that is resting is left out of the wait, which then ends when the rest does. */
+static struct pollfd unless_resting(int fd, uint64_t rests_until_ns, uint64_t *wake_ns)
+{
+	if (clock_now() >= rests_until_ns)
+		return (struct pollfd){ fd, POLLIN, 0 };
+	*wake_ns = MIN(*wake_ns, rests_until_ns);
+	return (struct pollfd){ .fd = -1 };
+}
+
 static void wait_until(const struct recorder *recorder, uint64_t time_ns, int fd,
 		       struct pollfd *waits)
 {
+	const struct inbox *inbox = &recorder->inbox;
+
+	waits[WAIT_CALLER] = (struct pollfd){ fd, POLLIN, 0 };
+	waits[WAIT_TARGET] = (struct pollfd){ target_end_fd(recorder->target), POLLIN, 0 };
+	waits[WAIT_MESSAGES] = unless_resting(inbox->ring.fd, recorder->rests_until_ns, &time_ns);
+	waits[WAIT_SIDE_BAND] = unless_resting(side_band_fd(recorder->tracker.band),
+					       inbox->band_rests_until_ns, &time_ns);
+
 	uint64_t now = clock_now(), wait = time_ns - MIN(time_ns, now);
 
 	if (recorder->options.max_samples)
 		wait = MIN(wait, COUNTING_INTERVAL);
-	waits[WAIT_CALLER] = (struct pollfd){ fd, POLLIN, 0 };
-	waits[WAIT_TARGET] = (struct pollfd){ target_end_fd(recorder->target), POLLIN, 0 };
-	waits[WAIT_MESSAGES] = (struct pollfd){ inbox_fd(&recorder->inbox), POLLIN, 0 };
-	waits[WAIT_SIDE_BAND] = (struct pollfd){ side_band_fd(recorder->tracker.band), POLLIN, 0 };
-	if (now < recorder->rests_until_ns) {
-		wait = MIN(wait, recorder->rests_until_ns - now);
-		waits[WAIT_MESSAGES].fd = -1;
-	}
 	ppoll(waits, WAIT_COUNT,
 	      &(struct timespec){ (time_t)(wait / SECOND), (long)(wait % SECOND) }, NULL);
 }

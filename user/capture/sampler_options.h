@@ -6,7 +6,7 @@
 
 #include "stacks.h"
 
-#define DEFAULT_STACK_CAPACITY 16384U
+#define SLOW_RATE 250 /* Hz */
 #define LARGEST_STACK_CAPACITY (1U << 20)
 #define FRAMES_PER_STACK 16 /* as stacks share their callers */
 /* Older kernels allow no larger value in a map. */
@@ -28,7 +28,8 @@ struct sampler_options {
 	/* The recorder works these out. */
 	uint64_t map_budget; /* bytes */
 	uint32_t counter_count;
-	bool is_slow; /* so a small ring will do */
+	double rate; /* samples a second on each CPU; 0 if it is not known */
+	bool is_unattended;
 	bool precise;
 	bool waits;
 	bool timed;

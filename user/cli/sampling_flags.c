@@ -51,9 +51,9 @@ static const struct argp_option flags[] = {
 	{ "perf-max-stack-depth", OPTION_MAX_DEPTH, "N", 0, "Keep N user frames (at most 2048)",
 	  0 },
 	{ "hash-storage-size", OPTION_STACK_CAPACITY, "N", 0,
-	  "Room for N distinct stacks between two drains (16384)", 0 },
+	  "Room for N distinct stacks between two drains (8192 or more, by the rate)", 0 },
 	{ "stack-storage-size", OPTION_FRAME_CAPACITY, "N", 0,
-	  "Room for the frames of N typical stacks (16384; at most 32000)", 0 },
+	  "Room for the frames of N typical stacks (at most 32000)", 0 },
 	{ "verbose", OPTION_VERBOSE, NULL, 0, "Show libbpf's and the verifier's messages", 0 },
 	{},
 };
