@@ -167,11 +167,12 @@ def test_no_command_hides_in_another_kind_of_block():
 
 def test_every_make_target_that_is_shown_exists():
     rules = (REPOSITORY / "Makefile").read_text()
-    rules += "".join(path.read_text() for path in REPOSITORY.glob("[!b]*/**/*.mk"))
+    for included in re.findall(r"^include (\S+)", rules, re.M):
+        rules += (REPOSITORY / included).read_text()
     text = "\n".join(page.read_text() for page in PAGES)
     shown = set(re.findall(r"(?:^|`|sudo )make ([a-z][a-z-]*)", text, re.M))
     assert {"demo", "test", "deb", "install"} <= shown
-    assert shown <= set(re.findall(r"^([a-z-]+):", rules, re.M))
+    assert shown <= set(" ".join(re.findall(r"^([a-z -]+):", rules, re.M)).split())
 
 
 def test_every_link_leads_to_a_file_and_a_heading():
