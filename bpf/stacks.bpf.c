@@ -60,6 +60,8 @@ int on_sample(struct bpf_perf_event_data *context)
 
 	if (!cpu_counters || !sample)
 		return 0;
+	prefetch_recent_rules(&sample->walk);
+	prefetch(sample->kernel_frames);
 	describe_origin(&sample->record.origin, task, pid, cgroup_of(task)->kn->id);
 	sample->record.activity = ACTIVITY_RUNNING;
 	sample->weight = cpu_counters->period ?: context->sample_period;

@@ -12,7 +12,7 @@
 #define RULE_CACHE_BITS 11
 /* A leaf can be at any address, so neighbours share a cache entry. */
 #define LEAF_GRANULE_BITS 8
-#define LIGHT_STEPS_A_TURN 8
+#define LIGHT_STEPS_A_TURN 16
 #define RECENT_SLOTS 16
 
 ARRAY_MAP(tables, union unwind_unit, BPF_F_MMAPABLE);
@@ -179,11 +179,16 @@ static __always_inline __u64 location_in(const struct cached_rule *entry, __u64 
 	return entry->location + (address - entry->start);
 }
 
-/* Returns whether it has used its turn up, so that the next frame may be a light one too. */
+enum light_outcome {
+	LIGHT_STUCK,
+	LIGHT_GOES_ON,
+	LIGHT_AT_ENTRY,
+};
+
 __noinline int walk_light_frames(struct walk *walk)
 {
 	if (!walk)
-		return false;
+		return LIGHT_STUCK;
 
 	struct unwind_state *state = &walk->state;
 
@@ -192,12 +197,18 @@ __noinline int walk_light_frames(struct walk *walk)
 		__u64 address = unwind_state_address(state);
 		const struct cached_rule *entry = find_rule(walk, address);
 
-		if (!entry || !entry->is_light || state->depth >= settings.max_depth ||
-		    !unwind_step_lightly(state, &entry->rule, &walk->memory))
-			return false;
-		walk->frames[state->depth++ % UNWIND_MAX_DEPTH] = location_in(entry, address);
+		if (!entry || state->depth >= settings.max_depth)
+			return LIGHT_STUCK;
+		walk->frames[state->depth % UNWIND_MAX_DEPTH] = location_in(entry, address);
+		if (entry->rule.kind == UNWIND_ENTRY) {
+			state->depth++;
+			return LIGHT_AT_ENTRY;
+		}
+		if (!entry->is_light || !unwind_step_lightly(state, &entry->rule, &walk->memory))
+			return LIGHT_STUCK;
+		state->depth++;
 	}
-	return true;
+	return LIGHT_GOES_ON;
 }
 
 static __always_inline enum unwind_status walk_one_frame(struct walk *walk,
@@ -244,10 +255,12 @@ static __always_inline void walk_rewind(struct walk *walk)
 static long walk_next(__u32 index, struct walk_context *context)
 {
 	struct walk *walk = context->walk;
+	enum light_outcome outcome = walk->is_light ? walk_light_frames(walk) : LIGHT_STUCK;
 
-	if (walk->is_light && walk_light_frames(walk))
+	if (outcome == LIGHT_GOES_ON)
 		return 0;
-	walk->status = walk_one_frame(walk, context->extras);
+	walk->status =
+		outcome == LIGHT_AT_ENTRY ? STACK_WHOLE : walk_one_frame(walk, context->extras);
 	if (walk->is_light &&
 	    (walk->status == STACK_REGISTER_UNKNOWN || walk->status == STACK_NEEDS_LOADER)) {
 		walk->is_light = false;
@@ -270,7 +283,6 @@ static __always_inline bool walk_begin(struct walk *walk,
 				       const struct bpf_perf_event_data *interrupted,
 				       struct task_struct *task)
 {
-	prefetch_recent_rules(walk);
 	if (interrupted) {
 		walk->registers = interrupted->regs;
 	} else {
