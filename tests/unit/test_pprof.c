@@ -145,6 +145,19 @@ TEST(a_small_file_that_expands_hugely_is_refused)
 	assert_refused(cursor_over(file.items, file.count), "deeper than the limit");
 }
 
+TEST(so_is_one_whose_lines_repeat_a_huge_symbol)
+{
+	AUTO_FREE byte_vector file = {};
+
+	/* String 4, of 1 MiB, is the symbol of a function in 4,000 lines. */
+	append(&file, LITERAL(TYPE "\x2a\6\x08\x63\x10\3\x18\4" SAMPLE STRINGS "\x32\x80\x80\x40"),
+	       1);
+	append(&file, LITERAL("symbol__symbol__"), 1 << 16);
+	append(&file, LITERAL("\x22\x82\x7d\x08\x09"), 1);
+	append(&file, LITERAL("\x22\2\x08\x63"), 4000);
+	assert_refused(cursor_over(file.items, file.count), "expand past the limit");
+}
+
 TEST(merging_a_profile_with_itself_doubles_it)
 {
 	AUTO(profile) part = random_profile(4);
@@ -208,6 +221,7 @@ int main(void)
 		cmocka_unit_test(changed_bytes_are_read_or_refused_without_a_fault),
 		cmocka_unit_test(a_gzip_bomb_is_refused),
 		cmocka_unit_test(a_small_file_that_expands_hugely_is_refused),
+		cmocka_unit_test(so_is_one_whose_lines_repeat_a_huge_symbol),
 		cmocka_unit_test(merging_a_profile_with_itself_doubles_it),
 		cmocka_unit_test(
 			merging_keeps_other_code_at_one_address_apart_and_drops_disputed_facts),

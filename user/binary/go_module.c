@@ -8,8 +8,10 @@
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1
 #define MAX_DATA_BYTES (256UL << 20)
+#define MAX_TABLE_BYTES (256UL << 20)
 #define MAX_HEADER_BYTES 256
 #define MAX_CANDIDATES 4096
+#define SLICE_WORDS 3
 
 /* Words of moduledata. A slice is three: address, length and capacity. */
 enum {
@@ -28,6 +30,16 @@ enum {
 static struct cursor slice(const struct elf_file *file, const uint64_t *words, size_t item_size)
 {
 	return elf_file_loaded_bytes(file, words[0], words[1] * item_size);
+}
+
+static bool has_sane_size(const uint64_t *module)
+{
+	uint64_t size = 0;
+
+	for (size_t word = MODULE_NAMES; word <= MODULE_FUNCTIONS; word += SLICE_WORDS)
+		size += MIN(module[word + 1], MAX_TABLE_BYTES) *
+			(word == MODULE_UNITS ? sizeof(uint32_t) : 1);
+	return size < MAX_TABLE_BYTES;
 }
 
 static bool set_format(struct go_table *table, uint32_t magic, const uint64_t *module)
@@ -50,19 +62,19 @@ static bool read_module(const struct elf_file *file, const uint64_t *module, str
 	uint16_t padding = cursor_u16(&header);
 	uint8_t instruction_size = cursor_u8(&header);
 
-	if (padding || cursor_u8(&header) != 8)
+	*table = (struct go_table){ .instruction_size = instruction_size };
+	/* A slice stays in memory as long as the file, so none is taken from a false candidate. */
+	if (padding || cursor_u8(&header) != 8 || !set_format(table, magic, module) ||
+	    !has_sane_size(module))
 		return false;
-	*table = (struct go_table){
-		.instruction_size = instruction_size,
-		.function_count = cursor_u32(&header),
-		.names = slice(file, module + MODULE_NAMES, 1),
-		.units = slice(file, module + MODULE_UNITS, sizeof(uint32_t)),
-		.paths = slice(file, module + MODULE_PATHS, 1),
-		.values = slice(file, module + MODULE_VALUES, 1),
-		.functions = slice(file, module + MODULE_FUNCTIONS, 1),
-	};
+	table->names = slice(file, module + MODULE_NAMES, 1);
+	table->units = slice(file, module + MODULE_UNITS, sizeof(uint32_t));
+	table->paths = slice(file, module + MODULE_PATHS, 1);
+	table->values = slice(file, module + MODULE_VALUES, 1);
+	table->functions = slice(file, module + MODULE_FUNCTIONS, 1);
+	table->function_count = cursor_u32(&header);
 	table->function_count = MIN(table->function_count, table->functions.left / 8);
-	return set_format(table, magic, module);
+	return true;
 }
 
 /* lld leaves a PIE's pointers 0, with their values only in the relocations. */

@@ -18,6 +18,8 @@ static const union unwind_unit *unwind_table_unit(unwind_table_ref table, uint32
 #define MAX_CODE_BYTES (1UL << 30)
 #define MAX_CODE_SEGMENTS 16
 #define MAX_ROWS (16UL << 20)
+/* Of all the programs run. The whole .eh_frame of libLLVM is 5 MB. */
+#define MAX_PROGRAM_BYTES (32UL << 20)
 #define MAX_RULES (1UL << 18)
 #define MAX_GENERAL_SPANS (1UL << 16)
 #define AMPLE_ROWS_PER_FUNCTION 16
@@ -49,6 +51,7 @@ struct unwind_builder {
 	VECTOR(struct span) spans; /* from sources other than CFI */
 	size_t next_span;
 	size_t cfi_row_count;
+	size_t program_bytes;
 	size_t general_span_count;
 	bool too_large;
 	struct interner rules;
@@ -213,6 +216,15 @@ static void write_cfi_row(void *context, uint64_t start, uint64_t end, const str
 	write_span(builder, &span);
 }
 
+static void write_function(struct unwind_builder *builder, const struct cfi *cfi,
+			   const struct cfi_function *function)
+{
+	builder->program_bytes += function->program_size;
+	builder->too_large |= builder->program_bytes > MAX_PROGRAM_BYTES;
+	if (!builder->too_large)
+		cfi_visit_rows(cfi, function, write_cfi_row, builder);
+}
+
 static void write_segment(struct unwind_builder *builder, const struct cfi *cfi,
 			  const struct elf_segment *segment)
 {
@@ -223,7 +235,7 @@ static void write_segment(struct unwind_builder *builder, const struct cfi *cfi,
 	builder->last_rule = GUESS;
 	while (next < cfi->functions.count && !builder->too_large &&
 	       cfi->functions.items[next].start < segment_end(builder))
-		cfi_visit_rows(cfi, &cfi->functions.items[next++], write_cfi_row, builder);
+		write_function(builder, cfi, &cfi->functions.items[next++]);
 	write_spans_before(builder, segment_end(builder));
 	fill_gap(builder, segment_end(builder), GUESS);
 	push_row(builder, segment->offset + segment->size, GUESS);

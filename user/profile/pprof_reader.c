@@ -243,8 +243,12 @@ static void read_line(struct pprof_reader *reader, struct cursor message, struct
 		pprof_reader_fail(reader, PROFILE_TOO_DEEP);
 	if (reader->error)
 		return;
-	size->bytes += profile_string_length(
-		reader->profile, profile_function(reader->profile, line.function)->name);
+
+	const struct profile_function *function = profile_function(reader->profile, line.function);
+
+	size->bytes += profile_string_length(reader->profile, function->name);
+	/* No stack shows the symbol, but saving and merging copy it for each line. */
+	reader->expanded.bytes += profile_string_length(reader->profile, function->system_name);
 	vector_push(&reader->lines, line);
 }
 

@@ -2,6 +2,8 @@
 #include <dwarf.h>
 
 #include "base/files.h"
+#include "base/text.h"
+#include "binary/go_table.h"
 #include "cmocka_all.h"
 #include "made_elf.h"
 
@@ -249,6 +251,16 @@ static void assert_refused(const struct made_elf *elf, const char *cause)
 	assert_non_null(strstr(error ? error->cause : "", cause));
 }
 
+TEST(programs_too_long_to_run_are_refused)
+{
+	const size_t size = 33UL << 20;
+	AUTO_FREE uint8_t *nops = xcalloc(size, 1);
+	AUTO_MADE_ELF elf = { .code_size = 64 };
+
+	made_elf_add_function(&elf, 0, 32, cursor_over(nops, size));
+	assert_refused(&elf, "too large");
+}
+
 TEST(too_many_distinct_rules_are_refused)
 {
 	AUTO_MADE_ELF elf = { .code_size = 300000 };
@@ -258,6 +270,46 @@ TEST(too_many_distinct_rules_are_refused)
 				      LISTED(DW_CFA_def_cfa_offset, (i & 0x7f) | 0x80,
 					     (i >> 7 & 0x7f) | 0x80, i >> 14));
 	assert_refused(&elf, "too large");
+}
+
+static uint64_t resident_bytes(void)
+{
+	AUTO_FREE char *status = file_read_text("/proc/self/status");
+
+	return text_number_after(status, "VmRSS:") << 10;
+}
+
+/* Each looks like Go's moduledata, with five slices of that size over the same bytes. */
+static uint64_t memory_to_read_modules(uint32_t magic, size_t count, uint64_t slice_size)
+{
+	uint64_t words[48] = { MADE_ADDRESS };
+	AUTO_MADE_ELF elf = { .code_size = 1 << 30,
+			      .go_data_start = 64,
+			      .go_data_size = count * sizeof(words) };
+
+	made_elf_put_code(&elf, 0, cursor_over((uint32_t[]){ magic, 8 << 24 }, 8));
+	for (size_t i = 0; i < count; i++) {
+		for (size_t n = 0; n < 5; n++) {
+			words[1 + 3 * n] = MADE_ADDRESS + 1 + 5 * i + n;
+			words[2 + 3 * n] = words[3 + 3 * n] = slice_size / (n == 1 ? 4 : 1);
+		}
+		made_elf_put_code(&elf, 64 + i * sizeof(words), cursor_over(words, sizeof(words)));
+	}
+
+	AUTO_CLOSE int fd = made_elf_write(&elf);
+	AUTO(elf_file) file = NULL;
+	uint64_t before = resident_bytes();
+
+	assert_int_equal(ftruncate(fd, 1 << 30), 0);
+	assert_null(elf_file_open(fd, ELF_ACCESS_COPY, &file));
+	assert_false(go_table_read(file, &(struct go_table){}));
+	return MAX(resident_bytes(), before) - before;
+}
+
+TEST(what_only_looks_like_a_go_table_is_not_read)
+{
+	assert_in_range(memory_to_read_modules(0, 16, 1 << 20), 0, 16 << 20);
+	assert_in_range(memory_to_read_modules(0xfffffff1, 1, 60 << 20), 0, 16 << 20);
 }
 
 TEST(foreign_or_absurd_code_is_refused)
@@ -282,7 +334,9 @@ int main(void)
 		cmocka_unit_test(a_damaged_file_gives_an_error_or_a_sound_table),
 		cmocka_unit_test(rows_for_the_interpreter_are_limited),
 		cmocka_unit_test(so_is_the_work_spent_on_them),
+		cmocka_unit_test(programs_too_long_to_run_are_refused),
 		cmocka_unit_test(too_many_distinct_rules_are_refused),
+		cmocka_unit_test(what_only_looks_like_a_go_table_is_not_read),
 		cmocka_unit_test(foreign_or_absurd_code_is_refused),
 	};
 
