@@ -11,12 +11,10 @@
 #define CHORE_INTERVAL (250 * MILLISECOND)
 #define COUNTING_INTERVAL (10 * MILLISECOND)
 /*
- * Most mapped files are never sampled, so tables are compiled on demand. Only for a running
- * target's large files, whose copies could fill the ring meanwhile, is up to this long spent
- * beforehand.
+ * Time spent on the tables of running targets before sampling; the rest are compiled on demand.
+ * Many are never needed, but without its table a stack that no copy can hold would be cut short.
  */
 #define HEAD_START (300 * MILLISECOND)
-#define LARGE_CODE_BYTES (4U << 20)
 /* Samples wait for the loader, so it must not wait behind a busy target. */
 #define LOADER_NICENESS (-10)
 /* Of --max-memory. */
@@ -102,7 +100,8 @@ struct error *recorder_connect(struct recorder *recorder)
 	inbox->cgroups = recorder->setup.cgroups;
 	inbox->collector = collector_create(&recorder->setup);
 	recorder->window_began_ns = clock_now();
-	recorder->head_start_ends_ns = clock_now() + HEAD_START;
+	recorder->head_start_ends_ns =
+		recorder->options.is_unattended ? UINT64_MAX : clock_now() + HEAD_START;
 	return inbox_open(inbox);
 }
 
@@ -133,11 +132,7 @@ static void load_process(struct recorder *recorder, uint32_t pid, bool compiles)
 	if (!process || !compiles || settings->method == UNWIND_FRAME_POINTERS)
 		return;
 	vector_for_each(mapping, &process->space->mappings) {
-		bool is_urgent = mapping->end - mapping->start >= LARGE_CODE_BYTES &&
-				 clock_now() < recorder->head_start_ends_ns;
-
-		if (!mapping->file->loaded.first_unit &&
-		    (is_urgent || recorder->options.is_unattended))
+		if (!mapping->file->loaded.first_unit && clock_now() < recorder->head_start_ends_ns)
 			code_file_table(mapping->file);
 	}
 }
