@@ -46,7 +46,7 @@ endif
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 PARALLEL := $(MAKE) --no-print-directory -j$(shell nproc)
 
-.PHONY: all clean demo test test-guest cross-build guest-unit-tests unit-test integration-test bench lint layers tidy format
+.PHONY: all clean demo test test-guest cross-build guest-unit-tests unit-test integration-test test-sanitized bench lint layers tidy format
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -89,8 +89,9 @@ $(BUILD)/sanitized/tests/% tidy/tests/unit/%: USER_FLAGS += -Itests/unit
 $(BUILD)/bpfprof: $(BUILD)/plain/user/main.o $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
 
+# As shared libraries, UBSan would ignore log_path and ASan would refuse a test's LD_PRELOAD.
 $(BUILD)/sanitized/bpfprof: $(BUILD)/sanitized/user/main.o $(SANITIZED_OBJECTS)
-	$(CC) $(SANITIZERS) $^ $(LIBRARIES) -o $@
+	$(CC) $(SANITIZERS) -static-libasan -static-libubsan $^ $(LIBRARIES) -o $@
 
 $(BUILD)/sanitized/libbpfprof.a: $(SANITIZED_OBJECTS) $(UNIT_SUPPORT:%.c=$(BUILD)/sanitized/%.o)
 	$(RM) $@ && $(AR) qcs $@ $^
@@ -104,6 +105,11 @@ unit-test: $(UNIT_TESTS)
 
 integration-test: all
 	BPFPROF=$(abspath $(BUILD)/bpfprof) $(PYTHON) -m pytest tests/integration -n 2 --dist loadfile $(PYTEST_FLAGS)
+
+test-sanitized:
+	scripts/packages install build test
+	$(PARALLEL) $(BUILD)/sanitized/bpfprof
+	BPFPROF=$(abspath $(BUILD)/sanitized/bpfprof) $(PYTHON) -m pytest tests/integration -n 2 --dist loadfile $(PYTEST_FLAGS)
 
 test:
 	scripts/packages install build test

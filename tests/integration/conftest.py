@@ -12,11 +12,31 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support import cgroups, processes, profiler, workloads  # noqa: E402
+from tests.support import cgroups, processes, profiler, sanitizers, workloads  # noqa: E402
 
 # A shell's background job ignores SIGINT, and the programs that we start would inherit that.
 if "PYTEST_XDIST_WORKER" not in os.environ:
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def sanitizer_reports():
+    with sanitizers.report_folder() as folder:
+        yield folder
+        assert not sanitizers.take_reports(folder)
+
+
+@pytest.fixture(autouse=True)
+def sanitizers_are_silent(sanitizer_reports):
+    yield
+    if reports := sanitizers.take_reports(sanitizer_reports):
+        pytest.fail(reports, pytrace=False)
+
+
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers("unsanitized"):
+        if sanitizers.IS_SANITIZED:
+            pytest.skip(f"under ASan, {mark.args[0]}")
 
 
 @pytest.fixture(scope="session")

@@ -10,6 +10,7 @@ import pytest
 from tests.support import browser, profiler
 from tests.support.annotations import annotate, disassemble, findings_of
 from tests.support.made_pprof import made_code_pprof
+from tests.support.reports import environment
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86-64 instructions")
 
@@ -122,7 +123,7 @@ def test_the_text_has_the_summary_then_the_marked_loop_then_the_findings(program
     assert text.count("sum += x[i]") == 2 and "\x1b" not in text
     assert "instructions" in text and "…" in text and "…" not in program.text(MANGLED, "--full")
     assert "addss xmm0, dword ptr [rdi]" in program.text("--intel")
-    narrow = profiler.run("annotate", program.profile, env={"COLUMNS": "60"}).stdout
+    narrow = profiler.run("annotate", program.profile, env=environment(COLUMNS="60")).stdout
     assert max(map(len, narrow.splitlines())) <= 60
 
 

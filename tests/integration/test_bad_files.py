@@ -13,6 +13,7 @@ import pytest
 
 from tests.support.expect import CHAIN, expect_whole
 from tests.support.processes import children, cpu_seconds, wait_until
+from tests.support.sanitizers import IS_SANITIZED
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the code is x86-64")
 
@@ -43,7 +44,8 @@ def start_in_root(pid_namespace, start, root):
 @pytest.fixture
 def profile_of(bpfprof):
     """Records under ceilings on CPU time and memory that reading a huge file would break."""
-    limits = ["prlimit", "--cpu=10", f"--data={1 << 30}"]
+    # ASan's shadow memory counts as data.
+    limits = ["prlimit", "--cpu=10", *([] if IS_SANITIZED else [f"--data={1 << 30}"])]
     flags = ["-F999", "--duration=0.3"]
     return lambda pid: bpfprof.record("--pid", pid, *flags, prefix=limits).profile
 

@@ -6,6 +6,7 @@ import socket
 
 import pytest
 
+from tests.support import sanitizers
 from tests.support.servers import LOOPBACK
 from tests.support.symbols import build_id_path, copy, debug_file, functions, line_of
 from tests.support.symbols import output_of, stripped, with_section_size
@@ -154,6 +155,7 @@ def test_a_silent_debuginfod_is_asked_once(bpfprof, chain, tmp_path):
     second = stripped(chain, tmp_path / "second")
     with socket.create_server((LOOPBACK, 0)) as listener:
         environment = {
+            **sanitizers.settings(),
             "PATH": os.defpath,
             "DEBUGINFOD_URLS": f"http://{LOOPBACK}:{listener.getsockname()[1]}",
             "DEBUGINFOD_CACHE_PATH": str(tmp_path / "cache"),

@@ -6,6 +6,7 @@ import socket
 
 import pytest
 
+from tests.support import sanitizers
 from tests.support.processes import IN_PID_NAMESPACE
 from tests.support.servers import LOOPBACK
 from tests.support.symbols import build_id, build_id_path, copy, debug_file, functions
@@ -102,7 +103,8 @@ def test_dwz_shared_file_is_followed(chain, build, spin, need, tmp_path, link):
 def with_server(port, tmp_path, **more):
     cache = str(tmp_path / "cache")
     url = f"http://{LOOPBACK}:{port}"
-    return {"PATH": os.defpath, "DEBUGINFOD_URLS": url, "DEBUGINFOD_CACHE_PATH": cache, **more}
+    bare = {"PATH": os.defpath, **sanitizers.settings()}
+    return {**bare, "DEBUGINFOD_URLS": url, "DEBUGINFOD_CACHE_PATH": cache, **more}
 
 
 def test_a_silent_debuginfod_costs_a_short_wait_and_a_note(chain, spin, tmp_path):

@@ -57,8 +57,10 @@ def test_the_count_is_cpu_time_times_rate(bpfprof, chain, flags, expected):
 
 
 def test_the_loaders_work_on_copies_is_not_charged_to_a_target_on_its_cpu(bpfprof, chain):
-    flags = ["--unwind=copy", "--freq=4999", "--no-jitter"]
-    expect_count(bpfprof.record(*flags, "--", chain, 0.5, prefix=ON_ONE_CPU).profile.samples, 2500)
+    """That would add a fifth. With a fixed period, chance adds one sample a time slice at most."""
+    flags = ["--unwind=copy", "--freq=1999", "--no-jitter"]
+    profile = bpfprof.record(*flags, "--", chain, 0.7, prefix=ON_ONE_CPU).profile
+    assert profile.samples == pytest.approx(0.7 * 1999, rel=0.1)
 
 
 def test_one_thread_and_many_get_the_same_count(bpfprof, tasks):

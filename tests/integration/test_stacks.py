@@ -1,5 +1,7 @@
 """Stacks that compilers and libc make are whole, with no frame pointers."""
 
+import os
+
 import pytest
 
 from tests.support.expect import CHAIN, expect_nothing_missed, expect_whole
@@ -84,7 +86,7 @@ def test_a_static_program_is_whole_through_its_plt(profile_of, build):
 def test_lazy_binding_is_whole(profile_of, build, linker):
     """LD_BIND_NOT sends every call down the path that a first call takes."""
     program = build("stacks.c", "-fno-builtin", f"-fuse-ld={linker}", "-Wl,-z,lazy")
-    profile = profile_of(program, "library_calls", 0.4, env={"LD_BIND_NOT": "1"})
+    profile = profile_of(program, "library_calls", 0.4, env={**os.environ, "LD_BIND_NOT": "1"})
     expect_whole(profile.under("library_calls").under("_dl_fixup"), "main;library_calls")
     assert profile.share("main;library_calls") > 0.95
 

@@ -115,6 +115,7 @@ def test_max_overhead_lowers_the_rate_and_says_so(bpfprof, busy):
     assert run.profile.samples < 0.6 * 9999 * (cpu_seconds(busy) - before)
 
 
+@pytest.mark.unsanitized("the loader alone is larger than the ceiling")
 def test_a_stack_with_no_room_under_max_memory_is_counted(bpfprof, build):
     run = bpfprof.record("-F", 19999, "--max-memory=32M", "--", build("paths.c"), 3)
     assert run.stats["lost"]["memory_limit"] > 0 and "--max-memory" in run.stderr
