@@ -17,6 +17,7 @@ from tests.support.processes import children, running, wait_until, words
 
 FLAMEGRAPH = Path("/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
 WALKTHROUGH = REPOSITORY / "docs/walkthrough.md"  # test_walkthrough.py runs it
+AS_READER = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 # Why a command that starts so, after any sudo, is not run.
 EXCUSES = {
@@ -71,7 +72,7 @@ class Machine:
         return sorted((self.folder / "windows").glob("*.pb.gz"))
 
     def fill_in(self, line):
-        """Puts what this machine has in place of the examples, and shortens every run."""
+        """Puts what this machine has in place of the examples, and makes runs short and fast."""
         if "14:05" in line:
             wait_until(lambda: len(self.windows()) >= 4, "four windows")
             third = re.sub(
@@ -80,6 +81,7 @@ class Machine:
             line = line.replace("14:05", third).replace("14:20", "now")
         line = re.sub(r"(?<=[ =])10(?='?( \||$))", "0.3", line)
         line = line.replace("--freq 999 |", "--freq 999 0.3 |")
+        line = re.sub(r"^bpfprof (serve |start |(?=-))", r"\g<0>--freq 999 ", line)
         for example, real in self.stand_ins.items():
             line = line.replace(example, real)
         return line
@@ -95,9 +97,6 @@ class Machine:
         written = re.findall(r"(?:-o|>) ([\w.-]+)", line)
         assert all((self.folder / name).stat().st_size for name in written), line
         assert output or written or re.match(r"bpfprof (start|stop|list) ", line), line
-
-
-AS_READER = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
 def may_be_unprivileged(shown):
@@ -199,3 +198,13 @@ def test_every_flag_that_is_named_exists():
         if page.name not in PAGES_ON_OTHER_TOOLS:
             named = manual.flags_in(page.read_text())
             assert named - known == set(), page_name(page)
+
+
+def test_the_examples_in_help_use_the_flags_of_their_commands():
+    texts = manual.help_texts()
+    examples = re.findall(
+        r"^  (?:sudo )?bpfprof (\w*)(.*?)(?: -- .*)?$", "".join(texts.values()), re.M
+    )
+    assert len(examples) > len(texts)
+    for command, rest in examples:
+        assert manual.flags_in(rest) <= manual.flags_of(command or "record"), command + rest
