@@ -279,6 +279,8 @@ def test_a_duration_ends_each_run_of_a_command():
         ("true", 2, "after --"),
         ("-- /no/such/program", 1, "cannot run"),
         ("--vs /no/such/program -- true", 1, "cannot run /no/such"),
+        ("--vs nosuch -- true", 1, "Check the command of --vs."),
+        ("--vs true -- nosuch", 1, "Check the command after --."),
         ("-o /no/such/file -- true", 1, "/no/such/file"),
         ("--comm no-such-name 0.05", 1, "no task was named"),
     ],

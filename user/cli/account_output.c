@@ -10,6 +10,47 @@
 
 #define STRICT_LOSS_SHARE 0.01
 
+enum {
+	OPTION_STATS = 0x100,
+	OPTION_STRICT,
+};
+
+static const struct argp_option flags[] = {
+	{ "stats", OPTION_STATS, "FILE", 0, "Write the account of the samples as JSON", 0 },
+	{ "strict", OPTION_STRICT, NULL, 0, "Fail if over 1% of samples were lost", 0 },
+	{},
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	struct account_options *options = state->input;
+
+	if (key == OPTION_STATS)
+		options->stats_path = argument;
+	else if (key == OPTION_STRICT)
+		options->strict = true;
+	else
+		return ARGP_ERR_UNKNOWN;
+	return 0;
+}
+
+const struct argp account_parser = { .options = flags, .parser = parse_option };
+
+struct error *account_options_check(const struct account_options *options,
+				    const struct output_options *output)
+{
+	const char *path = options->stats_path;
+
+	if (!path)
+		return NULL;
+	vector_for_each(other, &output->paths) {
+		if (output_files_collide(path, *other))
+			return error_advise(error_usage("--stats and -o both name %s", path),
+					    "Give each a file of its own.");
+	}
+	return output_file_check(path);
+}
+
 static struct figure amount_text(const struct account *account, double amount)
 {
 	struct figure plain;
@@ -48,7 +89,14 @@ void account_say(const struct account *account)
 	say_reasons(account, "lost", account->loss_reasons, account->kept + account->lost);
 }
 
-struct error *account_write(const struct account *account, const char *path)
+void account_say_whole(struct account *account, const struct profile *profile)
+{
+	account_list_tasks(account, profile);
+	account_say(account);
+	say_notes(profile);
+}
+
+static struct error *write_stats(const struct account *account, const char *path)
 {
 	json_auto_t *root = json_pack(
 		"{sI sI sO sO sI sI ss ss sf sf sO*}", "samples", (json_int_t)account->kept,
@@ -62,9 +110,18 @@ struct error *account_write(const struct account *account, const char *path)
 	return output_file_write(path, json_write, root);
 }
 
-struct error *account_check_losses(const struct account *account)
+struct error *account_check_losses(double lost, double taken)
 {
-	if (account->lost > STRICT_LOSS_SHARE * (account->lost + account->kept))
+	if (lost > STRICT_LOSS_SHARE * taken)
 		return error_create("over 1%% of the samples were lost, and --strict is set");
 	return NULL;
+}
+
+struct error *account_conclude(const struct account *account, const struct account_options *options)
+{
+	if (options->stats_path && account->event)
+		TRY(write_stats(account, options->stats_path));
+	return options->strict ?
+		       account_check_losses(account->lost, account->lost + account->kept) :
+		       NULL;
 }

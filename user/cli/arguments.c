@@ -92,9 +92,7 @@ unsigned int argument_choice(const char *flag, const char *text, const char *con
 	AUTO_FREE char *list = xstrdup("");
 
 	for (unsigned int i = 0; choices[i]; i++) {
-		AUTO_FREE char *before = list;
-
-		list = xasprintf("%s%s%s", before, i ? ", " : "", choices[i]);
+		text_append(&list, "%s%s", i ? ", " : "", choices[i]);
 		if (!strcmp(text, choices[i]))
 			return i;
 	}

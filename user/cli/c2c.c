@@ -29,7 +29,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 static const struct argp parser = {
 	.options = flags,
 	.parser = parse_option,
-	.args_doc = "[SECONDS]\n-- CMD [ARGS...]\n-i FILE",
+	.args_doc = ACCESS_USAGE,
 	.doc = "Find the cache lines that threads fight over, and name the variables on them. It "
 	       "uses the "
 	       "PMU's memory sampling where there is any, and a timer elsewhere."

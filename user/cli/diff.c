@@ -3,6 +3,7 @@
 #include "analysis/subtraction.h"
 #include "base/output_file.h"
 #include "cli/messages.h"
+#include "cli/next_command.h"
 #include "cli/view_options.h"
 #include "render/comparison_output.h"
 
@@ -125,7 +126,7 @@ static const struct argp parser = {
 static struct error *compare(struct diff *diff)
 {
 	struct profile *before = diff->sums[BEFORE].profile, *after = diff->sums[AFTER].profile;
-	AUTO_FREE char *command = view_report_command(&diff->view, diff->choices[AFTER]);
+	AUTO_FREE char *command = next_command_report(&diff->view, diff->choices[AFTER]);
 	struct comparison_options options = { diff->view.keys, diff->view.output.style, command };
 
 	if (diff->kind == COMPARISON_SCALING)

@@ -4,8 +4,14 @@
 
 struct mem_request {
 	struct access_request access;
-	struct memory_keys keys;
+	struct memory_costs costs;
 };
+
+static void mem_request_deinit(struct mem_request *request)
+{
+	memory_costs_deinit(&request->costs);
+	access_request_deinit(&request->access);
+}
 
 static const struct argp_option flags[] = {
 	{ "sort", 's', "KEYS", 0, "What makes a row: any of mem, sym, dso and variable", 0 },
@@ -34,7 +40,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	if (key == ARGP_KEY_INIT)
 		state->child_inputs[0] = &request->access;
 	else if (key == 's')
-		request->keys = parse_keys(argument);
+		request->costs.keys = parse_keys(argument);
 	else
 		return ARGP_ERR_UNKNOWN;
 	return 0;
@@ -43,7 +49,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 static const struct argp parser = {
 	.options = flags,
 	.parser = parse_option,
-	.args_doc = "[SECONDS]\n-- CMD [ARGS...]\n-i FILE",
+	.args_doc = ACCESS_USAGE,
 	.doc = "Show loads and stores by cache level, latency, function and variable. Without the "
 	       "PMU's "
 	       "memory sampling, show the accesses at which threads stall."
@@ -62,16 +68,13 @@ static struct error *analyse(const struct profile *profile, const struct access_
 
 struct error *mem_command(struct invocation *invocation)
 {
+	CLEANUP(mem_request_deinit)
 	struct mem_request request = { .access.recorder = { .no_watchpoints = true,
 							    .keeps_scattered = true } };
+	struct access_view view = { analyse, memory_costs_write_text, memory_costs_write_json,
+				    memory_costs_write_html, &request.costs };
 
 	request.access.target.launch.command = arguments_take_command(invocation);
 	arguments_parse(&parser, invocation, &request);
-
-	CLEANUP(access_request_deinit) struct access_request access = request.access;
-	CLEANUP(memory_costs_deinit) struct memory_costs costs = { .keys = request.keys };
-	struct access_view view = { analyse, memory_costs_write_text, memory_costs_write_json,
-				    memory_costs_write_html, &costs };
-
-	return access_run(&access, &view, invocation);
+	return access_run(&request.access, &view, invocation);
 }

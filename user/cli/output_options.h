@@ -2,10 +2,7 @@
 #pragma once
 
 #include "cli/arguments.h"
-#include "profile/frame_labels.h"
-#include "profile/naming.h"
-
-struct output_format;
+#include "cli/output_formats.h"
 
 struct output_options {
 	VECTOR(const char *) paths;	    /* "-" is standard output */
@@ -26,10 +23,7 @@ void output_options_deinit(struct output_options *options);
 
 /* Refuses a path that cannot be written, and pprof for a terminal. */
 struct error *output_options_check(const struct output_options *options);
-/* For the file of another flag, such as "--stats": refuses one that -o names or that cannot be
- * written. */
-struct error *output_options_check_beside(const struct output_options *options, const char *flag,
-					  const char *path);
+
 bool output_options_use_stdout(const struct output_options *options);
 
 /* After a failure to write, errno says why. */

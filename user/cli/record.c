@@ -1,11 +1,9 @@
 /* bpfprof record: samples stacks, and writes the profile. */
-#include <ctype.h>
-
 #include "base/clock.h"
-#include "base/output_file.h"
 #include "cli/account_output.h"
 #include "cli/messages.h"
 #include "cli/record_output.h"
+#include "cli/run_length.h"
 #include "cli/sampling_flags.h"
 #include "cli/stop_signals.h"
 #include "cli/target_flags.h"
@@ -16,9 +14,8 @@ struct record_request {
 	struct recorder_options recorder;
 	struct output_options output;
 	struct window_folder windows;
-	uint64_t duration_ns; /* 0 for no limit */
-	const char *stats_path;
-	bool strict;
+	struct run_length length;
+	struct account_options account;
 	bool paused;
 };
 
@@ -31,17 +28,12 @@ static void record_request_deinit(struct record_request *request)
 
 enum {
 	OPTION_DURATION = 0x100,
-	OPTION_STATS,
-	OPTION_STRICT,
 	OPTION_PAUSED,
 };
 
 static const struct argp_option flags[] = {
 	{ NULL, 0, NULL, 0, "The run:", 4 },
-	{ "duration", OPTION_DURATION, "SECONDS", 0,
-	  "Stop after this long; a bare number works too", 0 },
-	{ "stats", OPTION_STATS, "FILE", 0, "Write the account of the samples as JSON", 0 },
-	{ "strict", OPTION_STRICT, NULL, 0, "Fail if over 1% of samples were lost", 0 },
+	RUN_LENGTH_FLAG(OPTION_DURATION),
 	{ "paused", OPTION_PAUSED, NULL, 0, "Start switched off; SIGUSR1 switches on and off", 0 },
 	{},
 };
@@ -56,21 +48,13 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		state->child_inputs[1] = &request->recorder;
 		state->child_inputs[2] = &request->output;
 		state->child_inputs[3] = &request->windows;
+		state->child_inputs[4] = &request->account;
 		return 0;
 	case ARGP_KEY_ARG:
-		if (request->duration_ns || !isdigit((unsigned char)argument[*argument == '.']))
-			arguments_reject("'%s' is not expected here. A program to run goes after "
-					 "--; --help lists the commands.",
-					 argument);
-		/* fallthrough */
+		run_length_parse_bare(&request->length, argument, "; --help lists the commands");
+		return 0;
 	case OPTION_DURATION:
-		request->duration_ns = argument_duration("--duration", argument);
-		return 0;
-	case OPTION_STATS:
-		request->stats_path = argument;
-		return 0;
-	case OPTION_STRICT:
-		request->strict = true;
+		run_length_parse(&request->length, argument);
 		return 0;
 	case OPTION_PAUSED:
 		request->paused = true;
@@ -108,25 +92,17 @@ static const struct argp parser = {
 			{ &sampling_parser, 0, "How to sample:", 2 },
 			{ &output_parser, 0, "Output:", 3 },
 			{ &window_parser, 0, "Windows:", 5 },
+			{ &account_parser, 0, "Where the samples went:", 4 },
 			{},
 		},
 	.help_filter = add_commands_to_help,
 };
 
-/* Ctrl-C would kill the reader too, and there is no other way to end such a run. */
-static bool is_typed_into_a_pipe(const struct record_request *request)
-{
-	return !request->duration_ns && !request->target.launch.command &&
-	       output_options_use_stdout(&request->output) && stop_signals_would_end_reader();
-}
-
 static void fill_in_defaults(struct record_request *request)
 {
-	struct ticker_options *ticker = &request->recorder.ticker;
 	bool has_command = request->target.launch.command;
 
-	if (!ticker->frequency && !ticker->period)
-		ticker->frequency = has_command ? COMMAND_FREQUENCY : DEFAULT_FREQUENCY;
+	sampling_options_settle(&request->recorder, has_command, request->output.style);
 	request->recorder.has_windows = request->windows.path;
 	request->recorder.max_samples = request->windows.max_samples;
 	if (request->windows.path)
@@ -135,24 +111,14 @@ static void fill_in_defaults(struct record_request *request)
 		vector_push(&request->output.paths, "-");
 	request->target.all |= has_command && request->output.has_dash_a;
 	request->target.launch.output_to_stderr = output_options_use_stdout(&request->output);
-	request->recorder.sampler.no_user_stacks = request->output.style.kernel_only;
-	request->recorder.sampler.no_kernel_stacks = request->output.style.user_only;
-}
-
-static char *describe_end(const struct record_request *request)
-{
-	if (is_typed_into_a_pipe(request))
-		return xstrdup(PIPE_DURATION_WORDS);
-	if (request->duration_ns)
-		return xasprintf("for %g s", (double)request->duration_ns / SECOND);
-	return xstrdup(request->target.launch.command ? "until the command ends" : "until Ctrl-C");
+	run_length_settle(&request->length, has_command, request->target.launch.output_to_stderr);
 }
 
 static void announce(const struct record_request *request, const struct target *target,
 		     const struct recorder *recorder)
 {
 	AUTO_FREE char *watched = target_describe(target);
-	AUTO_FREE char *end = describe_end(request);
+	AUTO_FREE char *end = run_length_describe(&request->length);
 	AUTO_FREE char *rate = recorder_describe(recorder);
 
 	say("Sampling %s on %s, %s.", watched, rate, end);
@@ -240,9 +206,7 @@ static struct error *record_whole(struct record_run *run)
 
 	struct error *failure = record_output_write(&run->request->output, profile);
 
-	account_list_tasks(&run->account, profile);
-	account_say(&run->account);
-	say_notes(profile);
+	account_say_whole(&run->account, profile);
 	return failure;
 }
 
@@ -266,11 +230,10 @@ static struct error *record_windows(struct record_run *run)
 static struct error *begin(struct record_run *run, struct target *target)
 {
 	const struct record_request *request = run->request;
-	uint64_t duration_ns = is_typed_into_a_pipe(request) ? PIPE_DURATION : request->duration_ns;
 
 	TRY(recorder_create(&request->recorder, target, &run->recorder));
 	set_paused(run, request->paused);
-	run->deadline_ns = duration_ns ? clock_now() + duration_ns : UINT64_MAX;
+	run->deadline_ns = run_length_deadline(&request->length, clock_now());
 	if (target->launch)
 		TRY(launch_release(target->launch));
 	announce(request, target, run->recorder);
@@ -286,21 +249,9 @@ static struct error *record(struct record_request *request, struct target *targe
 	TRY(begin(&run, target));
 
 	AUTO(error) failure = request->windows.path ? record_windows(&run) : record_whole(&run);
+	AUTO(error) verdict = account_conclude(&run.account, &request->account);
 
-	if (request->stats_path && run.account.event)
-		TRY(account_write(&run.account, request->stats_path));
-	if (failure)
-		return TAKE(failure);
-	return request->strict ? account_check_losses(&run.account) : NULL;
-}
-
-static struct error *check_paths(const struct record_request *request)
-{
-	TRY(output_options_check(&request->output));
-	TRY(window_folder_prepare(&request->windows));
-	return request->stats_path ? output_options_check_beside(&request->output, "--stats",
-								 request->stats_path) :
-				     NULL;
+	return failure ? TAKE(failure) : TAKE(verdict);
 }
 
 struct error *record_command(struct invocation *invocation)
@@ -313,7 +264,9 @@ struct error *record_command(struct invocation *invocation)
 	request.output.precedes_command = request.target.launch.command;
 	arguments_parse(&parser, invocation, &request);
 	fill_in_defaults(&request);
-	TRY(check_paths(&request));
+	TRY(output_options_check(&request.output));
+	TRY(window_folder_prepare(&request.windows));
+	TRY(account_options_check(&request.account, &request.output));
 	TRY(target_create(&request.target, &target));
 	TRY(stop_signals_catch(&signals));
 	stop_signals_catch_controls(&signals);

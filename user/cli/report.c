@@ -1,6 +1,7 @@
 /* bpfprof report: what is hot in a saved profile, who calls it, and how sure that is. */
 #include "base/output_file.h"
 #include "cli/messages.h"
+#include "cli/next_command.h"
 #include "cli/view_options.h"
 #include "render/report_output.h"
 
@@ -87,9 +88,9 @@ static struct error *write_report(const struct report_request *request, const st
 				  const char *path)
 {
 	const struct view_options *view = &request->view;
-	AUTO_FREE char *file = view_quote_file(sum->largest_path);
+	AUTO_FREE char *file = next_command_file(sum->largest_path);
 	AUTO_FREE char *command =
-		view_report_command(view, view_choose(view, 0, view->files.count));
+		next_command_report(view, view_choose(view, 0, view->files.count));
 	struct report_options options = request->report;
 	AUTO(report) report = NULL;
 

@@ -6,6 +6,8 @@
 
 #include "base/text.h"
 
+#define DEFAULT_FREQUENCY 99
+#define COMMAND_FREQUENCY 999
 #define LEAST_MEMORY (32U << 20)
 
 enum {
@@ -211,3 +213,12 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 }
 
 const struct argp sampling_parser = { .options = flags, .parser = parse_option };
+
+void sampling_options_settle(struct recorder_options *options, bool has_command,
+			     struct frame_style style)
+{
+	if (!options->ticker.frequency && !options->ticker.period)
+		options->ticker.frequency = has_command ? COMMAND_FREQUENCY : DEFAULT_FREQUENCY;
+	options->sampler.no_user_stacks = style.kernel_only;
+	options->sampler.no_kernel_stacks = style.user_only;
+}

@@ -7,10 +7,10 @@
 #include "base/output_file.h"
 #include "base/text.h"
 #include "cli/messages.h"
+#include "cli/next_command.h"
 #include "cli/sampling_flags.h"
 #include "cli/scaling_run.h"
 #include "cli/stop_signals.h"
-#include "cli/target_flags.h"
 #include "render/comparison_output.h"
 #include "render/table.h"
 
@@ -229,7 +229,7 @@ static struct error *write_json(FILE *stream, const void *context)
 static struct error *compare_ends(struct scaling *scaling)
 {
 	const struct scaling_run *fewest = scaling->runs.items, *most = vector_last(&scaling->runs);
-	AUTO_FREE char *target = target_options_spell(&scaling->setup.target);
+	AUTO_FREE char *target = next_command_target(&scaling->setup.target);
 
 	if (most == fewest || most->status)
 		return NULL;
@@ -241,13 +241,11 @@ struct error *scaling_command(struct invocation *invocation)
 {
 	CLEANUP(scaling_deinit) struct scaling scaling = { .path = "-", .least_share = NAN };
 	struct launch_options *launch = &scaling.setup.target.launch;
-	struct ticker_options *ticker = &scaling.setup.recorder.ticker;
 	AUTO_STOP_SIGNALS(signals);
 
 	launch->command = arguments_take_command(invocation);
 	arguments_parse(&parser, invocation, &scaling);
-	if (!ticker->frequency && !ticker->period)
-		ticker->frequency = COMMAND_FREQUENCY;
+	sampling_options_settle(&scaling.setup.recorder, true, (struct frame_style){});
 	TRY(choose_runs(&scaling));
 	TRY(output_file_check(scaling.path));
 	TRY(stop_signals_catch(&signals));

@@ -138,10 +138,7 @@ static struct error *open_recorder(struct serve_request *request, struct pin *pi
 		request->target.cpus = pin->header->cpus;
 		return recorder_adopt(pin, options, target, recorder);
 	}
-	options->sampler.no_user_stacks = request->output.style.kernel_only;
-	options->sampler.no_kernel_stacks = request->output.style.user_only;
-	if (!options->ticker.frequency && !options->ticker.period)
-		options->ticker.frequency = DEFAULT_FREQUENCY;
+	sampling_options_settle(options, false, request->output.style);
 	TRY(recorder_create(options, target, recorder));
 	recorder_start(*recorder);
 	return recorder_pin(*recorder, pin);

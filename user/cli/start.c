@@ -1,5 +1,6 @@
 /* bpfprof start: pins a sampler, and leaves it sampling. */
 #include "capture/recorder_pinned.h"
+#include "cli/frame_flags.h"
 #include "cli/messages.h"
 #include "cli/pin_flags.h"
 #include "cli/sampling_flags.h"
@@ -12,6 +13,7 @@ struct start_request {
 	struct pin_flags pin;
 	struct target_options target;
 	struct recorder_options recorder;
+	struct frame_style style;
 };
 
 static void start_request_deinit(struct start_request *request)
@@ -19,16 +21,9 @@ static void start_request_deinit(struct start_request *request)
 	target_options_deinit(&request->target);
 }
 
-static const struct argp_option flags[] = {
-	{ "user-stacks-only", 'U', NULL, 0, "Take no kernel frames", 0 },
-	{ "kernel-stacks-only", 'K', NULL, 0, "Take no user frames", 0 },
-	{},
-};
-
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
 	struct start_request *request = state->input;
-	struct sampler_options *sampler = &request->recorder.sampler;
 
 	(void)argument;
 	switch (key) {
@@ -36,17 +31,11 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		state->child_inputs[0] = &request->pin;
 		state->child_inputs[1] = &request->target;
 		state->child_inputs[2] = &request->recorder;
-		return 0;
-	case 'U':
-		sampler->no_kernel_stacks = true;
-		return 0;
-	case 'K':
-		sampler->no_user_stacks = true;
+		state->child_inputs[3] = &request->style;
 		return 0;
 	case ARGP_KEY_END:
-		if (sampler->no_kernel_stacks && sampler->no_user_stacks)
-			arguments_reject("-U and -K together leave no frames; give one of them");
-		if (sampler->method == UNWIND_COPY || request->recorder.max_overhead)
+		if (request->recorder.sampler.method == UNWIND_COPY ||
+		    request->recorder.max_overhead)
 			arguments_reject("--unwind copy and --max-overhead need a loader; use "
 					 "`bpfprof serve`");
 		return 0;
@@ -56,7 +45,6 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 }
 
 static const struct argp parser = {
-	.options = flags,
 	.parser = parse_option,
 	.args_doc = "NAME",
 	.doc = "Pin a sampler in the kernel, and exit. Sampling goes on until `bpfprof stop NAME`."
@@ -69,6 +57,7 @@ static const struct argp parser = {
 			{ &pin_parser, 0, NULL, 0 },
 			{ &target_parser, 0, "What to watch (every process by default):", 1 },
 			{ &sampling_parser, 0, "How to sample:", 2 },
+			{ &stack_half_parser, 0, NULL, 0 },
 			{},
 		},
 };
@@ -76,8 +65,6 @@ static const struct argp parser = {
 static void fill_in_defaults(struct recorder_options *options)
 {
 	options->is_unattended = true;
-	if (!options->ticker.frequency && !options->ticker.period)
-		options->ticker.frequency = DEFAULT_FREQUENCY;
 	if (options->max_memory)
 		return;
 	options->sampler.stack_capacity = options->sampler.stack_capacity ?: PINNED_STACK_CAPACITY;
@@ -95,6 +82,7 @@ struct error *start_command(struct invocation *invocation)
 		arguments_reject(
 			"start watches what is running; start the command, and give --pid");
 	arguments_parse(&parser, invocation, &request);
+	sampling_options_settle(&request.recorder, false, request.style);
 	fill_in_defaults(&request.recorder);
 	TRY(target_create(&request.target, &target));
 	TRY(pin_open(request.pin.root, request.pin.name, PIN_CREATE, &pin));

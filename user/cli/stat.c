@@ -4,6 +4,7 @@
 #include "base/output_file.h"
 #include "base/text.h"
 #include "cli/messages.h"
+#include "cli/next_command.h"
 #include "cli/stat_output.h"
 #include "cli/stat_tally.h"
 #include "cli/stop_signals.h"
@@ -17,7 +18,6 @@ struct stat_run {
 	struct stat_side sides[2];
 	size_t side_count;
 	struct target *lingering; /* whose command outlived its run */
-	bool is_piped;
 	bool is_stopped;
 	bool found_target;
 	int status; /* of the first command that failed */
@@ -68,8 +68,8 @@ static void begin_side(const struct stat_run *run, struct stat_side *side,
 {
 	bool is_command = target->launch && !target->options->all;
 
-	side->title =
-		is_command ? command_spell(side->options.launch.command) : target_describe(target);
+	side->title = is_command ? next_command_words(side->options.launch.command) :
+				   target_describe(target);
 	side->is_user_only = run->plan->is_user_only;
 	stat_tally_init(&side->tally, run->plan, target);
 }
@@ -90,8 +90,7 @@ static struct error *count_to_the_end(struct stat_run *run, const struct target 
 				      struct counters *counters, struct readings *readings)
 {
 	uint64_t interval_ns = run->request.interval_ns, began_ns = clock_now();
-	uint64_t end_ns =
-		run->request.duration_ns ? began_ns + run->request.duration_ns : UINT64_MAX;
+	uint64_t end_ns = run_length_deadline(&run->request.length, began_ns);
 	enum counters_wake wake;
 
 	for (bool goes_on = true; goes_on;) {
@@ -115,13 +114,9 @@ static struct error *count_to_the_end(struct stat_run *run, const struct target 
 
 static void announce(const struct stat_run *run, const struct stat_side *side)
 {
-	uint64_t duration_ns = run->request.duration_ns;
+	AUTO_FREE char *length = run_length_describe(&run->request.length);
 
-	if (duration_ns && !run->is_piped)
-		say("Counting %s for %g s.", side->title, (double)duration_ns / SECOND);
-	else
-		say("Counting %s %s.", side->title,
-		    duration_ns ? PIPE_DURATION_WORDS : "until Ctrl-C");
+	say("Counting %s %s.", side->title, length);
 }
 
 /* Returns whether it failed. */
@@ -143,6 +138,16 @@ static void end_lingering_command(struct stat_run *run)
 		finish_command(run, target->launch);
 }
 
+static struct error *start_counting(const struct stat_run *run, const struct stat_side *side,
+				    struct counters *counters)
+{
+	struct error *error = counters_start(counters);
+
+	if (error && side != run->sides)
+		return error_advise(error, "Check the command of --vs.");
+	return error;
+}
+
 static struct error *run_once(struct stat_run *run, struct stat_side *side)
 {
 	AUTO(target) target = NULL;
@@ -160,7 +165,7 @@ static struct error *run_once(struct stat_run *run, struct stat_side *side)
 	if (is_first)
 		begin_side(run, side, target);
 	TRY(counters_create(run->plan, target, &counters));
-	TRY(counters_start(counters));
+	TRY(start_counting(run, side, counters));
 	if (is_first && !target->launch)
 		announce(run, side);
 	TRY(count_to_the_end(run, target, counters, &readings));
@@ -209,12 +214,11 @@ static void add_notes(const struct stat_run *run, struct stat_side *side)
 	if (request->runs > 1 && tally->elapsed_s.count < request->runs)
 		text_list_add(&tally->notes, "Stopped after %zu of %u runs.",
 			      tally->elapsed_s.count, request->runs);
-	if (side->failed_runs)
-		vector_push(&tally->notes,
-			    request->runs > 1 ?
-				    xasprintf("The command failed in %u of the runs.",
-					      side->failed_runs) :
-				    xasprintf("The command failed with status %d.", run->status));
+	if (side->failed_runs && request->runs > 1)
+		text_list_add(&tally->notes, "The command failed in %u of the runs.",
+			      side->failed_runs);
+	else if (side->failed_runs)
+		text_list_add(&tally->notes, "The command failed with status %d.", run->status);
 }
 
 static struct error *check_strictly(const struct stat_request *request, const struct tally *tally)
@@ -256,10 +260,6 @@ struct error *stat_command(struct invocation *invocation)
 	struct stat_request *request = &run.request;
 
 	stat_request_parse(request, invocation);
-	run.is_piped = !request->duration_ns && !request->target.launch.command &&
-		       !strcmp(request->path, "-") && stop_signals_would_end_reader();
-	if (run.is_piped)
-		request->duration_ns = PIPE_DURATION;
 	TRY(output_file_check(request->path));
 	TRY(stop_signals_catch(&run.signals));
 	request->target.launch.signal_mask = &run.signals.mask_before;

@@ -1,6 +1,5 @@
 #include "cli/stat_flags.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -27,8 +26,7 @@ static const struct argp_option flags[] = {
 	  0 },
 	{ "topdown", OPTION_TOPDOWN, NULL, 0, "Show where the CPU's issue slots go", 0 },
 	{ NULL, 0, NULL, 0, "The run:", 3 },
-	{ "duration", OPTION_DURATION, "SECONDS", 0,
-	  "Stop after this long; a bare number works too", 0 },
+	RUN_LENGTH_FLAG(OPTION_DURATION),
 	{ "repeat", 'r', "N", 0, "Run N times, and show means with their standard errors", 0 },
 	{ "vs", OPTION_VS, "'CMD'", 0,
 	  "Run this in turn with the command (5 times each, unless -r), "
@@ -70,26 +68,23 @@ static void finish(struct stat_request *request)
 	if (request->rival && request->runs == 1)
 		arguments_reject("--vs needs at least -r 2 to tell a difference from noise");
 	request->runs = request->runs ?: request->rival ? RUNS_FOR_VS : 1;
-	if (request->runs > 1 && !has_command && !request->duration_ns)
+	if (request->runs > 1 && !has_command && !request->length.duration_ns)
 		arguments_reject("-r repeats a run that ends; add -- CMD or --duration");
 	if (request->runs > 1 && request->interval_ns)
 		arguments_reject("-I follows one run, so it cannot go with -r or --vs");
 	request->path = request->path ?: "-";
 	request->target.launch.output_to_stderr = !strcmp(request->path, "-");
+	run_length_settle(&request->length, has_command, request->target.launch.output_to_stderr);
 }
 
 static error_t parse_run_option(int key, char *argument, struct stat_request *request)
 {
 	switch (key) {
 	case ARGP_KEY_ARG:
-		if (request->duration_ns ||
-		    !(isdigit((unsigned char)*argument) || *argument == '.'))
-			arguments_reject(
-				"'%s' is not expected here. A program to run goes after --.",
-				argument);
-		/* fallthrough */
+		run_length_parse_bare(&request->length, argument, "");
+		return 0;
 	case OPTION_DURATION:
-		request->duration_ns = argument_duration("--duration", argument);
+		run_length_parse(&request->length, argument);
 		return 0;
 	case 'r':
 		request->runs = argument_integer("--repeat", argument, 1, MOST_RUNS);

@@ -4,6 +4,7 @@
 #include <wordexp.h>
 
 #include "capture/events.h"
+#include "cli/run_length.h"
 #include "cli/target_flags.h"
 
 struct stat_request {
@@ -11,7 +12,7 @@ struct stat_request {
 	VECTOR(const char *) event_lists;
 	unsigned int detail; /* how often -d was given */
 	bool topdown;
-	uint64_t duration_ns; /* of a run; 0 for no limit */
+	struct run_length length;
 	uint64_t interval_ns; /* 0 for none */
 	unsigned int runs;
 	char **rival; /* the command of --vs, or NULL */

@@ -4,6 +4,7 @@
 
 #include "analysis/tally_verdicts.h"
 #include "base/output_file.h"
+#include "cli/next_command.h"
 #include "render/tally_output.h"
 
 struct totals {
@@ -46,7 +47,7 @@ struct error *stat_output_interval(struct stat_output *output, const struct tall
 
 static struct advice judge(const struct totals *totals, const struct stat_side *side)
 {
-	AUTO_FREE char *target = target_options_spell(&side->options);
+	AUTO_FREE char *target = next_command_target(&side->options);
 	struct advice verdicts = {};
 
 	tally_judge(&side->tally, target, totals->output->request->topdown, &verdicts);

@@ -2,7 +2,6 @@
 
 #include <poll.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
 
 struct error *stop_signals_catch(struct stop_signals *signals)
 {
@@ -55,12 +54,4 @@ void stop_signals_release(struct stop_signals *signals)
 	while (read(fd, &dropped, sizeof(dropped)) > 0)
 		continue;
 	sigprocmask(SIG_SETMASK, &signals->mask_before, NULL);
-}
-
-bool stop_signals_would_end_reader(void)
-{
-	struct stat output;
-
-	return !fstat(STDOUT_FILENO, &output) && S_ISFIFO(output.st_mode) &&
-	       (isatty(STDIN_FILENO) || isatty(STDERR_FILENO));
 }

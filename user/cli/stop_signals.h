@@ -3,7 +3,6 @@
 
 #include <signal.h>
 
-#include "base/clock.h"
 #include "base/error.h"
 
 struct stop_signals {
@@ -26,10 +25,3 @@ int stop_signals_take(const struct stop_signals *signals);
 void stop_signals_release(struct stop_signals *signals);
 #define AUTO_STOP_SIGNALS(name) \
 	CLEANUP(stop_signals_release) struct stop_signals name = { .fd = -1 }
-
-/* Whether we were typed at a terminal into a pipe, whose reader Ctrl-C would kill too. */
-bool stop_signals_would_end_reader(void);
-/* How long such a run lasts, if nothing else would end it, and the words that tell the user. */
-#define PIPE_DURATION (30 * SECOND)
-#define PIPE_DURATION_WORDS \
-	"for 30 s, as Ctrl-C would end the pipe's reader too; --duration changes that"

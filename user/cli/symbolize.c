@@ -2,13 +2,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <jansson.h>
 
+#include "base/output_file.h"
 #include "base/text.h"
 #include "binary/elf_file.h"
 #include "cli/arguments.h"
 #include "cli/messages.h"
 #include "profile/naming.h"
+#include "render/json.h"
 
 enum {
 	OPTION_OFFSET = 0x100,
@@ -136,8 +137,16 @@ static void name_locations(struct profile *profile, int fd, const struct symboli
 	vector_deinit(&sources.by_mapping);
 }
 
-static void print_text(const struct profile *profile, const struct symbolize_request *request)
+struct answers {
+	const struct profile *profile;
+	const uint64_t *numbers; /* by location, as they were given */
+};
+
+static struct error *write_text(FILE *stream, const void *context)
 {
+	const struct answers *answers = context;
+	const struct profile *profile = answers->profile;
+
 	for (size_t id = 0; id < profile->locations.count; id++) {
 		const struct profile_location *location = &profile->locations.items[id];
 
@@ -146,14 +155,15 @@ static void print_text(const struct profile *profile, const struct symbolize_req
 			const struct profile_function *function =
 				profile_function(profile, line.function);
 
-			printf("0x%" PRIx64 "\t%s", request->numbers.items[id],
-			       profile_string(profile, function->name));
+			fprintf(stream, "0x%" PRIx64 "\t%s", answers->numbers[id],
+				profile_string(profile, function->name));
 			if (function->file)
-				printf("\t%s:%u", profile_string(profile, function->file),
-				       line.line);
-			puts(i + 1 < location->line_count ? "\t(inlined)" : "");
+				fprintf(stream, "\t%s:%u", profile_string(profile, function->file),
+					line.line);
+			fputs(i + 1 < location->line_count ? "\t(inlined)\n" : "\n", stream);
 		}
 	}
+	return NULL;
 }
 
 static json_t *frames_to_json(const struct profile *profile,
@@ -178,7 +188,7 @@ static json_t *frames_to_json(const struct profile *profile,
 	return frames;
 }
 
-static void print_json(const struct profile *profile, const struct elf_file *file)
+static json_t *answers_to_json(const struct profile *profile, const struct elf_file *file)
 {
 	json_t *addresses = json_array();
 
@@ -194,12 +204,8 @@ static void print_json(const struct profile *profile, const struct elf_file *fil
 				  "frames", frames_to_json(profile, location)));
 	}
 
-	json_t *root = json_pack("{ss? so}", "build_id", *file->build_id ? file->build_id : NULL,
-				 "addresses", addresses);
-
-	json_dumpf(root, stdout, JSON_INDENT(2));
-	json_decref(root);
-	putchar('\n');
+	return json_pack("{ss? so}", "build_id", *file->build_id ? file->build_id : NULL,
+			 "addresses", addresses);
 }
 
 static struct error *symbolize(const struct symbolize_request *request)
@@ -220,12 +226,11 @@ static struct error *symbolize(const struct symbolize_request *request)
 	vector_for_each(number, &request->numbers)
 		TRY(add_location(profile, file, request, *number));
 	name_locations(profile, fd, request);
-	if (request->json)
-		print_json(profile, file);
-	else
-		print_text(profile, request);
-	if (fflush(stdout) || ferror(stdout))
-		return error_create("cannot write the output: %m");
+	json_auto_t *root = request->json ? answers_to_json(profile, file) : NULL;
+	struct answers answers = { profile, request->numbers.items };
+
+	TRY(root ? output_file_write("-", json_write, root) :
+		   output_file_write("-", write_text, &answers));
 	say_notes(profile);
 	return NULL;
 }

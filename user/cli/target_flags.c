@@ -1,6 +1,6 @@
 #include "cli/target_flags.h"
 
-#include "base/text.h"
+#include <string.h>
 
 enum {
 	OPTION_COMM = 0x100,
@@ -121,63 +121,4 @@ void target_options_deinit(struct target_options *options)
 {
 	vector_deinit(&options->pids);
 	vector_deinit(&options->tids);
-}
-
-static void spell_word(char **text, const char *flag, const char *value)
-{
-	AUTO_FREE char *quoted = value ? text_quote_for_shell(value) : NULL;
-
-	if (value)
-		text_append(text, "%s %s", flag, quoted);
-}
-
-static void spell_ids(char **text, const char *flag, const pid_list *list)
-{
-	vector_for_each(id, list)
-		text_append(text, "%s%u", id == list->items ? flag : ",", *id);
-}
-
-static void spell_cpus(char **text, const struct cpu_list *cpus)
-{
-	const char *separator = " --cpu ";
-
-	cpu_list_for_each(cpu, cpus) {
-		text_append(text, "%s%u", separator, cpu);
-		separator = ",";
-	}
-}
-
-char *command_spell(char *const *command)
-{
-	char *text = NULL;
-	size_t size;
-	FILE *stream = open_memstream(&text, &size);
-
-	for (char *const *word = command; *word; word++) {
-		AUTO_FREE char *quoted = text_quote_for_shell(*word);
-
-		fprintf(stream, "%s%s", word == command ? "" : " ", quoted);
-	}
-	fclose(stream);
-	return text;
-}
-
-char *target_options_spell(const struct target_options *options)
-{
-	AUTO_FREE char *command =
-		options->launch.command ? command_spell(options->launch.command) : NULL;
-	AUTO_FREE char *text = xasprintf("%s%s", options->all ? " --all" : "",
-					 options->no_inherit ? " --no-inherit" : "");
-
-	spell_ids(&text, " --pid ", &options->pids);
-	spell_ids(&text, " --tid ", &options->tids);
-	spell_word(&text, " --comm", options->comm);
-	spell_word(&text, " --cgroup", options->cgroup);
-	spell_word(&text, " --unit", options->unit);
-	spell_word(&text, " --container", options->container);
-	spell_word(&text, " --user", options->launch.user);
-	spell_cpus(&text, &options->cpus);
-	if (command)
-		text_append(&text, " -- %s", command);
-	return xstrdup(text + !!*text);
 }

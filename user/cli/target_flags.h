@@ -8,7 +8,3 @@
 extern const struct argp target_parser;
 
 void target_options_deinit(struct target_options *options);
-
-/* For a next step: the flags, or the command alone, quoted for a shell. The caller frees them. */
-char *target_options_spell(const struct target_options *options);
-char *command_spell(char *const *command);

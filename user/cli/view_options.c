@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "base/moment.h"
 #include "base/text.h"
 
 enum {
@@ -158,43 +157,6 @@ struct error *view_read(const struct view_options *options, struct input_choice 
 	TRY(input_sum_init(sum, choice, &options->output.naming));
 	ignore_blank_weights(sum->profile);
 	return profile_filter_apply(options->filter, sum->profile);
-}
-
-char *view_quote_file(const char *path)
-{
-	AUTO_FREE char *plain = xasprintf("%s%s", *path == '-' ? "./" : "", path);
-	bool is_stream = !strcmp(path, "-") || text_starts_with(path, "/dev/");
-
-	return is_stream && !text_starts_with(path, "/dev/shm/") ? xstrdup("FILE") :
-								   text_quote_for_shell(plain);
-}
-
-static void append_flag(char **command, const char *flag, const char *value)
-{
-	AUTO_FREE char *quoted = value ? text_quote_for_shell(value) : NULL;
-
-	if (value)
-		text_append(command, " %s %s", flag, quoted);
-}
-
-char *view_report_command(const struct view_options *options, struct input_choice choice)
-{
-	char *command = xstrdup("bpfprof report");
-
-	for (size_t i = 0; i < choice.count; i++) {
-		AUTO_FREE char *file = view_quote_file(choice.paths[i]);
-
-		text_append(&command, " %s", file);
-	}
-	if (choice.span.since_ns)
-		append_flag(&command, "--since", moment_exact_text(choice.span.since_ns).text);
-	if (choice.span.until_ns)
-		append_flag(&command, "--until", moment_exact_text(choice.span.until_ns).text);
-	append_flag(&command, "--focus", options->filter.focus);
-	append_flag(&command, "--ignore", options->filter.ignore);
-	vector_for_each(folder, &options->output.naming.debug_dirs)
-		append_flag(&command, "--debug-dir", *folder);
-	return command;
 }
 
 bool view_wants_table_on_stdout(const struct view_options *options)

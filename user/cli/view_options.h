@@ -30,11 +30,6 @@ struct input_choice view_choose(const struct view_options *options, size_t first
 struct error *view_read(const struct view_options *options, struct input_choice choice,
 			struct input_sum *sum);
 
-/* A path as a next command should give it. The caller frees it. */
-char *view_quote_file(const char *path);
-/* As in "bpfprof report a.pb.gz --focus parse". The caller frees it. */
-char *view_report_command(const struct view_options *options, struct input_choice choice);
-
 /* For when no -o has taken the table. */
 bool view_wants_table_on_stdout(const struct view_options *options);
 /* Whether a table that goes to `path` is JSON. */
