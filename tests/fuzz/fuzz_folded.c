@@ -1,6 +1,6 @@
 /* An input is two bytes that pick a use, and folded text. */
-#include "base/gzip.h"
 #include "harness.h"
+#include "profile/folded_reader.h"
 #include "profile/pprof.h"
 #include "profile_properties.h"
 #include "profile_uses.h"
@@ -46,15 +46,10 @@ static void assert_text_settles(const struct profile *profile)
 void fuzz_one(struct cursor input)
 {
 	uint8_t use = cursor_u8(&input), way = cursor_u8(&input);
-	AUTO(profile) profile = NULL;
+	AUTO(profile) profile =
+		pprof_is_likely(input) ? NULL : profile_if_readable(folded_read, input);
 
-	if (pprof_is_likely(input) || gzip_has_magic(input))
-		return;
-
-	AUTO(error) error = profile_try_bytes(input, &profile);
-
-	assert_true(!error != !profile);
-	if (error)
+	if (!profile)
 		return;
 	assert_text_settles(profile);
 	profile_use(profile, use, way);

@@ -47,14 +47,11 @@ void fuzz_one(struct cursor input)
 	uint8_t use = cursor_u8(&input), way = cursor_u8(&input);
 	AUTO(profile) profile = NULL;
 
-	/* Folded text has a target of its own. */
-	if (!pprof_is_likely(input) && !gzip_has_magic(input))
-		return;
-
-	AUTO(error) error = profile_try_bytes(input, &profile);
-
-	assert_true(!error != !profile);
-	if (error)
+	if (gzip_has_magic(input))
+		error_destroy(profile_try_bytes(input, &profile));
+	else
+		profile = profile_if_readable(pprof_read, input);
+	if (!profile)
 		return;
 	name_bare_locations(profile);
 	profile_use(profile, use, way);

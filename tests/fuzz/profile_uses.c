@@ -16,6 +16,18 @@
 #include "render/svg.h"
 #include "saved_profiles.h"
 
+struct profile *profile_if_readable(format_reader *read, struct cursor bytes)
+{
+	AUTO(profile) trial = profile_create();
+	AUTO(error) error = read(bytes, trial);
+	struct profile *profile = NULL;
+
+	if (!error)
+		error = profile_try_bytes(bytes, &profile);
+	assert_true(error ? *error->cause && !profile : !!profile);
+	return profile;
+}
+
 struct output {
 	FILE *stream;
 	char *text;

@@ -13,6 +13,7 @@
 #define LOCATION "\x22\6\x08\x09\x22\2\x08\x63"
 #define SAMPLE "\x12\4\x08\x09\x10\5"
 #define MINIMAL TYPE FUNCTION LOCATION SAMPLE STRINGS
+#define MINUS_ONE "\xff\xff\xff\xff\xff\xff\xff\xff\xff\1"
 #define COMMENT_IS_STRING_4 "\x68\4"
 
 static void assert_folds_to(struct cursor bytes, const char *expected)
@@ -39,6 +40,23 @@ static byte_vector unpacked_pprof_of(unsigned int seed)
 
 	assert_null(gzip_unpack(cursor_over(packed, size), SIZE_MAX, &plain));
 	return plain;
+}
+
+TEST(no_name_of_an_event_or_unit_is_taken_for_one_of_ours)
+{
+	static const char *const names[] = { "samples", "counter_cycles", "count/1000" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		AUTO(profile) profile = random_profile(4);
+
+		profile->event = profile_add_string(profile, names[i]);
+		profile->weight_unit = profile_add_string(profile, "count");
+		profile_set_fact(profile, PROFILE_FACT_COUNT_UNIT, names[i]);
+
+		AUTO(profile) again = saved_and_read(profile);
+
+		assert_same_profile(profile, again);
+	}
 }
 
 /* The file never changes. A new version adds its own. */
@@ -83,8 +101,7 @@ TEST(a_damaged_file_is_refused_with_the_cause)
 	assert_refused(LITERAL(TYPE LOCATION SAMPLE STRINGS), "lacks function 99");
 	assert_refused(LITERAL(MINIMAL LOCATION), "used twice");
 	assert_refused(LITERAL(MINIMAL TYPE), "lacks a value");
-	assert_refused(LITERAL(MINIMAL "\x12\x0b\x10\xff\xff\xff\xff\xff\xff\xff\xff\xff\1"),
-		       "negative");
+	assert_refused(LITERAL(MINIMAL "\x12\x0b\x10" MINUS_ONE), "negative");
 }
 
 TEST(a_file_cut_anywhere_says_so)
@@ -179,6 +196,23 @@ TEST(merging_a_profile_with_itself_doubles_it)
 	assert_same_profile(merged, doubled);
 }
 
+TEST(a_negative_time_is_unknown_and_no_sum_wraps_round)
+{
+	AUTO(profile) part = profile_from(LITERAL(MINIMAL "\x48" MINUS_ONE "\x50" MINUS_ONE));
+	AUTO(profile) sum = NULL;
+
+	assert_true(!part->start_ns && !part->duration_ns);
+	part->duration_ns = INT64_MAX;
+	profile_add_loss(part, "ring_full", 1UL << 63);
+	profile_add_loss(part, "map_full", 1UL << 63);
+	profile_set_fact(part, "total.cycles", "9223372036854775808");
+	assert_null(profile_merge((const struct profile *[]){ part, part }, 2, &sum));
+	assert_int_equal(sum->duration_ns, INT64_MAX);
+	assert_int_equal(sum->losses.items[0].count, UINT64_MAX);
+	assert_int_equal(profile_total_lost(part), UINT64_MAX);
+	assert_string_equal(profile_fact(sum, "total.cycles"), "18446744073709551615");
+}
+
 TEST(merging_keeps_other_code_at_one_address_apart_and_drops_disputed_facts)
 {
 	AUTO(profile) first = profile_from(LITERAL("a;b 1\na;c 2\n"));
@@ -212,6 +246,7 @@ TEST(profiles_of_different_events_are_not_merged)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(no_name_of_an_event_or_unit_is_taken_for_one_of_ours),
 		cmocka_unit_test(a_file_of_version_1_0_is_read),
 		cmocka_unit_test(sparse_ids_and_unpacked_numbers_are_read),
 		cmocka_unit_test(unknown_values_labels_fields_and_comments_are_skipped),
@@ -223,6 +258,7 @@ int main(void)
 		cmocka_unit_test(a_small_file_that_expands_hugely_is_refused),
 		cmocka_unit_test(so_is_one_whose_lines_repeat_a_huge_symbol),
 		cmocka_unit_test(merging_a_profile_with_itself_doubles_it),
+		cmocka_unit_test(a_negative_time_is_unknown_and_no_sum_wraps_round),
 		cmocka_unit_test(
 			merging_keeps_other_code_at_one_address_apart_and_drops_disputed_facts),
 		cmocka_unit_test(profiles_of_different_events_are_not_merged),

@@ -145,6 +145,12 @@ static void read_comments(struct pprof_reader *reader, struct cursor indices)
 	}
 }
 
+/* Times are signed in pprof, and 0 is "not known". */
+static uint64_t unless_negative(uint64_t value)
+{
+	return value <= INT64_MAX ? value : 0;
+}
+
 static void read_setting(struct pprof_reader *reader, const struct protobuf_field *field)
 {
 	if (field->number == FIELD_SAMPLE_TYPE && reader->columns.count == PROFILE_MAX_COLUMNS)
@@ -155,11 +161,11 @@ static void read_setting(struct pprof_reader *reader, const struct protobuf_fiel
 	else if (field->number == FIELD_PERIOD_TYPE)
 		reader->period_type = read_value_type(reader, field->bytes);
 	else if (field->number == FIELD_PERIOD)
-		reader->period = field->value;
+		reader->period = unless_negative(field->value);
 	else if (field->number == FIELD_START)
-		reader->profile->start_ns = field->value;
+		reader->profile->start_ns = unless_negative(field->value);
 	else if (field->number == FIELD_DURATION)
-		reader->profile->duration_ns = field->value;
+		reader->profile->duration_ns = unless_negative(field->value);
 	else if (field->number == FIELD_DEFAULT_TYPE)
 		reader->default_type = pprof_reader_string(reader, field->value);
 	else if (field->number == FIELD_COMMENT)

@@ -54,6 +54,10 @@ static void choose_columns(struct pprof_reader *reader)
 	reader->count_column = column_of(reader, profile_add_string(profile, PPROF_COUNT_TYPE));
 	reader->weight_column = column_of(reader, reader->period_type.type);
 	reader->count_divisor = 1;
+	/* An event can have any name, even that of our first column. */
+	if (reader->comments.is_ours && !reader->weight_column && reader->columns.count > 1 &&
+	    reader->columns.items[1].type == reader->period_type.type)
+		reader->weight_column = 1;
 	if (reader->count_column != SIZE_MAX) {
 		reader->count_divisor = scale_in(
 			profile_string(profile, reader->columns.items[reader->count_column].unit));
@@ -79,8 +83,10 @@ static void find_counters(struct pprof_reader *reader)
 
 	vector_for_each(column, &reader->columns) {
 		const char *type = profile_string(profile, column->type);
+		bool is_weight = (size_t)(column - reader->columns.items) == reader->weight_column;
 
-		if (reader->comments.is_ours && text_starts_with(type, PPROF_COUNTER_TYPE))
+		if (reader->comments.is_ours && !is_weight &&
+		    text_starts_with(type, PPROF_COUNTER_TYPE))
 			vector_push(&profile->counters,
 				    profile_add_string(profile, type + strlen(PPROF_COUNTER_TYPE)));
 		else

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/gzip.h"
+#include "base/text.h"
 #include "profile/pprof.h"
 #include "profile/pprof_extras.h"
 #include "profile/profile_limits.h"
@@ -132,10 +133,12 @@ static void write_header(struct pprof_writer *writer)
 {
 	const struct profile *profile = writer->profile;
 	const char *unit = profile_fact(profile, PROFILE_FACT_COUNT_UNIT) ?: "count";
+	/* A unit that only looks like a scale must not be read as one. */
+	bool says_scale = writer->scale > 1 || text_starts_with(unit, PPROF_SCALED_UNIT);
 	AUTO_FREE char *scaled = xasprintf(PPROF_SCALED_UNIT "%.0f", writer->scale);
 	Pprof__ValueType type =
 		MESSAGE(ValueType, value_type, .type = index_of_text(writer, PPROF_COUNT_TYPE),
-			.unit = index_of_text(writer, writer->scale > 1 ? scaled : unit));
+			.unit = index_of_text(writer, says_scale ? scaled : unit));
 	AUTO_INTERNER comments = {};
 
 	WRITE_ONE(writer, sample_types, &type);

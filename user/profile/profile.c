@@ -151,7 +151,7 @@ void profile_add_loss(struct profile *profile, const char *reason, uint64_t coun
 
 	vector_for_each(loss, &profile->losses) {
 		if (loss->reason == id) {
-			loss->count += count;
+			loss->count = add_saturating(loss->count, count);
 			return;
 		}
 	}
@@ -225,6 +225,6 @@ uint64_t profile_total_lost(const struct profile *profile)
 	uint64_t total = 0;
 
 	vector_for_each(loss, &profile->losses)
-		total += loss->count;
+		total = add_saturating(total, loss->count);
 	return total;
 }

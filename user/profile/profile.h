@@ -177,6 +177,12 @@ const char *profile_fact(const struct profile *profile, const char *key);
 /* Sets a PROFILE_FACT_TOTAL fact for each counter. */
 void profile_total_counters(struct profile *profile);
 
+/* For counts that a file gave: a sum that would wrap round to a small one stays at the top. */
+static inline uint64_t add_saturating(uint64_t a, uint64_t b)
+{
+	return a + MIN(b, UINT64_MAX - a);
+}
+
 double profile_total_count(const struct profile *profile);
 uint64_t profile_total_lost(const struct profile *profile);
 

@@ -161,7 +161,7 @@ static void add_part(struct profile_merger *merger, const struct profile *part)
 		copy_note(merger, *note);
 	whole->event = copy_string(merger, part->event);
 	whole->weight_unit = copy_string(merger, part->weight_unit);
-	whole->duration_ns += part->duration_ns;
+	whole->duration_ns = MIN(add_saturating(whole->duration_ns, part->duration_ns), INT64_MAX);
 	if (part->start_ns && (!whole->start_ns || part->start_ns < whole->start_ns))
 		whole->start_ns = part->start_ns;
 }
@@ -186,7 +186,7 @@ static bool merge_fact(struct profile *whole, struct profile_fact *fact, const s
 	if (!text_to_u64(ours, 10, &total) || !text_to_u64(theirs, 10, &more))
 		return false;
 
-	AUTO_FREE char *sum = xasprintf("%lu", total + more);
+	AUTO_FREE char *sum = xasprintf("%lu", add_saturating(total, more));
 
 	fact->value = profile_add_string(whole, sum);
 	return true;
