@@ -37,6 +37,7 @@ endif
 HELP_PROGRAM ?= $(PROGRAM)
 
 $(BUILD)/interface.tsv: packaging/interface $(HELP_PROGRAM)
+	@mkdir -p $(@D)
 	$^ > $@
 
 $(BUILD)/bpfprof.1: packaging/manual.awk packaging/bpfprof.1.in $(BUILD)/interface.tsv
