@@ -13,6 +13,7 @@ import pytest
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support import cgroups, processes, profiler, sanitizers, workloads  # noqa: E402
+from tests.support.pins import Pins  # noqa: E402
 
 # A shell's background job ignores SIGINT, and the programs that we start would inherit that.
 if "PYTEST_XDIST_WORKER" not in os.environ:
@@ -148,3 +149,8 @@ def pin_dir(bpfprof, tmp_path):
     yield folder
     if os.path.ismount(folder):
         subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+@pytest.fixture
+def pins(pin_dir):
+    return Pins(pin_dir)

@@ -15,12 +15,7 @@ import pytest
 
 from tests.support.expect import CHAIN, expect_count, expect_whole
 from tests.support.folded import Profile
-from tests.support.processes import cpu_seconds, wait_until
-
-
-def let_it_work(pid, seconds=0.1):
-    goal = cpu_seconds(pid) + seconds
-    wait_until(lambda: cpu_seconds(pid) >= goal, "the workload")
+from tests.support.processes import let_it_work, wait_until
 
 
 @pytest.mark.parametrize("duration", [["--duration", "1"], ["1"]], ids=["flag", "bare"])

@@ -77,6 +77,7 @@ def test_a_missing_target(attempt, line, mention):
     "flags, mention",
     [
         ("--freq 100000000", "100000000"),
+        ("-e cpu-clock -c 1", "period of 1 ns"),
         ("--cpu 4000", "4000"),
         ("-e no-such-event", "no-such-event"),
         ("--user no-such-user", "no-such-user"),

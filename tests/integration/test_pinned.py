@@ -16,28 +16,6 @@ from tests.support.processes import cpu_seconds, wait_until
 from tests.support.profiler import PROGRAM
 
 
-class Pins:
-    def __init__(self, bpfprof, folder):
-        self._bpfprof, self.folder = bpfprof, folder
-
-    def run(self, command, *arguments, status=0):
-        result = self._bpfprof.run(command, "--pin-dir", self.folder, *arguments)
-        assert result.returncode == status, result.stderr
-        return result
-
-    def dump(self, *arguments):
-        return Profile.parse(self.run("dump", *arguments).stdout)
-
-    def status(self):
-        samplers = json.loads(self.run("status", "--json").stdout)["samplers"]
-        return {sampler["name"]: sampler for sampler in samplers}
-
-
-@pytest.fixture
-def pins(bpfprof, pin_dir):
-    return Pins(bpfprof, pin_dir)
-
-
 @pytest.fixture
 def busy(start_busy, chain):
     return start_busy(chain, 120)

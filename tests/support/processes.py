@@ -63,6 +63,17 @@ def cpu_seconds(pid: int) -> float:
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
+def let_it_work(pid: int, seconds: float = 0.1) -> None:
+    """Waits for an amount of CPU time, which unlike a sleep is worth a known number of samples."""
+    goal = cpu_seconds(pid) + seconds
+    wait_until(lambda: cpu_seconds(pid) >= goal, "the workload", timeout=30 + 30 * seconds)
+
+
+def state(pid: int) -> str:
+    """The letter that ps shows: T for stopped, Z for ended and not yet reaped."""
+    return _stat_fields(pid)[0].decode()
+
+
 def _stat_fields(pid: int) -> list[bytes]:
     """The fields of /proc/PID/stat that follow the name."""
     return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()

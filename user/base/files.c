@@ -69,6 +69,17 @@ int directory_open_in_root(int root_fd, const char *path)
 	return resolve_in_root(root_fd, path, O_DIRECTORY);
 }
 
+/* O_PATH, so that reads and writes still fail. */
+void files_plug_standard_streams(void)
+{
+	int fd;
+
+	do
+		fd = open("/", O_PATH | O_CLOEXEC);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	cleanup_close(&fd);
+}
+
 int file_from_bytes(const void *bytes, size_t size)
 {
 	AUTO_CLOSE int fd = memfd_create("bpfprof", MFD_CLOEXEC);

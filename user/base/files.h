@@ -16,6 +16,9 @@ int file_open_stored(const char *path);
 /* `root_fd` is "/" for the path and for every symlink on the way. */
 int file_open_in_root(int root_fd, const char *path);
 
+/* Fills a closed stdin, stdout or stderr, so that no file of ours gets what is meant for it. */
+void files_plug_standard_streams(void);
+
 /* An O_PATH descriptor for a directory inside `root_fd`, or -1. */
 int directory_open_in_root(int root_fd, const char *path);
 

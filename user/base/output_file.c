@@ -184,3 +184,8 @@ struct error *output_file_allow_closed_pipe(struct error *error)
 	errno = 0;
 	return NULL;
 }
+
+struct error *output_file_show(const char *path, output_writer *writer, const void *context)
+{
+	return output_file_allow_closed_pipe(output_file_write(path, writer, context));
+}

@@ -18,3 +18,6 @@ struct error *output_file_write(const char *path, output_writer *writer, const v
 
 /* Passes on the result of a write, unless it failed only as a pipe's reader, such as head, left. */
 struct error *output_file_allow_closed_pipe(struct error *error);
+
+/* For a result that can be had again: output_file_write(), through the above. */
+struct error *output_file_show(const char *path, output_writer *writer, const void *context);

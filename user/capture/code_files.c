@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "capture/descriptors.h"
 #include "stacks.h"
 
 /* An address must not look like a location. */
@@ -206,6 +207,14 @@ static int open_region(const struct mapped_region *region, uint32_t tid, const s
 	return fd;
 }
 
+static int hold(struct code_files *files, int fd)
+{
+	int held = descriptor_hold(fd);
+
+	files->lacks_descriptors |= fd >= 0 && held < 0;
+	return held;
+}
+
 static struct code_file *unreadable_file(struct code_files *files,
 					 const struct mapped_region *region)
 {
@@ -223,7 +232,7 @@ struct code_file *code_files_open(struct code_files *files, const struct mapped_
 	if (!is_vdso(region) && (!region->inode || text_starts_with(region->path, "/dev/zero")))
 		return NULL;
 
-	AUTO_CLOSE int fd = open_region(region, tid, root);
+	AUTO_CLOSE int fd = hold(files, open_region(region, tid, root));
 
 	if (fd < 0)
 		return unreadable_file(files, region);
@@ -251,7 +260,7 @@ struct code_file *code_files_add_jit(struct code_files *files, uint32_t tid, uin
 
 	if (root && procfs_read_status(tid, &owner.status)) {
 		owner.started_ns = procfs_start_time(owner.status.pid);
-		owner.tmp_fd = directory_open_in_root(root->fd, "/tmp");
+		owner.tmp_fd = hold(files, directory_open_in_root(root->fd, "/tmp"));
 	}
 
 	struct code_file *file = hash_map_get(&files->dormant, jit_identity(&owner));

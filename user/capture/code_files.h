@@ -54,6 +54,7 @@ struct code_files {
 	struct hash_map dormant; /* by inode, or a JIT's by process */
 	struct code_file *vdso;
 	uint32_t last_id;
+	bool lacks_descriptors; /* some file could not be held for want of one */
 };
 
 void code_files_deinit(struct code_files *files);

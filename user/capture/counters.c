@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "capture/counter_files.h"
+#include "capture/descriptors.h"
 
 #define SHORTEST_CHORE_INTERVAL (100 * MILLISECOND)
 /* Chores read all of /proc, which is slow on a large machine. They get one part in this many. */
@@ -62,27 +63,28 @@ static struct error *follow_subjects(struct counters *counters)
 	TRY(counter_files_open_subjects(&counters->files, &arrivals));
 	if (counters->read_ns)
 		counter_files_enable(&counters->files, first);
-	return NULL;
+	return arrivals.count ? descriptors_demand(DESCRIPTORS_FOR_CHORES) : NULL;
 }
 
 struct error *counters_create(const struct counter_plan *plan, struct target *target,
 			      struct counters **result)
 {
 	AUTO(counters) counters = xcalloc(1, sizeof(*counters));
-	struct rlimit *limit = &counters->usual_limit;
 
 	/* There is a descriptor for each event of each thread. */
-	getrlimit(RLIMIT_NOFILE, limit);
-	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit->rlim_max, limit->rlim_max });
+	getrlimit(RLIMIT_NOFILE, &counters->usual_limit);
+	descriptors_raise_limit();
 	counters->usual_niceness = getpriority(PRIO_PROCESS, 0);
 	setpriority(PRIO_PROCESS, 0, MIN(counters->usual_niceness, COUNTING_NICENESS));
 	counters->target = target;
+	TRY(descriptors_demand(DESCRIPTORS_FOR_CHORES));
 	TRY(counter_files_init(&counters->files, plan, target));
 	clear_reading(&counters->pending, event_count(counters));
 	clear_reading(&counters->total, event_count(counters));
 	counters->found_target = counting_scope_of(target) != SCOPE_TASKS;
 	TRY(counters->found_target ? counter_files_open_cpus(&counters->files) :
 				     follow_subjects(counters));
+	TRY(descriptors_demand(DESCRIPTORS_FOR_CHORES));
 	*result = TAKE(counters);
 	return NULL;
 }

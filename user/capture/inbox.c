@@ -25,6 +25,9 @@ static void apply_event(struct inbox *inbox, const struct side_event *event)
 	} else if (event->kind == SIDE_THROTTLE) {
 		if (is_watched(inbox, event->pid))
 			inbox->throttled_ns += event->paused_ns;
+	} else if (event->kind == SIDE_DROP) {
+		if (is_watched(inbox, event->pid))
+			collector_add_loss(inbox->collector, "dropped_by_pmu", event->dropped);
 	} else {
 		tracker_apply(inbox->tracker, event);
 		if (is_watched(inbox, event->pid))

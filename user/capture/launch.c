@@ -54,6 +54,8 @@ struct error *launch_create(const struct launch_options *options, struct launch 
 	if (options->user && !user)
 		return error_advise(error_create("there is no user %s", options->user),
 				    "`getent passwd` lists the users.");
+	/* Were it ignored, as it may be when inherited, the kernel would keep no status for us. */
+	signal(SIGCHLD, SIG_DFL);
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
 		return error_create("cannot start %s: %m", options->command[0]);
 
@@ -72,12 +74,19 @@ struct error *launch_create(const struct launch_options *options, struct launch 
 	return NULL;
 }
 
+/* A stopped process acts on SIGTERM only once it is continued. */
+static void terminate(const struct launch *launch)
+{
+	kill(launch->pid, SIGTERM);
+	kill(launch->pid, SIGCONT);
+}
+
 void launch_destroy(struct launch *launch)
 {
 	if (!launch)
 		return;
 	if (!launch->reaped)
-		kill(launch->pid, SIGTERM);
+		terminate(launch);
 	cleanup_close(&launch->channel);
 	free(launch);
 }
@@ -102,7 +111,7 @@ int launch_finish(struct launch *launch)
 
 	launch->reaped = true;
 	if (!waitpid(launch->pid, &status, WNOHANG)) {
-		kill(launch->pid, SIGTERM);
+		terminate(launch);
 		waitpid(launch->pid, NULL, 0);
 	}
 	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);

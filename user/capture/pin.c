@@ -11,9 +11,13 @@
 
 #include "base/text.h"
 #include "capture/bpffs.h"
+#include "capture/descriptors.h"
 
 #define LONGEST_NAME 64
 #define HEADER "header"
+#define DRAFT "draft"
+/* Enough to open all that a pin holds. */
+#define PIN_DESCRIPTORS 48
 /* A folder that an agent keeps locked, so that others do not wait for it. */
 #define AGENT "agent"
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
@@ -40,10 +44,10 @@ static char *path_in(const struct pin *pin, char *name)
 
 bool pin_put(const struct pin *pin, int fd, const char *name_format, ...)
 {
-	AUTO_FREE char *path = path_in(pin, FORMAT_ARGUMENTS(name_format));
+	AUTO_FREE char *name = FORMAT_ARGUMENTS(name_format);
+	AUTO_FREE char *draft = path_in(pin, xstrdup(DRAFT));
 
-	unlink(path);
-	return !bpf_obj_pin(fd, path);
+	return !bpf_obj_pin(fd, draft) && !renameat(pin->fd, DRAFT, pin->fd, name);
 }
 
 int pin_get(const struct pin *pin, const char *name_format, ...)
@@ -191,6 +195,7 @@ struct error *pin_open(const char *root, const char *name, enum pin_access acces
 
 	*pin = (struct pin){ xstrdup(name), xstrdup(root), .fd = -1, .agent_fd = -1 };
 	TRY(check_name(name));
+	TRY(descriptors_demand(PIN_DESCRIPTORS));
 	TRY(open_folder(pin, creates));
 	TRY(lock(pin, access));
 	if (access == PIN_SERVE)
@@ -202,8 +207,8 @@ struct error *pin_open(const char *root, const char *name, enum pin_access acces
 			error_create("%s did not finish starting, or was stopped", name),
 			"`bpfprof stop %s` clears it.", name);
 	pin->is_new = creates && !pin->header;
-	if (pin->is_new)
-		pin_drop(pin, "");
+	if (access != PIN_LOOK)
+		pin_drop(pin, pin->is_new ? "" : DRAFT);
 	*result = TAKE(pin);
 	return NULL;
 }
@@ -249,6 +254,7 @@ struct error *pin_list(const char *root, text_list *names)
 {
 	AUTO_CLOSE int folder = -1;
 
+	TRY(descriptors_demand(PIN_DESCRIPTORS + DESCRIPTORS_FOR_CHORES));
 	TRY(bpffs_open_folder(root, false, &folder));
 	list_folder(folder, names);
 	return NULL;

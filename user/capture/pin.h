@@ -60,7 +60,7 @@ struct error *pin_open(const char *root, const char *name, enum pin_access acces
 void pin_destroy(struct pin *pin);
 DEFINE_AUTO(pin)
 
-/* Replaces any object of that name. Fails with errno set. */
+/* Replaces any object of that name, in one step. Fails with errno set. */
 bool pin_put(const struct pin *pin, int fd, const char *name_format, ...) PRINTF_LIKE(3);
 /* A descriptor, or -1 with errno set. */
 int pin_get(const struct pin *pin, const char *name_format, ...) PRINTF_LIKE(2);

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "binary/kallsyms.h"
+#include "capture/descriptors.h"
 #include "capture/recorder_parts.h"
 #include "capture/sightings.h"
 
@@ -19,16 +20,8 @@
 #define LOADER_NICENESS (-10)
 /* Of --max-memory. */
 #define MAP_SHARE 0.35
-
-/* We hold a descriptor for each mapped file and a few for each CPU. */
-static void allow_many_descriptors(void)
-{
-	struct rlimit limit;
-
-	getrlimit(RLIMIT_NOFILE, &limit);
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
-}
+/* For BPF maps, programs and links. */
+#define SAMPLER_DESCRIPTORS 64
 
 struct error *recorder_begin(const struct recorder_options *options, struct target *target,
 			     struct recorder **result)
@@ -36,7 +29,6 @@ struct error *recorder_begin(const struct recorder_options *options, struct targ
 	struct recorder *recorder = *result = xcalloc(1, sizeof(*recorder));
 	struct ticker_options *ticker = &recorder->options.ticker;
 
-	allow_many_descriptors();
 	recorder->options = *options;
 	recorder->target = target;
 	recorder->tracker.layouts.catalog_fd = -1;
@@ -47,6 +39,8 @@ struct error *recorder_begin(const struct recorder_options *options, struct targ
 	ticker->is_silent = options->time == TIME_OFF_CPU;
 	if (options->time != TIME_ON_CPU)
 		ticker->event = "cpu-clock";
+	descriptors_raise_limit();
+	TRY(descriptors_demand(SAMPLER_DESCRIPTORS + DESCRIPTORS_IN_RESERVE));
 	return ticker_create(ticker, &recorder->ticker);
 }
 
@@ -171,6 +165,7 @@ struct error *recorder_create(const struct recorder_options *options, struct tar
 	TRY(sampler_create(&sampler, target, &recorder->sampler));
 	TRY(recorder_connect(recorder));
 	TRY(recorder_open_ticks(recorder));
+	TRY(descriptors_demand(DESCRIPTORS_IN_RESERVE));
 	recorder->sampler->state->loader_pid = options->is_unattended ? 0 : getpid();
 	target_visit_processes(target, enlist_process, recorder);
 	if (sampler.finds_targets)

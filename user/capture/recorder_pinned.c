@@ -91,11 +91,13 @@ static struct recorder_options pinned_options(const struct pin_header *header,
 	return options;
 }
 
-/* A link gives no descriptor back, and periods cannot be redrawn without one. */
+/*
+ * A link gives no descriptor back, and periods cannot be redrawn without one. Each new one runs
+ * before it replaces the old, so that sampling goes on if we are killed.
+ */
 static struct error *replace_ticks(struct recorder *recorder)
 {
 	TRY(recorder_open_ticks(recorder));
-	pin_drop(recorder->pin, "tick_");
 	recorder_start(recorder);
 	return ticker_pin(recorder->ticker, recorder->pin);
 }

@@ -50,6 +50,10 @@ static void note_shortfalls(struct recorder *recorder, bool resets, struct profi
 	if (recorder->tracker.layouts.ran_out)
 		profile_add_note(profile, "Some unwind tables did not fit in the kernel, so their "
 					  "samples took the costlier copy path.");
+	if (recorder->tracker.files.lacks_descriptors)
+		profile_add_note(profile,
+				 "The limit on open files was reached, so some code has neither "
+				 "names nor whole stacks. Raise it with `ulimit -n`.");
 	if (recorder->has_shed)
 		profile_add_note(
 			profile,

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "capture/descriptors.h"
+
 void roots_deinit(struct roots *roots)
 {
 	vector_for_each(root, &roots->list)
@@ -26,6 +28,9 @@ struct root *roots_get(struct roots *roots, uint32_t tid)
 		else if ((*root)->mount == status.stx_mnt_id && (*root)->inode == status.stx_ino)
 			return root_hold(*root);
 	}
+	fd = descriptor_hold(fd);
+	if (fd < 0)
+		return NULL;
 	if (!unused) {
 		unused = xcalloc(1, sizeof(*unused));
 		vector_push(&roots->list, unused);

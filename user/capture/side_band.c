@@ -202,6 +202,10 @@ static bool parse_record(struct listener *listener, struct perf_event_header hea
 		return false;
 	case PERF_RECORD_UNTHROTTLE:
 		return end_throttle(listener, event);
+	case PERF_RECORD_LOST_SAMPLES:
+		event->kind = SIDE_DROP;
+		event->dropped = cursor_u64(body);
+		return true;
 	case PERF_RECORD_LOST:
 		listener->band->lost = true;
 		return false;

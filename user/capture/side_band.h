@@ -10,6 +10,7 @@ enum side_kind {
 	SIDE_EXIT,	  /* of a thread */
 	SIDE_KERNEL_CODE, /* such as a BPF program; `region.path` is its name */
 	SIDE_THROTTLE,	  /* the kernel paused sampling for `paused_ns` while `pid` ran */
+	SIDE_DROP,	  /* the PMU dropped `dropped` samples while `pid` ran */
 };
 
 struct side_event {
@@ -20,6 +21,7 @@ struct side_event {
 	uint32_t tid;
 	uint32_t parent;
 	uint64_t paused_ns;
+	uint64_t dropped;
 	struct mapped_region region;
 };
 

@@ -44,5 +44,5 @@ struct error *sightings_take(struct inbox *inbox)
 		if (still_waits(sampler, &sighting))
 			copy_path_finish(paged, size, inbox);
 	}
-	return NULL;
+	return ferror(stream) ? error_create("cannot list the tasks: %m") : NULL;
 }

@@ -5,6 +5,7 @@
 
 #include "base/interner.h"
 #include "capture/cgroups.h"
+#include "capture/descriptors.h"
 
 static struct error *await_process(struct target *target, uint32_t pid)
 {
@@ -13,7 +14,7 @@ static struct error *await_process(struct target *target, uint32_t pid)
 	if (fd < 0)
 		return error_create("cannot watch process %u: %m", pid);
 	vector_push(&target->pidfds, fd);
-	return NULL;
+	return descriptors_demand(DESCRIPTORS_FOR_CHORES);
 }
 
 static struct error *add_process(struct target *target, uint32_t pid)
@@ -70,6 +71,7 @@ struct error *target_create(const struct target_options *options, struct target 
 	AUTO(target) target = xcalloc(1, sizeof(*target));
 
 	*target = (struct target){ .options = options, .kind = kind_of(options), .cgroup_fd = -1 };
+	TRY(descriptors_demand(DESCRIPTORS_FOR_CHORES));
 	TRY(procfs_check());
 	TRY(check_cpus(options));
 	vector_for_each(pid, &options->pids)

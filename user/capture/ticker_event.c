@@ -1,6 +1,7 @@
 #include "capture/ticker_event.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <math.h>
 
 #include "base/clock.h"
@@ -41,6 +42,11 @@ static struct error *set_rate(struct ticker_event *event, const struct ticker_op
 	event->frequency = event->by_frequency ? (double)event->period :
 			   event->is_clock     ? 1e9 / (double)event->period :
 						 0;
+	if (event->frequency > most && !event->by_frequency)
+		return error_advise(
+			error_create("a period of %" PRIu64 " ns is below the kernel's limit of %.0f ns",
+				     event->period, ceil(SECOND / most)),
+			"On %s a period is in nanoseconds; raise it, or use --freq.", event->name);
 	if (event->frequency > most)
 		return error_advise(
 			error_create("%.0f Hz is above the kernel's limit of %.0f Hz",

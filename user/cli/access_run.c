@@ -1,10 +1,13 @@
 #include "cli/access_run.h"
 
+#include <errno.h>
+
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/account_output.h"
 #include "cli/input.h"
 #include "cli/messages.h"
+#include "cli/record_output.h"
 #include "cli/stop_signals.h"
 
 static bool saves(const char *path)
@@ -68,18 +71,36 @@ static output_writer *writer_for(const struct access_request *request,
 	return request->json || text_ends_with(path, ".json") ? view->json : view->text;
 }
 
+/*
+ * Takes the result of a write. A recording that is nowhere yet goes to a new file if the write
+ * failed. Once it is somewhere, a pipe's reader may leave.
+ */
+static struct error *keep_despite(struct error *error, const struct profile *profile, bool *is_kept)
+{
+	int cause = errno;
+
+	*is_kept = *is_kept || !error ||
+		   record_output_rescue(&(struct output_options){}, ".pb.gz", profile);
+	errno = cause;
+	return *is_kept ? output_file_allow_closed_pipe(error) : error;
+}
+
 static struct error *deliver(const struct access_request *request, const struct access_view *view,
 			     const struct access_focus *focus, const struct profile *profile)
 {
+	bool is_kept = request->input;
+
 	vector_for_each(path, &request->outputs) {
 		if (saves(*path))
-			TRY(output_profile(&(struct output_options){}, *path, profile));
+			TRY(keep_despite(output_profile(&(struct output_options){}, *path, profile),
+					 profile, &is_kept));
 	}
 	TRY(view->analyse(profile, focus, view->context));
 	vector_for_each(path, &request->outputs) {
 		if (!saves(*path))
-			TRY(output_file_write(*path, writer_for(request, view, *path),
-					      view->context));
+			TRY(keep_despite(output_file_write(*path, writer_for(request, view, *path),
+							   view->context),
+					 profile, &is_kept));
 		if (strcmp(*path, "-") != 0)
 			say("Wrote %s.", *path);
 	}

@@ -152,8 +152,8 @@ static struct error *annotate(const struct annotate_request *request, const stru
 
 	AUTO(annotation) annotation = annotation_create(profile, disassembly);
 
-	return output_file_write(request->output, write_annotation,
-				 &(struct annotate_job){ request, annotation });
+	return output_file_show(request->output, write_annotation,
+				&(struct annotate_job){ request, annotation });
 }
 
 struct error *annotate_command(struct invocation *invocation)

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "base/files.h"
 #include "cli/arguments.h"
 #include "cli/messages.h"
 
@@ -70,6 +71,7 @@ int commands_run(int argc, char **argv)
 	/* A closed pipe is an error to handle. Unlike SIG_IGN, a handler does not outlive exec. */
 	signal(SIGPIPE, do_nothing);
 	signal(SIGXFSZ, do_nothing);
+	files_plug_standard_streams();
 	invocation.argv[0] = title;
 
 	AUTO(error) error = (named ?: commands)->run(&invocation);

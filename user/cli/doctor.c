@@ -111,5 +111,5 @@ struct error *doctor_command(struct invocation *invocation)
 
 	if (checkup->checks.items[0].status == CHECK_FAILS)
 		invocation->status = EXIT_FAILURE;
-	return output_file_write("-", json ? write_json : write_text, checkup);
+	return output_file_show("-", json ? write_json : write_text, checkup);
 }

@@ -69,6 +69,8 @@ static struct error *write_outputs(const struct dump_request *request,
 	vector_for_each(path, &request->output.paths) {
 		struct error *error = output_profile(&request->output, *path, profile);
 
+		if (!request->resets)
+			error = output_file_allow_closed_pipe(error);
 		if (error)
 			return error_advise(
 				error,

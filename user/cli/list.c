@@ -155,8 +155,8 @@ struct error *list_command(struct invocation *invocation)
 
 	json_auto_t *root = json_pack("{sO}", "events", listing.events);
 
-	TRY(listing.json ? output_file_write("-", json_write, root) :
-			   output_file_write("-", write_table, listing.events));
+	TRY(listing.json ? output_file_show("-", json_write, root) :
+			   output_file_show("-", write_table, listing.events));
 	say_what_is_missing(&listing);
 	return NULL;
 }

@@ -100,7 +100,7 @@ static struct error *count_to_the_end(struct stat_run *run, const struct target 
 				      UINT64_MAX;
 
 		TRY(counters_wait(counters, MIN(tick_ns, end_ns), run->signals.fd, &wake));
-		goes_on = wake == COUNTERS_DEADLINE && tick_ns < end_ns;
+		goes_on = wake == COUNTERS_DEADLINE && tick_ns < end_ns && !run->output.is_unread;
 		if (!goes_on)
 			counters_stop(counters);
 		*readings = counters_read(counters);

@@ -1,5 +1,6 @@
 #include "cli/stat_output.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "analysis/tally_verdicts.h"
@@ -42,7 +43,10 @@ struct error *stat_output_interval(struct stat_output *output, const struct tall
 	} else {
 		tally_print_interval(&terminal, tally, time_s);
 	}
-	return fflush(terminal.stream) ? error_create("cannot write the output: %m") : NULL;
+	if (!fflush(terminal.stream) && !ferror(terminal.stream))
+		return NULL;
+	output->is_unread = errno == EPIPE;
+	return output->is_unread ? NULL : error_create("cannot write the output: %m");
 }
 
 static struct advice judge(const struct totals *totals, const struct stat_side *side)
@@ -142,6 +146,8 @@ struct error *stat_output_totals(struct stat_output *output, const struct stat_s
 
 	struct error *error = output_file_write(output->request->path, write_totals, &totals);
 
+	if (output->request->interval_ns)
+		error = output_file_allow_closed_pipe(error);
 	contest_deinit(&totals.contest);
 	return error;
 }

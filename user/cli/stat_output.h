@@ -12,11 +12,13 @@ struct stat_side {
 	bool is_user_only;
 	unsigned int failed_runs;
 	bool was_cut_short; /* the command outlived a run that is in the tally */
+	bool is_unread;	    /* the reader of the intervals has left */
 };
 
 struct stat_output {
 	const struct stat_request *request;
-	FILE *held; /* intervals wait here when they go to a file, which is written whole */
+	FILE *held;	/* intervals wait here when they go to a file, which is written whole */
+	bool is_unread; /* the reader of the intervals has left */
 };
 
 void stat_output_deinit(struct stat_output *output);

@@ -116,8 +116,8 @@ struct error *status_command(struct invocation *invocation)
 	vector_for_each(name, &names)
 		json_array_append_new(samplers, describe(request.pin.root, *name));
 	if (request.json)
-		return output_file_write("-", json_write, root);
+		return output_file_show("-", json_write, root);
 	if (!names.count)
 		say("Nothing is pinned in %s.", request.pin.root);
-	return output_file_write("-", write_table, samplers);
+	return output_file_show("-", write_table, samplers);
 }

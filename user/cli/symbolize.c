@@ -219,6 +219,7 @@ static struct error *symbolize(const struct symbolize_request *request)
 	if (fd < 0)
 		return error_create("cannot read %s: %m", request->binary);
 
+	struct file_stamp stamp = file_stamp_of(fd);
 	struct error *error = elf_file_open(fd, ELF_ACCESS_COPY, &file);
 
 	if (error)
@@ -226,11 +227,13 @@ static struct error *symbolize(const struct symbolize_request *request)
 	vector_for_each(number, &request->numbers)
 		TRY(add_location(profile, file, request, *number));
 	name_locations(profile, fd, request);
+	if (!file_is_unchanged(fd, stamp))
+		return error_create("%s changed while it was read", request->binary);
 	json_auto_t *root = request->json ? answers_to_json(profile, file) : NULL;
 	struct answers answers = { profile, request->numbers.items };
 
-	TRY(root ? output_file_write("-", json_write, root) :
-		   output_file_write("-", write_text, &answers));
+	TRY(root ? output_file_show("-", json_write, root) :
+		   output_file_show("-", write_text, &answers));
 	say_notes(profile);
 	return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "base/files.h"
 #include "base/gzip.h"
 #include "profile/folded_reader.h"
 #include "profile/pprof.h"
@@ -92,6 +93,9 @@ static struct error *read_to_end(int fd, byte_vector *bytes)
 
 		ssize_t size = read(fd, bytes->items + bytes->count, READ_STEP);
 
+		if (!size && S_ISREG(status.st_mode) && (off_t)file_stamp_of(fd).size < status.st_size)
+			return error_advise(error_create("it was cut short while it was read"),
+					    "Wait until it is written.");
 		if (size <= 0)
 			return size ? error_create("cannot read it: %m") : NULL;
 		bytes->count += size;

@@ -26,6 +26,7 @@ static const struct {
 	{ "disk_full", "in windows that could not be written" },
 	{ "stack_map_full", "with no room for the stack; raise --hash-storage-size" },
 	{ "frame_store_full", "with no room for the frames; lower --freq" },
+	{ "dropped_by_pmu", "that the CPU took and could not deliver" },
 	{ "throttled_estimate", "(an estimate) while the kernel throttled sampling; lower --freq" },
 };
 

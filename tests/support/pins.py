@@ -1,0 +1,30 @@
+"""Runs the commands of pinned sampling on one --pin-dir."""
+
+import json
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tests.support import profiler
+from tests.support.folded import Profile
+from tests.support.processes import Argument
+
+
+@dataclass(frozen=True)
+class Pins:
+    folder: Path
+
+    def run(
+        self, command: str, *arguments: Argument, status: int = 0
+    ) -> subprocess.CompletedProcess[str]:
+        result = profiler.run(command, "--pin-dir", self.folder, *arguments)
+        assert result.returncode == status, result.stderr
+        return result
+
+    def dump(self, *arguments: Argument) -> Profile:
+        return Profile.parse(self.run("dump", *arguments).stdout)
+
+    def status(self) -> dict[str, Any]:
+        samplers = json.loads(self.run("status", "--json").stdout)["samplers"]
+        return {sampler["name"]: sampler for sampler in samplers}
