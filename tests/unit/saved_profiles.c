@@ -214,6 +214,10 @@ static uint32_t add_random_task(struct profile *profile)
 				     random_string(profile),
 				     random_string(profile),
 				     {} };
+	/* A file may have any of the labels without the others. */
+	if (!below(4))
+		task.access[below(ACCESS_LABEL_COUNT)] = random_string(profile);
+
 	uint32_t id = profile_add_task(profile, task);
 
 	return below(2) ? id : add_random_access(profile, id);

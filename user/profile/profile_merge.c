@@ -51,7 +51,7 @@ void profile_merger_destroy(struct profile_merger *merger)
 
 static uint32_t copy_string(struct profile_merger *merger, uint32_t id)
 {
-	return profile_add_string(merger->whole, profile_string(merger->part, id));
+	return id ? profile_add_string(merger->whole, profile_string(merger->part, id)) : 0;
 }
 
 static uint32_t copy_mapping(struct profile_merger *merger, struct profile_mapping mapping)
@@ -117,7 +117,7 @@ static void copy_sample(struct profile_merger *merger, struct profile_sample sam
 	task.process = copy_string(merger, task.process);
 	task.cgroup = copy_string(merger, task.cgroup);
 	task.container = copy_string(merger, task.container);
-	for (size_t i = 0; task.access[LABEL_ACCESS] && i < ACCESS_LABEL_COUNT; i++)
+	for (size_t i = 0; i < ACCESS_LABEL_COUNT; i++)
 		task.access[i] = copy_string(merger, task.access[i]);
 	sample.task = profile_add_task(merger->whole, task);
 	sample.stack = profile_add_stack(merger->whole, merger->stack.items, stack.depth);
