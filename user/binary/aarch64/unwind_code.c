@@ -95,6 +95,22 @@ static void describe_clone(struct unwind_builder *builder, const struct elf_file
 	}
 }
 
+/*
+ * glibc's CFI for lazy binding speaks of the pair that the PLT has pushed only from the second
+ * instruction on, which is where cfi_row_to_rule() can tell.
+ */
+static void describe_resolver(struct unwind_builder *builder, const struct cfi_function *function)
+{
+	static const uint8_t return_address_above[] = { DW_CFA_advance_loc | 1,
+							DW_CFA_offset_extended_sf,
+							UNWIND_RETURN_ADDRESS, 0x7f /* CFA + 8 */ };
+
+	if (cursor_starts_with(cursor_over(function->program, function->program_size),
+			       return_address_above, sizeof(return_address_above)))
+		unwind_builder_add(builder, function->start, function->start + INSTRUCTION_BYTES,
+				   unwind_rule_at_depth(16));
+}
+
 void unwind_describe_stubs(struct unwind_builder *builder, const struct elf_file *file,
 			   const struct cfi *cfi)
 {
@@ -110,8 +126,10 @@ void unwind_describe_stubs(struct unwind_builder *builder, const struct elf_file
 
 		describe_stub_section(builder, &code);
 	}
-	vector_for_each(function, &cfi->functions)
+	vector_for_each(function, &cfi->functions) {
 		describe_clone(builder, file, function);
+		describe_resolver(builder, function);
+	}
 }
 
 /* A static PIE and the dynamic linker look like libraries, so their code has to tell. */
