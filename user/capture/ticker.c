@@ -13,8 +13,8 @@
 #define USUAL_WAIT (100 * MILLISECOND)
 /* A smaller period is a wish to see nearly every event. */
 #define SMALLEST_JITTERED_PERIOD 100
-/* A redraw costs a counted event half a sample, or gives a software one half a sample too many. */
-#define SHORTEST_COUNTED_SPAN 64
+/* A redraw gives a software event half a sample too many, which nothing makes up for. */
+#define SOFTWARE_SPAN 64
 
 struct cpu_ticker {
 	int fd;
@@ -98,7 +98,7 @@ static void apply_rate(const struct ticker *ticker, struct cpu_ticker *cpu)
 	ioctl(cpu->fd, PERF_EVENT_IOC_PERIOD, &value);
 	/* The samples of a draw also stand for the half period, on average, that the next cuts off.
 	 */
-	if (event->is_clock)
+	if (event->restarts && !event->by_frequency)
 		*cpu->period_in_force =
 			value + (ticker->jitters ?
 					 llround((double)value / 2 / jitter_span(&cpu->jitter)) :
@@ -183,6 +183,15 @@ static double uniform(void)
 	return arc4random() / 0x1p32;
 }
 
+/* How long a draw lasts at the least, in mean periods. */
+static double shortest_span(const struct ticker_event *event, const struct jitter *jitter)
+{
+	/* Then the wait between two calls is drawn around the span. */
+	if (event->frequency)
+		return jitter_span(jitter) / 2;
+	return event->restarts ? jitter_span(jitter) : SOFTWARE_SPAN;
+}
+
 /* Returns the span that the CPU now aims at, in mean periods. */
 static double tend_cpu(const struct ticker *ticker, struct cpu_ticker *cpu)
 {
@@ -190,8 +199,8 @@ static double tend_cpu(const struct ticker *ticker, struct cpu_ticker *cpu)
 	double mean = event->frequency ? 1e9 / event->frequency : (double)event->period;
 	double elapsed = (double)(progress(ticker, cpu) - cpu->drawn_at) * ticker->pace / mean;
 
-	if (elapsed >= (event->frequency ? jitter_span(&cpu->jitter) / 2 : SHORTEST_COUNTED_SPAN)) {
-		jitter_redraw(&cpu->jitter, elapsed, event->is_clock, uniform());
+	if (elapsed >= shortest_span(event, &cpu->jitter)) {
+		jitter_redraw(&cpu->jitter, elapsed, event->restarts, uniform());
 		apply_rate(ticker, cpu);
 	}
 	return jitter_span(&cpu->jitter);

@@ -25,8 +25,12 @@ static struct error *parse(struct ticker_event *event, const char *text)
 				error_create("%s belongs to no task, so it has no stack", text),
 				"Count it with `bpfprof stat -a`.");
 	}
-	event->name = event->parts->events.items->name;
-	event->is_clock = event_is_clock(event->parts->events.items);
+
+	const struct event *first = event->parts->events.items;
+
+	event->name = first->name;
+	event->is_clock = event_is_clock(first);
+	event->restarts = event->is_clock || (first->pmu && first->pmu->is_core);
 	return NULL;
 }
 

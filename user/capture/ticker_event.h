@@ -8,6 +8,7 @@ struct ticker_event {
 	const char *name;
 	struct event_list *parts; /* one, or one for each kind of core */
 	bool is_clock;
+	bool restarts;	   /* a new period discards what has been counted towards the old */
 	bool by_frequency; /* then `period` is in Hz, and the kernel finds the real one */
 	uint64_t period;
 	double frequency; /* on a busy CPU; 0 when it cannot be known */
