@@ -130,6 +130,11 @@ static void group_samples(struct contention *contention)
 	const struct profile *profile = contention->profile;
 	struct access access;
 
+	/* A thread goes by the name that it had at its accesses, not by one from before an exec. */
+	vector_for_each(sample, &profile->samples) {
+		if (sample->count && access_read(profile, sample, &access) && access.line)
+			task_of(&grouper, sample);
+	}
 	vector_for_each(sample, &profile->samples) {
 		if (sample->count)
 			task_of(&grouper, sample);

@@ -10,7 +10,10 @@
 
 #define TIMER_FREQUENCY 999
 #define TURN_INTERVAL (25 * MILLISECOND)
-/* A large program's symbols are slow to search, so decoding rests this many times as long. */
+/*
+ * A large program's symbols are slow to search, so decoding rests this many times as long. But
+ * never for longer than the recording has run, or one slow start would leave a short one blind.
+ */
 #define DECODING_REST 10
 
 struct access_recorder {
@@ -21,6 +24,7 @@ struct access_recorder {
 	struct line_book book;
 	struct line_watcher watcher;
 	struct address_list wished; /* locations whose recipes BPF is waiting for */
+	uint64_t started_ns;
 	uint64_t decodes_at_ns;
 };
 
@@ -76,8 +80,10 @@ static void write_recipes(struct access_recorder *recorder)
 		access_sampler_set_recipe(&recorder->sampler, *location, &site.recipe);
 	}
 	recorder->wished.count = 0;
-	recorder->decodes_at_ns =
-		clock_now() + DECODING_REST * (clock_read(CLOCK_THREAD_CPUTIME_ID) - began_ns);
+
+	uint64_t now = clock_now(), spent_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+
+	recorder->decodes_at_ns = now + MIN(DECODING_REST * spent_ns, now - recorder->started_ns);
 }
 
 static struct error *choose_method(struct access_recorder *recorder)
@@ -188,6 +194,7 @@ char *access_recorder_describe(const struct access_recorder *recorder)
 
 void access_recorder_start(struct access_recorder *recorder)
 {
+	recorder->started_ns = clock_now();
 	recorder_start(recorder->stacks);
 	memory_events_set_running(&recorder->events, true);
 }
