@@ -1,6 +1,6 @@
 """Fixtures. Each guest boots once, when a test first asks for it, and serves every later test.
 
-A test on `guest` runs in all of them. To choose, mark it: `@pytest.mark.only(*X86_64)`.
+A test on `guest` runs in all that have one CPU. To choose, mark it: `@pytest.mark.only(*X86_64)`.
 """
 
 from contextlib import ExitStack
@@ -9,7 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support", "tests.guest.machine")
 
-from tests.guest.machine import GUESTS, booted  # noqa: E402
+from tests.guest.machine import AARCH64, GUESTS, X86_64, booted  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -24,7 +24,8 @@ def pytest_collection_modifyitems(config, items):
     def is_wanted(item):
         name = item.callspec.params["guest_name"]
         only = item.get_closest_marker("only")
-        return name.startswith(config.getoption("arch") or "") and (not only or name in only.args)
+        names = only.args if only else X86_64 + AARCH64
+        return name.startswith(config.getoption("arch") or "") and name in names
 
     items[:] = filter(is_wanted, items)
 
@@ -64,6 +65,12 @@ def own_guest(guest_name):
 def chain(guest):
     """`chain SECONDS` spends that much CPU time in main;outer;inner;spin;mix."""
     return guest.build("chain.c")
+
+
+@pytest.fixture(scope="session")
+def await_ticks(guest):
+    """`await_ticks COUNT` takes the place of `sleep` where a guest with two CPUs needs samples."""
+    return guest.build("await_ticks.c")
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
@@ -16,38 +17,45 @@ from tests.support.processes import Argument, running, words
 from tests.support.profiler import Recording
 from tests.support.workloads import Builder
 
+# Each of these has one CPU, and a clock that follows its instructions and skips its idle time.
+# Its timings therefore do not depend on this machine's load.
 X86_64 = ("x86_64-6.1", "x86_64-6.12")
 AARCH64 = ("aarch64-6.1", "aarch64-6.12")
-GUESTS = X86_64 + AARCH64
+# With such a clock QEMU 7.2 starves a second CPU, so these keep this machine's time, which runs on
+# while they wait for their turn. A test here must not count on what happens within a time.
+TWO_CPUS = ("x86_64-6.1-smp", "x86_64-6.12-smp")
+GUESTS = X86_64 + TWO_CPUS + AARCH64
 
-TIMEOUT_S = 180
+TIMEOUT_S = 600
 
-# The arm64 guest's clock follows its instructions, so its timings do not depend on this machine's
-# load. Its PMU counts a cycle each nanosecond.
 NANOSECONDS_PER_INSTRUCTION_LOG2 = 2
+# The arm64 PMU counts a cycle each nanosecond.
 CYCLES_PER_SECOND = 10**9
 INSTRUCTIONS_PER_CYCLE = 2**-NANOSECONDS_PER_INSTRUCTION_LOG2
 
 # QEMU's flags, and the kernel's.
 _HARDWARE = {
-    "x86_64": ("-machine q35 -cpu qemu64 -smp 2", "console=ttyS0 tsc=reliable no_timer_check"),
-    "aarch64": (
-        "-machine virt -cpu max,pmu=on,pauth-impdef=on,sve=off -smp 1"
-        f" -icount shift={NANOSECONDS_PER_INSTRUCTION_LOG2}",
-        "console=ttyAMA0",
-    ),
+    "x86_64": ("-machine q35 -cpu qemu64", "console=ttyS0 tsc=reliable no_timer_check"),
+    "aarch64": ("-machine virt -cpu max,pmu=on,pauth-impdef=on,sve=off", "console=ttyAMA0"),
 }
+_OWN_CLOCK = f"-icount shift={NANOSECONDS_PER_INSTRUCTION_LOG2},sleep=off"
 _KERNEL_FLAGS = "quiet panic=-1 mitigations=off cryptomgr.notests"
 
 
 class Guest:
-    """Commands run as root, in /tmp. What they change stays for as long as the guest does."""
+    """Commands run as root, in /tmp. What they change stays for as long as the guest does.
 
-    def __init__(self, arch: str, folder: Path, port: socket.socket) -> None:
+    Between commands it stands still, since one that skips idle time would never rest.
+    """
+
+    def __init__(
+        self, arch: str, folder: Path, port: socket.socket, emulator: subprocess.Popen[bytes]
+    ) -> None:
         self.arch = arch
         self.toolchain = Toolchain(arch)
         self._folder = folder
         self._port = port
+        self._emulator = emulator
         self._answers = port.makefile("rb")
         self._sent: set[str] = set()
         self._builder = Builder(folder)
@@ -105,6 +113,7 @@ class Guest:
             self.run(f"echo {before} >{path}")
 
     def _request(self, action: str, path: str, content: bytes) -> subprocess.CompletedProcess[str]:
+        self._emulator.send_signal(signal.SIGCONT)
         try:
             self._port.sendall(f"{action} {len(content)} {path}\n".encode() + content)
             status, *sizes = map(int, self._answers.readline().split())
@@ -112,6 +121,7 @@ class Guest:
             console = (self._folder / "console").read_text(errors="replace")
             raise ConnectionError(f"the guest does not answer. Its console:\n{console}") from error
         stdout, stderr = (self._answers.read(n).decode(errors="surrogateescape") for n in sizes)
+        self._emulator.send_signal(signal.SIGSTOP)
         return subprocess.CompletedProcess(path, status, stdout, stderr)
 
 
@@ -127,11 +137,12 @@ def _make_initramfs(kernel: Path, folder: Path) -> Path:
 
 @contextmanager
 def booted(name: str) -> Iterator[Guest]:
-    """`name` is an architecture and a kernel series, as in "x86_64-6.1"."""
-    arch, series = name.split("-")
+    """`name` is one of GUESTS."""
+    arch, series = name.split("-")[:2]
     fetch = [str(REPOSITORY / "scripts/fetch"), "kernel", arch, series]
     kernel = Path(subprocess.check_output(fetch, text=True).strip())
     hardware, kernel_flags = _HARDWARE[arch]
+    hardware += " -smp 2" if name in TWO_CPUS else f" {_OWN_CLOCK}"
     ours, theirs = socket.socketpair()
     ours.settimeout(TIMEOUT_S)
     with tempfile.TemporaryDirectory(prefix="bpfprof-guest-") as temporary, ours, theirs:
@@ -144,8 +155,8 @@ def booted(name: str) -> Iterator[Guest]:
             *("-chardev", f"socket,id=port,fd={theirs.fileno()}", "-device", "virtio-serial-pci"),
             *("-device", "virtserialport,chardev=port"),
         ]
-        with running(*command, pass_fds=[theirs.fileno()]):
+        with running(*command, pass_fds=[theirs.fileno()]) as emulator:
             theirs.close()
-            guest = Guest(arch, folder, ours)
+            guest = Guest(arch, folder, ours, emulator)
             guest.put(guest.toolchain.build / "bpfprof", "/bin/bpfprof")
             yield guest

@@ -40,12 +40,11 @@ def widest_phase(guest, *flags):
     return max(profile.share(f"phase_{n}") for n in range(10))
 
 
-@pytest.mark.xfail(reason="known fault: one phase sometimes keeps half of the samples")
 def test_a_hardware_period_is_jittered(guest):
-    assert widest_phase(guest) < 0.3 < widest_phase(guest, "--no-jitter")
+    """Of 100 jittered samples, 30 fall on one phase once in 1,000 runs; 40 is out of reach."""
+    assert widest_phase(guest) < 0.4 < widest_phase(guest, "--no-jitter")
 
 
-@pytest.mark.xfail(reason="known fault: the caller is wrong at the resolver's first instruction")
 def test_lazy_binding_is_whole(guest):
     """glibc's own CFI is wrong there. LD_BIND_NOT sends every call that way."""
     stacks = guest.build("stacks.c", "-fno-builtin", "-Wl,-z,lazy")

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from tests.guest.machine import TWO_CPUS
+
 
 @pytest.fixture(scope="module")
 def sharing(guest):
@@ -23,19 +25,25 @@ def test_page_faults_come_with_their_addresses(guest, sharing):
     assert rows_of(guest, f"-e page-faults -- {sharing} faults 0.5")["pages[]"] == 255
 
 
-@pytest.mark.xfail(reason="known fault: under emulation on a busy host it may find no address")
 def test_the_timer_works_addresses_out(guest, sharing):
-    rows = rows_of(guest, f"--method timer -- {sharing} calls 1.5")
+    rows = rows_of(guest, f"--method timer -- {sharing} calls 1")
     assert rows.keys() >= {"pair.left", "pair.right"}
 
 
-@pytest.mark.xfail(reason="known fault: under emulation on a busy host it may find no address")
-def test_watchpoints_find_the_writers_and_leave_the_counts_right(guest, sharing):
-    command = f"bpfprof c2c --method timer --json -- {sharing} calls 1.5 2>/dev/null"
-    report = json.loads(guest.run(command))
+def lines_of(guest, command):
+    """The workload fails, and c2c with it, if watchpoints have changed its counts."""
+    report = json.loads(guest.run(f"bpfprof c2c --method timer --json -- {command}"))
     assert report["watchpoints"], report
-    if int(guest.run("nproc")) == 1:
-        assert report["lines"] == []
-    else:
-        (line,) = report["lines"]
-        assert line["kind"] == "false-sharing" and line["evidence"]["bursts_met"] > 0, report
+    return report["lines"]
+
+
+def test_threads_on_one_cpu_do_not_contend(guest, sharing):
+    assert lines_of(guest, f"{sharing} calls 1") == []
+
+
+@pytest.mark.only(*TWO_CPUS)
+def test_watchpoints_find_the_writers(guest, sharing, await_ticks):
+    (line,) = lines_of(
+        guest, f"sh -c '{sharing} calls 1000 & {await_ticks} 3000; kill $!; wait $!'"
+    )
+    assert line["kind"] == "false-sharing" and line["evidence"]["bursts_met"] > 0, line

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.guest.machine import X86_64
+from tests.guest.machine import TWO_CPUS, X86_64
 from tests.support.expect import CHAIN, expect_one_line_error, expect_whole
 from tests.support.folded import Profile
 
@@ -32,10 +32,13 @@ def capable(guest):
     return guest.build("capable.c")
 
 
-def test_a_whole_machine_with_no_pmu(guest, chain, start):
-    start(f"taskset 1 {chain} 100")
-    start(f"taskset 2 {guest.build('callers.c')} 100")
-    recording = guest.record("--freq=499", "--duration=1")
+@pytest.mark.only(*TWO_CPUS)
+def test_a_whole_machine_with_no_pmu(guest, chain, start, await_ticks):
+    """They rest while the sampler loads, which spares this machine two busy CPUs."""
+    callers = guest.build("callers.c")
+    pids = f"{start(f'taskset 1 {chain} 1000')} {start(f'taskset 2 {callers} 1000')}"
+    guest.run(f"{await_ticks} 50; kill -STOP {pids}")
+    recording = guest.record_script(f"kill -CONT {pids}; {await_ticks} 400; kill {pids}", "--all")
     assert recording.stats["event"] == "cpu-clock" and "cpu-clock" in recording.stderr
     expect_whole(recording.profile.of("chain").under("spin"), f"main;{CHAIN}")
     expect_whole(recording.profile.of("callers").under("spin"), "main")
@@ -48,16 +51,18 @@ def test_cycles_are_refused_rather_than_swapped(guest):
     expect_one_line_error(result.stderr, "cycles", "PMU")
 
 
-def test_a_cpu_is_sampled_whenever_it_is_online(guest, chain):
+@pytest.mark.only(*TWO_CPUS)
+def test_a_cpu_is_sampled_whenever_it_is_online(guest, chain, await_ticks):
     """It is offline at the start, comes, goes and comes, and then goes and comes at once."""
     changes = {
         "arrived": f"echo 1 >{SECOND_CPU}",
         "returned": f"echo 0 >{SECOND_CPU}; sleep 0.6; echo 1 >{SECOND_CPU}",
         "blinked": f"echo 0 >{SECOND_CPU}; echo 1 >{SECOND_CPU}",
     }
-    script = [f"{chain} 0.3"]
+    script = [f"{chain} 1000 & {await_ticks} 400; kill $!"]
     for name, change in changes.items():
-        script.append(f"ln -sf {chain} {name}; {change}; sleep 0.6; taskset 2 ./{name} 0.3")
+        script.append(f"ln -sf {chain} {name}; {change}; sleep 0.6")
+        script.append(f"taskset 2 ./{name} 1000 & taskset 2 {await_ticks} 400; kill $!")
     with guest.setting(SECOND_CPU, 0):
         recording = guest.record_script("\n".join(script))
     for name in ("chain", *changes):
@@ -65,10 +70,12 @@ def test_a_cpu_is_sampled_whenever_it_is_online(guest, chain):
     assert 0 < float(GAP.search(recording.stderr)[1]) < recording.stats["duration_s"]
 
 
-def test_a_process_that_starts_on_a_cpu_before_we_watch_it_is_whole(guest, chain):
+@pytest.mark.only(*TWO_CPUS)
+def test_a_process_that_starts_on_a_cpu_before_we_watch_it_is_whole(guest, chain, await_ticks):
     """The profiler is stopped meanwhile, so it misses the reports of the exec and the mappings."""
     script = f"""kill -STOP $PPID; echo 1 >{SECOND_CPU}
-        taskset 2 {chain} 1.5 & sleep 0.5; kill -CONT $PPID; wait"""
+        taskset 2 {chain} 1000 & sleep 0.5; taskset 2 {await_ticks} 50
+        kill -CONT $PPID; taskset 2 {await_ticks} 700; kill $!"""
     with guest.setting(SECOND_CPU, 0):
         recording = guest.record_script(script)
     expect_whole(recording.profile.under("spin"), f"main;{CHAIN}")

@@ -82,9 +82,7 @@ def test_no_caller_is_invented(tour, guest):
     assert not profile.where(lambda s: not (s.truncated or s.has(f"main;drive;{function}")))
 
 
-@pytest.mark.only(*AARCH64)
 def test_a_plt_stub_is_named_and_has_its_caller(tour):
-    """Only here does the emulator take interrupts at every instruction."""
     stubs = tour.profile.where(lambda stack: stack.has("labs@plt") or stack.has("strcmp@plt"))
     expect_whole(stubs, "main;library_calls")
 

@@ -4,14 +4,13 @@ import json
 
 import pytest
 
-from tests.guest.machine import X86_64
+from tests.guest.machine import TWO_CPUS, X86_64
 from tests.support.counts import Counts
-
-pytestmark = pytest.mark.only(*X86_64)
 
 PAGES = 2000
 
 
+@pytest.mark.only(*TWO_CPUS)
 def test_every_process_is_counted_on_the_chosen_cpus(guest):
     command = f"taskset -c 1 {guest.build('faults.c', '-pthread')} {PAGES} </dev/null"
 
@@ -26,8 +25,9 @@ def test_every_process_is_counted_on_the_chosen_cpus(guest):
     assert "include idle time" in everywhere["notes"][0]
 
 
+@pytest.mark.only(*X86_64)
 def test_idle_time_is_not_taken_for_work(guest):
     idle = Counts(json.loads(guest.run("bpfprof stat --json 1")))
-    assert idle.value("task-clock") == pytest.approx(2000 * idle["elapsed_s"], rel=0.2)
-    assert idle["ratios"]["cpus_used"] < 1
+    assert idle.value("task-clock") == pytest.approx(1000 * idle["elapsed_s"], rel=0.05)
+    assert idle["ratios"]["cpus_used"] < 0.5
     assert "waiting" not in idle.ids()

@@ -2,10 +2,11 @@
  * `sharing SCENARIO SECONDS [DILUTION]`: two threads, pinned to two CPUs, use memory in a known
  * way. DILUTION is the number of steps of other work between two accesses. It prints the rounds
  * done for each second of CPU time, and the share of milliseconds in which both threads ran. It
- * fails if a count is wrong.
+ * fails if a count is wrong. SIGTERM cuts the time short.
  */
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -101,6 +102,15 @@ FRAME static void add_one(volatile long *place)
 	(*place)++;
 }
 
+/* It is slow to find the target of an indirect branch, so many interrupts wait there. */
+static inline void add_one_indirectly(volatile long *place)
+{
+	void (*add)(volatile long *place) = add_one;
+
+	__asm__("" : "+r"(add));
+	add(place);
+}
+
 /* The instruction after the add can also be reached by a jump. */
 #define ADD_IF(condition, place)                    \
 	do {                                        \
@@ -111,7 +121,7 @@ FRAME static void add_one(volatile long *place)
 BATCH_OF(add_left_mostly, ADD_IF(plan.dilution >= 0, pair.left))
 BATCH_OF(add_right_mostly, ADD_IF(plan.dilution >= 0, pair.right))
 BATCH_OF(add_left_never, ADD_IF(plan.dilution < 0, pair.left))
-BATCH_OF(add_by_call, add_one(side ? &shared->right : &shared->left))
+BATCH_OF(add_by_call, add_one_indirectly(side ? &shared->right : &shared->left))
 BATCH_OF(add_left_atomically, ATOMIC_ADD(shared->left))
 BATCH_OF(add_right_atomically, ATOMIC_ADD(shared->right))
 BATCH_OF(add_left, shared->left++)
@@ -248,6 +258,11 @@ static void run_both(struct worker *workers)
 	}
 }
 
+static void end_now(__attribute__((unused)) int number)
+{
+	plan.seconds = clock_seconds(CLOCK_MONOTONIC) - plan.began;
+}
+
 static bool counts_are_right(const struct worker *workers)
 {
 	if (scenario->batches[0] == count)
@@ -279,6 +294,7 @@ int main(int argc, char **argv)
 	find_two_cpus();
 	place_pairs(workers);
 	plan.began = clock_seconds(CLOCK_MONOTONIC);
+	REQUIRE(!sigaction(SIGTERM, &(struct sigaction){ .sa_handler = end_now }, NULL));
 	run_both(workers);
 	for (long i = 0; i < MOST_MILLISECONDS; i++)
 		together += workers[0].ran[i] && workers[1].ran[i];
