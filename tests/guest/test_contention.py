@@ -25,25 +25,21 @@ def test_page_faults_come_with_their_addresses(guest, sharing):
     assert rows_of(guest, f"-e page-faults -- {sharing} faults 0.5")["pages[]"] == 255
 
 
-def test_the_timer_works_addresses_out(guest, sharing):
-    rows = rows_of(guest, f"--method timer -- {sharing} calls 1")
-    assert rows.keys() >= {"pair.left", "pair.right"}
-
-
-def lines_of(guest, command):
-    """The workload fails, and c2c with it, if watchpoints have changed its counts."""
-    report = json.loads(guest.run(f"bpfprof c2c --method timer --json -- {command}"))
+def lines_of(guest, arguments):
+    report = json.loads(guest.run(f"bpfprof c2c --json {arguments}"))
     assert report["watchpoints"], report
     return report["lines"]
 
 
-def test_threads_on_one_cpu_do_not_contend(guest, sharing):
-    assert lines_of(guest, f"{sharing} calls 1") == []
+def test_the_timer_works_addresses_out_and_one_cpu_has_no_contention(guest, sharing):
+    """Here and below, the workload fails if watchpoints have changed its counts."""
+    guest.run(f"bpfprof c2c --method timer -o calls.pb.gz -- {sharing} calls 0.6")
+    assert rows_of(guest, "-i calls.pb.gz").keys() >= {"pair.left", "pair.right"}
+    assert lines_of(guest, "-i calls.pb.gz") == []
 
 
 @pytest.mark.only(*TWO_CPUS)
 def test_watchpoints_find_the_writers(guest, sharing, await_ticks):
-    (line,) = lines_of(
-        guest, f"sh -c '{sharing} calls 1000 & {await_ticks} 3000; kill $!; wait $!'"
-    )
+    script = f"{sharing} calls 1000 & {await_ticks} 3000; kill $!; wait $!"
+    (line,) = lines_of(guest, f"--method timer -- sh -c '{script}'")
     assert line["kind"] == "false-sharing" and line["evidence"]["bursts_met"] > 0, line

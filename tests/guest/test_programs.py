@@ -22,7 +22,7 @@ def test_wall_time_has_the_waits_and_the_work(guest, chain):
 def test_counters_are_read_at_each_sample(guest, chain):
     guest.run(f"bpfprof -e cpu-clock --counters=task-clock,page-faults -o c.pb.gz -- {chain} 0.3")
     counters = json.loads(guest.run("bpfprof report --json c.pb.gz"))["counters"]
-    assert 0.2e9 < counters["task-clock"] < 1e9
+    assert 0.25e9 < counters["task-clock"] < 0.5e9
     assert 10 < counters["page-faults"] < 500
 
 

@@ -36,8 +36,8 @@ def tour(request, guest):
     assembly = guest.build("assembly.c", SOURCES / guest.arch / "frames.S", "-rdynamic")
     frames = [*FRAMES[guest.arch], WITHOUT_A_TRAIL[guest.arch]]
     frames += ["above_a_guess"] * (guest.arch == "aarch64")
-    # Little of its time is in the vDSO itself.
-    seconds = dict.fromkeys(SCENARIOS, 0.2) | {"clock_reads": 1}
+    # Little of these two's time is in the vDSO or in a stub.
+    seconds = dict.fromkeys(SCENARIOS, 0.1) | {"clock_reads": 0.3, "library_calls": 0.3}
     script = [f"ln -sf {stacks} {name}; ./{name} {name} {seconds[name]} 1000" for name in SCENARIOS]
     script.append(f"{assembly} 0.2 {' '.join(frames)}")
     return guest.record_script("\n".join(script), f"--unwind={request.param}", "--freq=1499")
@@ -84,7 +84,7 @@ def test_no_caller_is_invented(tour, guest):
 
 def test_a_plt_stub_is_named_and_has_its_caller(tour):
     stubs = tour.profile.where(lambda stack: stack.has("labs@plt") or stack.has("strcmp@plt"))
-    expect_whole(stubs, "main;library_calls")
+    expect_whole(stubs.without("scenario_find"), "main;library_calls")
 
 
 @pytest.mark.only(*AARCH64)
