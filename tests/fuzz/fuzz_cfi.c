@@ -2,6 +2,8 @@
  * From CFI to a table, and steps by that table. The parts of an input are a struct scene, the top
  * of the stack, the code, and then functions: a byte each for the start and size, and a program.
  */
+#include <dwarf.h>
+
 #include "base/files.h"
 #include "binary/cfi_rule.h"
 #include "binary/general_row.h"
@@ -53,6 +55,27 @@ static void add_seed(struct scene scene, struct cursor code, struct cursor progr
 	seed_write_part(seed, program);
 }
 
+/* What frames.S lacks: a realigned frame, a signal frame, GCC's start-up code, and clone(). */
+static void add_rare_seeds(struct scene scene)
+{
+	const uint8_t by_frame = DW_OP_breg0 + UNWIND_FRAME_POINTER;
+
+	add_seed(scene, LITERAL(""),
+		 LISTED(DW_CFA_def_cfa_expression, 3, by_frame, 8, DW_OP_deref, DW_CFA_expression,
+			UNWIND_FRAME_POINTER, 2, by_frame, 0));
+	scene.flags = SIGNAL_FRAMES;
+	add_seed(scene, LITERAL(""),
+		 LISTED(DW_CFA_expression, UNWIND_RETURN_ADDRESS, 3,
+			DW_OP_breg0 + UNWIND_STACK_POINTER, (UNWIND_SIGNAL_PC & 0x7f) | 0x80,
+			UNWIND_SIGNAL_PC >> 7));
+	add_seed(scene,
+		 LITERAL("........\x48\x8d\x3d...........\x48\x39\xf8\xff\xe0\xc3\xff\xe0\xc3"),
+		 LITERAL(""));
+	seed_add(LITERAL("\0\0\0\0\0\0\x08" PART_BREAK PART_BREAK "\x0f\x05" PART_BREAK
+			 "\0\1" PART_BREAK),
+		 LISTED(2, 1, DW_CFA_undefined, UNWIND_RETURN_ADDRESS));
+}
+
 /* Each function of frames.S, with its CFI and without, and the made code of the unit tests. */
 void fuzz_write_seeds(void)
 {
@@ -73,6 +96,7 @@ void fuzz_write_seeds(void)
 			 LITERAL(""));
 		scene.flags++;
 	}
+	add_rare_seeds(scene);
 	seed_add_literals(LITERAL("\0\0\1" PART_BREAK PART_BREAK),
 			  "tests/unit/x86_64/test_unwind_code.c");
 	seed_add_literals(LITERAL("\0\0\1" PART_BREAK PART_BREAK),
@@ -108,17 +132,23 @@ static bool find_code(void *table, uint64_t address, struct unwind_code *code)
 	return address - MADE_ADDRESS < 0x1000;
 }
 
+static struct unwind_state state_at(const struct scene *scene, uint64_t pc)
+{
+	struct unwind_state state = { .pc = pc, .pc_is_exact = true };
+
+	for (unsigned int i = 0; i < UNWIND_SAMPLED_COUNT; i++) {
+		state.registers[i] = stack_address(scene->registers[i]);
+		state.known |= (i != scene->unknown_register || i == UNWIND_STACK_POINTER) << i;
+	}
+	return state;
+}
+
 static enum unwind_status walk_from(const struct trial *trial, const struct unwind_table *table,
 				    uint64_t pc, uint32_t max_depth, struct unwind_walk *walk)
 {
 	const struct scene *scene = &trial->scene;
 
-	walk->state = (struct unwind_state){ .pc = pc, .pc_is_exact = true };
-	for (unsigned int i = 0; i < UNWIND_SAMPLED_COUNT; i++) {
-		walk->state.registers[i] = stack_address(scene->registers[i]);
-		walk->state.known |= (i != scene->unknown_register || i == UNWIND_STACK_POINTER)
-				     << i;
-	}
+	walk->state = state_at(scene, pc);
 	walk->stack = (struct stack_image){ STACK_ADDRESS, (const uint8_t *)trial->stack, 2,
 					    scene->flags & LACKS_A_PAGE ? 1 : 3 };
 	walk->max_depth = max_depth;
@@ -141,17 +171,45 @@ static void check_walk(const struct trial *trial, uint64_t pc)
 		assert_in_range(walk.frames[i], MADE_ADDRESS, MADE_ADDRESS + 0x1000);
 }
 
+struct unwind_memory {
+	const struct trial *trial;
+};
+
+static bool unwind_read(struct unwind_memory *memory, __u64 address, bool ahead, __u64 *value)
+{
+	const struct trial *trial = memory->trial;
+	size_t size = trial->scene.flags & LACKS_A_PAGE ? STACK_PAGE_SIZE : sizeof(trial->stack);
+	struct cursor word = cursor_at(cursor_over(trial->stack, size), address - STACK_ADDRESS);
+
+	(void)ahead;
+	*value = cursor_u64(&word);
+	return !word.failed;
+}
+
+#include "unwind_step.h"
+
 /* 0 if it is not known. */
 static uint64_t register_of(const struct trial *trial, const struct unwind_state *state,
 			    unsigned int number)
 {
-	size_t size = trial->scene.flags & LACKS_A_PAGE ? STACK_PAGE_SIZE : sizeof(trial->stack);
-	uint64_t value = state->registers[number];
-	struct cursor saved = cursor_at(cursor_over(trial->stack, size), value - STACK_ADDRESS);
+	__u64 value;
 
-	if (!(state->known >> number & 1))
-		return 0;
-	return state->in_memory >> number & 1 ? cursor_u64(&saved) : value;
+	return unwind_register(state, &(struct unwind_memory){ trial }, number, &value) ? value : 0;
+}
+
+/* Only BPF takes this step. What it still knows afterwards must be right. */
+static void check_light_step(const struct trial *trial, const struct unwind_rule *rule,
+			     const struct unwind_state *caller)
+{
+	struct unwind_state light = state_at(&trial->scene, MADE_ADDRESS);
+
+	assert_true(unwind_step_lightly(&light, rule, &(struct unwind_memory){ trial }));
+	assert_true(light.pc == caller->pc && light.pc_is_exact == caller->pc_is_exact);
+	for (unsigned int i = 0; i < UNWIND_SAMPLED_COUNT; i++) {
+		if (light.known >> i & 1 || i == UNWIND_STACK_POINTER || i == UNWIND_FRAME_POINTER)
+			assert_int_equal(register_of(trial, &light, i),
+					 register_of(trial, caller, i));
+	}
 }
 
 static bool step_by(const struct trial *trial, struct unwind_table *table, struct unwind_rule rule,
@@ -190,6 +248,8 @@ static void compare_steps(const struct trial *trial, const struct cfi_row *row,
 	for (size_t i = 0; i < ARRAY_SIZE(followed); i++)
 		assert_int_equal(register_of(trial, &quick, followed[i]),
 				 register_of(trial, &exact, followed[i]));
+	if (unwind_rule_is_light(&rule))
+		check_light_step(trial, &rule, &exact);
 }
 
 static void assert_rule_at(const struct trial *trial, uint64_t address, struct unwind_rule expected)

@@ -21,26 +21,34 @@ void fuzz_write_seeds(void)
 	}
 }
 
-static size_t count_lines(const char *text)
-{
-	size_t count = 0;
+struct text_size {
+	size_t rows;
+	size_t stack_bytes; /* without the counts, whose last digit is rounded */
+};
 
-	for (; *text; text++)
-		count += *text == '\n';
-	return count;
+static struct text_size size_of(const char *text)
+{
+	struct text_size size = {};
+
+	for (const char *end; (end = strchr(text, '\n')); text = end + 1) {
+		size.rows++;
+		size.stack_bytes += (const char *)memrchr(text, ' ', end - text) - text;
+	}
+	return size;
 }
 
-/* What we wrote is read without losing a row, and then comes out the same again. */
+/* What we wrote can be read, and then comes out as large again, unless rows became equal. */
 static void assert_text_settles(const struct profile *profile)
 {
-	AUTO_FREE char *first = folded_text_of(profile);
-	AUTO(profile) again = profile_from(cursor_over(first, strlen(first)));
-	AUTO_FREE char *second = folded_text_of(again);
+	AUTO_FREE char *text = folded_text_of(profile);
+	AUTO(profile) again = profile_from(cursor_over(text, strlen(text)));
+	AUTO_FREE char *text_again = folded_text_of(again);
+	struct text_size first = size_of(text), second = size_of(text_again);
 
-	assert_in_range(count_lines(first), 1, profile->samples.count);
-	assert_in_range(again->samples.count, 1, count_lines(first));
-	if (count_lines(second) == count_lines(first))
-		assert_int_equal(strlen(second), strlen(first));
+	assert_in_range(first.rows, 1, profile->samples.count);
+	assert_in_range(second.rows, 1, first.rows);
+	if (second.rows == first.rows)
+		assert_int_equal(second.stack_bytes, first.stack_bytes);
 }
 
 void fuzz_one(struct cursor input)

@@ -35,7 +35,7 @@ void fuzz_write_seeds(void)
 	}
 	seed_add_file(LISTED(0, 0), "tests/data/format-1.0.pb.gz");
 	/* Other tools' files: a time with a period, and a heap profile. */
-	for (uint8_t use = 0; use < profile_use_count(); use++) {
+	for (unsigned int use = 0; use < profile_use_count(); use++) {
 		seed_add(LISTED(use, 1),
 			 LITERAL(FOREIGN "\x5a\4\x08\1\x10\2\x60\2\x32\3cpu\x32\13nanoseconds"));
 		seed_add(LISTED(use, 1), LITERAL(FOREIGN "\x70\1\x32\5space\x32\5bytes"));
