@@ -116,6 +116,16 @@ def test_svg_boxes_have_their_shares_in_order_of_name(draw):
     ]
 
 
+@pytest.mark.parametrize("flags", [[], ["-U"], ["-a"]])
+def test_the_state_of_a_thread_is_not_drawn_as_code(draw, flags):
+    waits = "main;schedule_[k];[sleeping]_[k] 75\nmain;schedule_[k];[runnable] 25\n"
+    everything, *boxes = boxes_of(draw("svg", waits, flags=flags))
+    states = [box for box in boxes if box[0].startswith("[")]
+    assert [box[1] for box in states] == ["25 microseconds, 25.00%", "75 microseconds, 75.00%"]
+    # Kernel code has hues from 196 to 208, and what is not code from 208 to 220.
+    assert all(box[3] >= 208 for box in [everything, *states])
+
+
 def test_svg_widths_go_by_weight(draw):
     profile = made_pprof([Sample(["a"], 10, period_ns=3), Sample(["b"], 10, period_ns=1)])
     assert [box[1:3] for box in boxes_of(draw("svg", profile))[1:]] == [

@@ -186,7 +186,7 @@ static void hardware_lines_are_ranked_by_transfers(void **state)
 	CLEANUP(contention_deinit) struct contention found = {};
 
 	(void)state;
-	contention_find(&found, profile, &(struct access_focus){});
+	contention_find(&found, profile, &(struct name_pattern){});
 	assert_int_equal(found.lines.count, 2);
 	assert_int_equal(found.minor, 1);
 	assert_int_equal(found.lines.items[0].address, 0x2000);
@@ -207,7 +207,7 @@ static void a_rare_reader_does_not_make_sharing_true(void **state)
 		add(profile, 3, 1,
 		    (struct access){ .address = access.address, .kind = ACCESS_LOAD });
 	}
-	contention_find(&found, profile, &(struct access_focus){});
+	contention_find(&found, profile, &(struct name_pattern){});
 	assert_int_equal(found.lines.count, 1);
 	assert_int_equal(found.lines.items[0].pattern, PATTERN_FALSE_SHARING);
 }
@@ -219,7 +219,7 @@ static void latency_is_a_mean_over_the_samples_of_a_level(void **state)
 	struct memory_costs costs = { .keys = { { MEMORY_BY_LEVEL }, 1 } };
 
 	(void)state;
-	memory_costs_sum(&costs, profile, &(struct access_focus){});
+	memory_costs_sum(&costs, profile, &(struct name_pattern){});
 	assert_int_equal(costs.rows.count, 5);
 	assert_string_equal(costs.rows.items[2].cells[0], "local HITM");
 	assert_float_equal(costs.rows.items[2].latency / costs.rows.items[2].latency_samples, 150,
@@ -237,7 +237,7 @@ static size_t lines_found_with(struct line_meetings meetings)
 		    (struct access){ .address = 0x1000 + 8 * side,
 				     .kind = ACCESS_ATOMIC_ADD,
 				     .meetings = meetings });
-	contention_find(&found, profile, &(struct access_focus){});
+	contention_find(&found, profile, &(struct name_pattern){});
 	return found.lines.count;
 }
 

@@ -12,15 +12,12 @@ TEST(strings_are_printable_and_kept_once)
 	assert_int_equal(profile_add_string(profile, "a_b"), id);
 }
 
-TEST(added_locations_are_shared_and_appended_ones_are_not)
+TEST(equal_locations_are_kept_apart)
 {
 	AUTO(profile) profile = profile_create();
 
 	assert_int_equal(profile_append_location(profile, 0, 16), 0);
-	assert_int_equal(profile_add_location(profile, 0, 16), 1);
-	assert_int_equal(profile_add_location(profile, 1, 16), 2);
-	assert_int_equal(profile_append_location(profile, 0, 16), 3);
-	assert_int_equal(profile_add_location(profile, 0, 16), 1);
+	assert_int_equal(profile_append_location(profile, 0, 16), 1);
 }
 
 TEST(a_stack_keeps_its_order_and_may_be_empty)
@@ -56,8 +53,8 @@ TEST(setting_lines_replaces_those_of_one_location)
 	AUTO(profile) profile = profile_create();
 	const struct profile_line lines[] = { { 1, 10 }, { 2, 20 } };
 
-	profile_set_lines(profile, profile_add_location(profile, 0, 1), lines, 2);
-	profile_set_lines(profile, profile_add_location(profile, 0, 2), lines, 2);
+	profile_set_lines(profile, profile_append_location(profile, 0, 1), lines, 2);
+	profile_set_lines(profile, profile_append_location(profile, 0, 2), lines, 2);
 	profile_set_lines(profile, 0, lines + 1, 1);
 
 	const struct profile_location *locations = profile->locations.items;
@@ -95,7 +92,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(strings_are_printable_and_kept_once),
-		cmocka_unit_test(added_locations_are_shared_and_appended_ones_are_not),
+		cmocka_unit_test(equal_locations_are_kept_apart),
 		cmocka_unit_test(a_stack_keeps_its_order_and_may_be_empty),
 		cmocka_unit_test(samples_merge_only_when_task_stack_and_reason_agree),
 		cmocka_unit_test(setting_lines_replaces_those_of_one_location),

@@ -107,7 +107,8 @@ struct query {
 	struct task_filter filter;
 };
 
-/* A misspelt filter must not give an unfiltered profile. `query->seconds` comes with its default.
+/*
+ * A misspelt filter must not give an unfiltered profile. `query->seconds` comes with its default.
  */
 static struct error *read_query(const struct http_request *request, uint64_t most_seconds,
 				struct query *query)

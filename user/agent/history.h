@@ -23,7 +23,8 @@ void history_deinit(struct history *history);
 
 void history_add(struct history *history, const struct profile *window);
 
-/* Adds to `*sum` the windows that ended after that time, newest first, until it has `most_stacks`.
+/*
+ * Adds to `*sum` the windows that ended after that time, newest first, until it has `most_stacks`.
  */
 struct error *history_sum(const struct history *history, uint64_t since_ns, size_t most_stacks,
 			  const struct task_filter *filter, struct profile **sum);

@@ -233,7 +233,8 @@ uint64_t http_server_work(struct http_server *server)
 	unsigned int before = connection_count(server);
 
 	CALL(server, MHD_run)(server->daemon);
-	/* At its limit the library stops listening, and only its next run sees that there is room.
+	/*
+	 * At its limit the library stops listening, and only its next run sees that there is room.
 	 */
 	if (connection_count(server) < before)
 		return clock_now();

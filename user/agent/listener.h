@@ -3,8 +3,10 @@
 
 #include "base/error.h"
 
-/* `text` is HOST:PORT. Refuses any host but loopback unless `may_be_public`. The caller frees
- * `*url`. */
+/*
+ * `text` is HOST:PORT. Refuses any host but loopback unless `may_be_public`. The caller frees
+ * `*url`.
+ */
 struct error *listener_open(const char *text, bool may_be_public, int *fd, char **url);
 
 /* Whether a Host header names this machine's loopback. */

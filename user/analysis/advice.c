@@ -1,5 +1,7 @@
 #include "analysis/advice.h"
 
+#include "base/text.h"
+
 void advice_deinit(struct advice *advice)
 {
 	vector_for_each(item, &advice->items) {
@@ -18,4 +20,11 @@ void advice_add(struct advice *advice, const char *id, char *next, const char *f
 void advice_skip(struct advice *advice, const char *id, const char *reason)
 {
 	vector_push(&advice->skipped, (struct skipped_rule){ id, reason });
+}
+
+char *advice_callers_command(const char *report_command, const char *function)
+{
+	AUTO_FREE char *name = text_quote_for_shell(function);
+
+	return xasprintf("%s --callers %s", report_command, name);
 }

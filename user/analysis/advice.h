@@ -28,3 +28,6 @@ void advice_deinit(struct advice *advice);
 void advice_add(struct advice *advice, const char *id, char *next, const char *format, ...)
 	PRINTF_LIKE(4);
 void advice_skip(struct advice *advice, const char *id, const char *reason);
+
+/* The next step that shows who calls a function. The caller frees it. */
+char *advice_callers_command(const char *report_command, const char *function);

@@ -19,8 +19,8 @@ static bool event_is(const struct profile *profile, const char *name)
 
 static bool samples_clock(const struct profile *profile)
 {
-	return !strcmp(profile_string(profile, profile->weight_unit), "nanoseconds") ||
-	       event_is(profile, "cpu-clock") || event_is(profile, "task-clock");
+	return profile_weighs_time(profile) || event_is(profile, "cpu-clock") ||
+	       event_is(profile, "task-clock");
 }
 
 /* A fault is reported at the instruction that caused it. */

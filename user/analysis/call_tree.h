@@ -18,8 +18,6 @@ struct call_tree {
 	size_t branches_left_out;
 };
 
-#define AUTO_CALL_TREE CLEANUP(call_tree_deinit) struct call_tree
-
 struct call_tree_options {
 	/*
 	 * NULL, or the function whose callers are wanted; the rows must then have ROW_SYMBOL. Where

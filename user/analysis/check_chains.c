@@ -107,7 +107,7 @@ void check_serial_accumulator(const struct checker *checker)
 			"loop has %u %s accumulator%s, so each turn waits for the one before.",
 			chains,
 			checker->instructions[serial.leader].packed_bytes ? "vector" : "scalar",
-			chains == 1 ? "" : "s");
+			plural_ending(chains));
 	else if (!infer_accumulator(checker))
 		checker_admit_gaps(checker, "serial-accumulator");
 }
@@ -170,5 +170,5 @@ void check_dependency_chain(const struct checker *checker)
 		flow->chain == CHAIN_SHIFT_ADD ? "multiplies (done by shifting and adding)" :
 		divides			       ? "divides" :
 						 "multiplies",
-		flow->chain_count, flow->chain_count == 1 ? "" : "s");
+		flow->chain_count, plural_ending(flow->chain_count));
 }

@@ -1,12 +1,12 @@
 #include "analysis/comparison.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "analysis/overview.h"
 #include "analysis/statistics.h"
 #include "analysis/thresholds.h"
 #include "base/figures.h"
-#include "base/text.h"
 
 void comparison_destroy(struct comparison *comparison)
 {
@@ -190,10 +190,8 @@ char *comparison_callers_command(const struct comparison *comparison, uint32_t r
 
 	if (!report_command || place < 0)
 		return NULL;
-
-	AUTO_FREE char *name = text_quote_for_shell(cost_row_cell(&comparison->names, row, place));
-
-	return xasprintf("%s --callers %s", report_command, name);
+	return advice_callers_command(report_command,
+				      cost_row_cell(&comparison->names, row, place));
 }
 
 static void note_unequal_runs(struct comparison *comparison)

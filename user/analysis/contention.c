@@ -274,7 +274,7 @@ static bool is_contended(struct contention *contention, struct contended_line *l
 }
 
 static bool is_in_focus(const struct contention *contention, const struct contended_line *line,
-			const struct access_focus *focus)
+			const struct name_pattern *focus)
 {
 	vector_for_each(use, &line->uses) {
 		if (access_focus_picks(focus, contention->profile, &use->access, use->stack))
@@ -305,7 +305,7 @@ static int compare_processors(const void *a, const void *b)
 	return COMPARE(((const struct processor *)a)->cpu, ((const struct processor *)b)->cpu);
 }
 
-static void keep_contended(struct contention *contention, const struct access_focus *focus)
+static void keep_contended(struct contention *contention, const struct name_pattern *focus)
 {
 	size_t kept = 0;
 
@@ -340,7 +340,7 @@ static void drop_minor(struct contention *contention)
 }
 
 void contention_find(struct contention *contention, const struct profile *profile,
-		     const struct access_focus *focus)
+		     const struct name_pattern *focus)
 {
 	contention->profile = profile;
 	contention->from_timer =

@@ -56,5 +56,5 @@ struct contention {
 
 /* Fills in one that is all zeroes. It points into the profile. */
 void contention_find(struct contention *contention, const struct profile *profile,
-		     const struct access_focus *focus);
+		     const struct name_pattern *focus);
 void contention_deinit(struct contention *contention);

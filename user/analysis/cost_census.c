@@ -54,19 +54,13 @@ static void census_taker_deinit(struct census_taker *taker)
 	vector_deinit(&taker->calls);
 }
 
-static bool is_in_kernel(const struct profile *profile, uint32_t location)
-{
-	return profile_mapping_of(profile, location)->kind == CODE_KERNEL;
-}
-
 static void find_roles(const struct profile *profile, uint32_t id, struct roles *roles)
 {
-	const struct profile_location *location = &profile->locations.items[id];
-	bool in_kernel = is_in_kernel(profile, id);
+	struct profile_lines lines = profile_lines_of(profile, id);
+	bool in_kernel = profile_is_in_kernel(profile, id);
 
-	for (uint32_t i = 0; i < location->line_count; i++) {
-		uint32_t function = profile->lines.items[location->first_line + i].function;
-		uint32_t name = profile_function(profile, function)->name;
+	for (size_t i = 0; i < lines.count; i++) {
+		uint32_t name = profile_function(profile, lines.items[i].function)->name;
 		const char *text = profile_string(profile, name);
 		struct call_clue clue = call_clue_of(text, in_kernel);
 
@@ -94,7 +88,7 @@ static void charge(struct census_taker *taker, enum tally tally, uint32_t name, 
 		   double weight)
 {
 	uint32_t *index =
-		&taker->by_name[2 * (size_t)name + is_in_kernel(taker->profile, location)];
+		&taker->by_name[2 * (size_t)name + profile_is_in_kernel(taker->profile, location)];
 
 	if (!*index) {
 		vector_push(&taker->accounts, (struct account){ .name = name });
@@ -136,7 +130,7 @@ static struct system_call find_system_call(struct census_taker *taker, struct pr
 	bool has_entered = false, follows_passage = false;
 
 	while (kernel_depth < stack.depth &&
-	       is_in_kernel(taker->profile, stack.locations[kernel_depth]))
+	       profile_is_in_kernel(taker->profile, stack.locations[kernel_depth]))
 		kernel_depth++;
 	for (size_t i = kernel_depth; i--;) {
 		struct call_clue clue = roles_of(taker, stack.locations[i])->clue;
@@ -179,7 +173,7 @@ static void count_stack(struct census_taker *taker, struct profile_stack stack, 
 	}
 	charge(taker, TALLY_SELF, own->inner, leaf, weight);
 	charge(taker, TALLY_OUTER, own->outer, leaf, weight);
-	if (is_in_kernel(taker->profile, leaf))
+	if (profile_is_in_kernel(taker->profile, leaf))
 		charge(taker, TALLY_KERNEL, own->inner, leaf, weight);
 	if (call.name)
 		charge_system_call(taker, call.name, weight);
@@ -222,7 +216,7 @@ static struct leader take_leader(struct census_taker *taker, enum tally tally)
 	struct leader leader = {
 		.name = profile_string(profile, best->name),
 		.share = best->weights[tally] / taker->total,
-		.in_kernel = is_in_kernel(profile, best->location),
+		.in_kernel = profile_is_in_kernel(profile, best->location),
 		.has_address = profile->locations.items[best->location].address &&
 			       profile_mapping_of(profile, best->location)->kind == CODE_FILE,
 		.host = outer == best->name ? NULL : profile_string(profile, outer),

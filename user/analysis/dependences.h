@@ -29,7 +29,8 @@ struct loop_member {
 struct dependences {
 	VECTOR(struct loop_member) members; /* with those of inner loops, by address */
 	VECTOR(struct dependence) list;
-	/* By register: what accesses such as `ldr x1, [x0], #8` add in a turn. They are no sources.
+	/*
+	 * By register: what accesses such as `ldr x1, [x0], #8` add in a turn. They are no sources.
 	 */
 	double steps[REGISTER_FIRST_VECTOR];
 };

@@ -16,7 +16,7 @@ struct measure measure_of(const struct profile *profile, struct amount total)
 	const char *event = profile_string(profile, profile->event);
 	bool counts_cycles = !strcmp(event, "cycles") || !strcmp(event, "cpu-cycles");
 
-	if (!strcmp(profile_string(profile, profile->weight_unit), "nanoseconds"))
+	if (profile_weighs_time(profile))
 		return (struct measure){ is_cpu_clock(event) ? "CPU time" :
 					 *event		     ? event :
 							       "time",

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "profile/source_place.h"
 
 const char *const memory_key_names[] = { "mem", "sym", "dso", "variable", NULL };
 
@@ -77,7 +78,7 @@ static int compare_rows(const void *first, const void *second)
 
 static struct memory_keys usual_keys(const struct profile *profile)
 {
-	if (!strcmp(profile_fact(profile, PROFILE_FACT_ACCESS_METHOD) ?: "", "hardware"))
+	if (!strcmp(access_method_of(profile), "hardware"))
 		return (struct memory_keys){
 			{ MEMORY_BY_LEVEL, MEMORY_BY_SYMBOL, MEMORY_BY_VARIABLE }, 3
 		};
@@ -85,7 +86,7 @@ static struct memory_keys usual_keys(const struct profile *profile)
 }
 
 void memory_costs_sum(struct memory_costs *costs, const struct profile *profile,
-		      const struct access_focus *focus)
+		      const struct name_pattern *focus)
 {
 	AUTO_INTERNER row_keys = {};
 	struct access access;

@@ -33,8 +33,9 @@ struct memory_costs {
 	struct interner texts;		/* private */
 };
 
-/* Fills in one that is all zeroes but for its keys. With none, takes those that suit the profile.
+/*
+ * Fills in one that is all zeroes but for its keys. With none, takes those that suit the profile.
  */
 void memory_costs_sum(struct memory_costs *costs, const struct profile *profile,
-		      const struct access_focus *focus);
+		      const struct name_pattern *focus);
 void memory_costs_deinit(struct memory_costs *costs);

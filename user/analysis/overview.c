@@ -23,13 +23,11 @@ static const char *doubt_about_counts(const struct profile *profile, double tota
 
 struct overview overview_of(const struct profile *profile)
 {
-	const char *unit = profile_fact(profile, PROFILE_FACT_COUNT_UNIT);
 	struct overview overview = {
-		.unit = unit ?: "samples",
-		.are_samples = !unit,
+		.unit = profile_count_unit(profile),
+		.are_samples = !profile_fact(profile, PROFILE_FACT_COUNT_UNIT),
 		.samples = profile_total_count(profile),
-		.filtered_out = fmax(
-			0, strtod(profile_fact(profile, PROFILE_FACT_FILTERED_OUT) ?: "0", NULL)),
+		.filtered_out = profile_filtered_out(profile),
 		.lost = (double)profile_total_lost(profile),
 		.seconds = profile->duration_ns ? (double)profile->duration_ns / SECOND : NAN,
 	};

@@ -23,9 +23,7 @@ static char *show_tree(const struct adviser *adviser)
 
 static char *show_callers(const struct adviser *adviser, struct leader function)
 {
-	AUTO_FREE char *name = text_quote_for_shell(function.name);
-
-	return xasprintf("%s --callers %s", adviser->source.report_command, name);
+	return advice_callers_command(adviser->source.report_command, function.name);
 }
 
 /* Falls back on its callers for code that cannot be annotated, or a name that reads as a flag. */
@@ -66,8 +64,9 @@ static void check_flat(struct adviser *adviser)
 	    MAX(census->top.share, census->top_outer.share) >= FLAT_SHARE)
 		return;
 	advice_add(&adviser->advice, "flat", show_tree(adviser),
-		   "No function takes %.0f%% by itself; the largest is " NAME ", at %s. Tuning one "
-		   "will gain little: look for a better algorithm, or for work to run in parallel.",
+		   "No function takes %.0f%% by itself; the largest is " NAME
+		   ", at %s. Tuning one will gain little: look for a better algorithm, or for work "
+		   "to run in parallel.",
 		   100 * FLAT_SHARE, census->top.name, share_text(census->top.share).text);
 }
 
@@ -89,12 +88,9 @@ static char *describe_system_calls(const struct cost_census *census)
 	char *text = xstrdup(calls->name ? "The system calls that cost most:" :
 					   "No system call was seen on the way there");
 
-	for (size_t i = 0; i < CENSUS_SYSTEM_CALLS && calls[i].name; i++) {
-		AUTO_FREE char *before = text;
-
-		text = xasprintf("%s%s " NAME " %s", before, i ? "," : "", calls[i].name,
-				 share_text(calls[i].share).text);
-	}
+	for (size_t i = 0; i < CENSUS_SYSTEM_CALLS && calls[i].name; i++)
+		text_append(&text, "%s " NAME " %s", i ? "," : "", calls[i].name,
+			    share_text(calls[i].share).text);
 	return text;
 }
 
@@ -135,16 +131,15 @@ static void check_waits(struct adviser *adviser)
 	if (census->waiting >= WAITING_SHARE)
 		advice_add(&adviser->advice, "waiting", show_callers(adviser, census->top_wait),
 			   "Threads wait for %s of the time shown, and longest in " NAME
-			   ", at %s. See who "
-			   "waits there; a thread that is only idle can be left out with --ignore.",
+			   ", at %s. See who waits there; a thread that is only idle can be left "
+			   "out with --ignore.",
 			   share_text(census->waiting).text, census->top_wait.name,
 			   share_text(census->top_wait.share).text);
 	if (census->runnable >= RUNNABLE_SHARE)
 		advice_add(&adviser->advice, "cpu-starved", NULL,
 			   "Threads were ready to run but had no CPU for %s of the time shown "
-			   "(threshold "
-			   "%.0f%%). Look for a CPU quota, a narrow affinity, or more busy threads "
-			   "than cores.",
+			   "(threshold %.0f%%). Look for a CPU quota, a narrow affinity, or more "
+			   "busy threads than cores.",
 			   share_text(census->runnable).text, 100 * RUNNABLE_SHARE);
 }
 

@@ -118,7 +118,8 @@ static double incomplete_beta(double x, double a, double b)
 /* Both tails of Student's t. */
 static double t_p_value(double t, double freedom)
 {
-	/* Beyond this many degrees of freedom the curve is the normal one, and the series is slow.
+	/*
+	 * Beyond this many degrees of freedom the curve is the normal one, and the series is slow.
 	 */
 	double degrees = fmin(freedom, 1000), x = degrees / (degrees + t * t);
 

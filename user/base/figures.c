@@ -70,3 +70,8 @@ struct figure seconds_text(double seconds)
 	return seconds < 7200 ? figure_of("%.1f min", seconds / 60) :
 				figure_of("%.3g h", seconds / 3600);
 }
+
+const char *plural_ending(double count)
+{
+	return count == 1 ? "" : "s";
+}

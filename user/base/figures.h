@@ -14,3 +14,6 @@ struct figure share_text(double share);
 struct figure share_range_text(double low, double high);
 /* In the unit that suits it, from microseconds to hours. */
 struct figure seconds_text(double seconds);
+
+/* As in "%zu line%s". */
+const char *plural_ending(double count);

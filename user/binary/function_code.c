@@ -89,7 +89,6 @@ static void decode_range(struct function_code *code, size_t size, uint64_t addre
 
 		vector_push(&code->instructions, instruction);
 		vector_push(&code->offsets, offset);
-		code->has_indirect_jump |= instruction.flow == FLOW_JUMP && !instruction.target;
 		offset += instruction.length;
 		address += instruction.length;
 	}

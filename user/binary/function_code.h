@@ -17,7 +17,6 @@ struct function_code {
 	VECTOR(struct instruction) instructions; /* by address; never empty */
 	struct decoder *decoder;		 /* borrowed */
 	/* A jump through a register or a table may lead anywhere, and is nobody's predecessor. */
-	bool has_indirect_jump;
 
 	/* Private. */
 	VECTOR(uint8_t) bytes;

@@ -62,9 +62,33 @@ static void check_request(const struct access_request *request)
 				 "duration, method or event");
 }
 
-static error_t parse_option(int key, char *argument, struct argp_state *state)
+static error_t parse_sampling_option(int key, const char *argument, struct access_options *options)
 {
 	static const char *const methods[] = { "auto", "hardware", "timer", NULL };
+
+	switch (key) {
+	case OPTION_METHOD:
+		options->method = argument_choice("--method", argument, methods);
+		return 0;
+	case 'e':
+		options->event = argument;
+		return 0;
+	case 'F':
+		options->rate.frequency = argument_integer("--freq", argument, 1, UINT32_MAX);
+		return 0;
+	case 'c':
+		options->rate.period = argument_integer("--period", argument, 1, INT64_MAX);
+		return 0;
+	case OPTION_VERBOSE:
+		options->verbose = true;
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
 	struct access_request *request = state->input;
 
 	switch (key) {
@@ -84,25 +108,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	case 'a':
 		request->target.all = true;
 		return 0;
-	case OPTION_METHOD:
-		request->recorder.method = argument_choice("--method", argument, methods);
-		return 0;
-	case 'e':
-		request->recorder.event = argument;
-		return 0;
-	case 'F':
-		request->recorder.rate.frequency =
-			argument_integer("--freq", argument, 1, UINT32_MAX);
-		return 0;
-	case 'c':
-		request->recorder.rate.period =
-			argument_integer("--period", argument, 1, INT64_MAX);
-		return 0;
 	case OPTION_STRICT:
 		request->strict = true;
-		return 0;
-	case OPTION_VERBOSE:
-		request->recorder.verbose = true;
 		return 0;
 	case 'i':
 		request->input = argument;
@@ -120,7 +127,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		vector_push(&request->naming.debug_dirs, argument_folder("--debug-dir", argument));
 		return 0;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return parse_sampling_option(key, argument, &request->recorder);
 	}
 }
 

@@ -86,7 +86,7 @@ static struct error *keep_despite(struct error *error, const struct profile *pro
 }
 
 static struct error *deliver(const struct access_request *request, const struct access_view *view,
-			     const struct access_focus *focus, const struct profile *profile)
+			     const struct name_pattern *focus, const struct profile *profile)
 {
 	bool is_kept = request->input;
 
@@ -120,12 +120,12 @@ static struct error *reopen(const struct access_request *request, struct profile
 struct error *access_run(struct access_request *request, const struct access_view *view,
 			 struct invocation *invocation)
 {
-	CLEANUP(access_focus_deinit) struct access_focus focus = {};
+	AUTO_NAME_PATTERN focus = {};
 	AUTO(target) target = NULL;
 	AUTO(profile) profile = NULL;
 	AUTO_STOP_SIGNALS(signals);
 
-	TRY(access_focus_init(&focus, request->focus));
+	TRY(name_pattern_init(&focus, request->focus));
 	request->target.launch.output_to_stderr = settle_outputs(request);
 	run_length_settle(&request->length, request->target.launch.command,
 			  request->target.launch.output_to_stderr);

@@ -7,7 +7,7 @@
 
 /* How a command shows a profile. */
 struct access_view {
-	struct error *(*analyse)(const struct profile *profile, const struct access_focus *focus,
+	struct error *(*analyse)(const struct profile *profile, const struct name_pattern *focus,
 				 void *context);
 	/* These get the same context. */
 	output_writer *text, *json, *html;

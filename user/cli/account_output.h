@@ -1,5 +1,7 @@
-/* Tells where the samples went: in words on stderr, as JSON for --stats, and by failing for
- * --strict. */
+/*
+ * Tells where the samples went: in words on stderr, as JSON for --stats, and by failing for
+ * --strict.
+ */
 #pragma once
 
 #include "capture/account.h"

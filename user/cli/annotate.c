@@ -109,10 +109,8 @@ static const struct argp parser = {
 	.parser = parse_option,
 	.args_doc = "FILE [SYMBOL]",
 	.doc = "Show a function of a saved profile as instructions with their shares, and say why "
-	       "it "
-	       "is slow. SYMBOL is the hottest function by default. It may be mangled, demangled, "
-	       "or "
-	       "a function that was inlined."
+	       "it is slow. SYMBOL is the hottest function by default. It may be mangled, "
+	       "demangled, or a function that was inlined."
 	       "\vExamples:\n"
 	       "  bpfprof annotate app.pb.gz\n"
 	       "  bpfprof annotate app.pb.gz Parser::next --intel\n"

@@ -31,8 +31,7 @@ static const struct argp parser = {
 	.parser = parse_option,
 	.args_doc = ACCESS_USAGE,
 	.doc = "Find the cache lines that threads fight over, and name the variables on them. It "
-	       "uses the "
-	       "PMU's memory sampling where there is any, and a timer elsewhere."
+	       "uses the PMU's memory sampling where there is any, and a timer elsewhere."
 	       "\vExamples:\n"
 	       "  sudo bpfprof c2c --pid 1234 5\n"
 	       "  sudo bpfprof c2c -o lines.pb.gz -- ./server --threads 8\n"
@@ -40,10 +39,10 @@ static const struct argp parser = {
 	.children = (const struct argp_child[]){ { &access_parser, 0, NULL, 0 }, {} },
 };
 
-static struct error *analyse(const struct profile *profile, const struct access_focus *focus,
+static struct error *analyse(const struct profile *profile, const struct name_pattern *focus,
 			     void *result)
 {
-	if (!strcmp(profile_fact(profile, PROFILE_FACT_ACCESS_METHOD), "event"))
+	if (!strcmp(access_method_of(profile), "event"))
 		return error_advise(error_create("samples of %s cannot show contention",
 						 profile_string(profile, profile->event)),
 				    "`bpfprof mem` shows their addresses.");

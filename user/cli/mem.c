@@ -51,15 +51,14 @@ static const struct argp parser = {
 	.parser = parse_option,
 	.args_doc = ACCESS_USAGE,
 	.doc = "Show loads and stores by cache level, latency, function and variable. Without the "
-	       "PMU's "
-	       "memory sampling, show the accesses at which threads stall."
+	       "PMU's memory sampling, show the accesses at which threads stall."
 	       "\vExamples:\n"
 	       "  sudo bpfprof mem --pid 1234 5\n"
 	       "  sudo bpfprof mem -e page-faults --sort variable -- ./loader\n",
 	.children = (const struct argp_child[]){ { &access_parser, 0, NULL, 0 }, {} },
 };
 
-static struct error *analyse(const struct profile *profile, const struct access_focus *focus,
+static struct error *analyse(const struct profile *profile, const struct name_pattern *focus,
 			     void *costs)
 {
 	memory_costs_sum(costs, profile, focus);

@@ -10,7 +10,8 @@ struct output_options {
 	struct frame_style style;
 	struct naming_options naming;
 	bool no_annotate;
-	/* Before `-- CMD`, -a is perf's --all rather than bcc's --annotations. Set this to say so.
+	/*
+	 * Before `-- CMD`, -a is perf's --all rather than bcc's --annotations. Set this to say so.
 	 */
 	bool precedes_command;
 	bool has_dash_a;

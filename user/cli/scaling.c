@@ -150,7 +150,7 @@ static struct error *make_runs(struct scaling *scaling)
 
 	vector_for_each(run, &scaling->runs) {
 		say("Running %s on %zu core%s.", scaling->setup.target.launch.command[0],
-		    run->cores, run->cores == 1 ? "" : "s");
+		    run->cores, plural_ending(run->cores));
 		TRY(scaling_run_make(&scaling->setup, run));
 		made += !run->was_stopped;
 		if (run->was_stopped || run->status)

@@ -29,8 +29,8 @@ static const struct argp_option flags[] = {
 	RUN_LENGTH_FLAG(OPTION_DURATION),
 	{ "repeat", 'r', "N", 0, "Run N times, and show means with their standard errors", 0 },
 	{ "vs", OPTION_VS, "'CMD'", 0,
-	  "Run this in turn with the command (5 times each, unless -r), "
-	  "and say whether they differ",
+	  "Run this in turn with the command (5 times each, unless -r), and say whether they "
+	  "differ",
 	  0 },
 	{ "interval-print", 'I', "MS", 0, "Also print the counts of every MS milliseconds", 0 },
 	{ NULL, 0, NULL, 0, "Output:", 4 },

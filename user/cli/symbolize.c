@@ -148,32 +148,29 @@ static struct error *write_text(FILE *stream, const void *context)
 	const struct profile *profile = answers->profile;
 
 	for (size_t id = 0; id < profile->locations.count; id++) {
-		const struct profile_location *location = &profile->locations.items[id];
+		struct profile_lines lines = profile_lines_of(profile, id);
 
-		for (uint32_t i = 0; i < location->line_count; i++) {
-			struct profile_line line = profile->lines.items[location->first_line + i];
+		vector_for_each(line, &lines) {
 			const struct profile_function *function =
-				profile_function(profile, line.function);
+				profile_function(profile, line->function);
 
 			fprintf(stream, "0x%" PRIx64 "\t%s", answers->numbers[id],
 				profile_string(profile, function->name));
 			if (function->file)
 				fprintf(stream, "\t%s:%u", profile_string(profile, function->file),
-					line.line);
-			fputs(i + 1 < location->line_count ? "\t(inlined)\n" : "\n", stream);
+					line->line);
+			fputs(line != vector_last(&lines) ? "\t(inlined)\n" : "\n", stream);
 		}
 	}
 	return NULL;
 }
 
-static json_t *frames_to_json(const struct profile *profile,
-			      const struct profile_location *location)
+static json_t *frames_to_json(const struct profile *profile, struct profile_lines lines)
 {
 	json_t *frames = json_array();
 
-	for (uint32_t i = 0; i < location->line_count; i++) {
-		struct profile_line line = profile->lines.items[location->first_line + i];
-		const struct profile_function *function = profile_function(profile, line.function);
+	vector_for_each(line, &lines) {
+		const struct profile_function *function = profile_function(profile, line->function);
 		const char *file = function->file ? profile_string(profile, function->file) : NULL;
 
 		json_array_append_new(
@@ -181,8 +178,8 @@ static json_t *frames_to_json(const struct profile *profile,
 			json_pack("{ss ss ss? so sb sb}", "name",
 				  profile_string(profile, function->name), "system_name",
 				  profile_string(profile, function->system_name), "file", file,
-				  "line", line.line ? json_integer(line.line) : json_null(),
-				  "inlined", i + 1 < location->line_count, "nameless",
+				  "line", line->line ? json_integer(line->line) : json_null(),
+				  "inlined", line != vector_last(&lines), "nameless",
 				  function->nameless));
 	}
 	return frames;
@@ -192,16 +189,15 @@ static json_t *answers_to_json(const struct profile *profile, const struct elf_f
 {
 	json_t *addresses = json_array();
 
-	vector_for_each(location, &profile->locations) {
-		const struct profile_mapping *mapping = &profile->mappings.items[location->mapping];
-		uint64_t offset = location->address - mapping->start + mapping->file_offset;
+	for (size_t id = 0; id < profile->locations.count; id++) {
+		uint64_t address = profile->locations.items[id].address,
+			 offset = profile_offset_of(profile, id);
 
 		json_array_append_new(
 			addresses,
-			json_pack("{so so? so}", "address",
-				  json_sprintf("0x%" PRIx64, location->address), "offset",
-				  holds_code(file) ? json_sprintf("0x%" PRIx64, offset) : NULL,
-				  "frames", frames_to_json(profile, location)));
+			json_pack("{so so? so}", "address", json_address(address), "offset",
+				  holds_code(file) ? json_address(offset) : NULL, "frames",
+				  frames_to_json(profile, profile_lines_of(profile, id))));
 	}
 
 	return json_pack("{ss? so}", "build_id", *file->build_id ? file->build_id : NULL,

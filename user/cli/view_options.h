@@ -1,4 +1,5 @@
-/* The flags of the commands that show saved profiles, and the reading and writing that they steer.
+/*
+ * The flags of the commands that show saved profiles, and the reading and writing that they steer.
  */
 #pragma once
 

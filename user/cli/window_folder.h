@@ -31,7 +31,8 @@ struct error *window_folder_prepare(const struct window_folder *folder);
 void window_folder_add(struct window_folder *folder, const struct output_options *output,
 		       const struct profile *window, struct account *account);
 
-/* At the end. Windows that are still unwritten go to a new file elsewhere, and that is a failure.
+/*
+ * At the end. Windows that are still unwritten go to a new file elsewhere, and that is a failure.
  */
 struct error *window_folder_finish(const struct window_folder *folder,
 				   const struct output_options *output);

@@ -120,6 +120,11 @@ bool access_read(const struct profile *profile, const struct profile_sample *sam
 	return true;
 }
 
+const char *access_method_of(const struct profile *profile)
+{
+	return profile_fact(profile, PROFILE_FACT_ACCESS_METHOD) ?: "";
+}
+
 uint64_t access_miss_count(const struct profile *profile, enum access_miss miss)
 {
 	AUTO_FREE char *key = xasprintf(PROFILE_FACT_ACCESS_MISS "%s", access_miss_names[miss]);

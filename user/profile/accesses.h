@@ -56,4 +56,7 @@ uint32_t access_add_task(struct profile *profile, uint32_t task, const struct ac
 bool access_read(const struct profile *profile, const struct profile_sample *sample,
 		 struct access *access);
 
+/* The value of PROFILE_FACT_ACCESS_METHOD; "" for a profile without accesses. */
+const char *access_method_of(const struct profile *profile);
+
 uint64_t access_miss_count(const struct profile *profile, enum access_miss miss);

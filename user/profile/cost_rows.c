@@ -131,13 +131,12 @@ static char *describe_address(const struct profile *profile, uint32_t location)
 	if (mapping->kind != CODE_FILE || !mapping->path)
 		return address ? xasprintf("0x%" PRIx64, address) : xstrdup(UNKNOWN);
 	return xasprintf("%s+0x%" PRIx64, binary_name(profile, mapping),
-			 address - mapping->start + mapping->file_offset);
+			 profile_offset_of(profile, location));
 }
 
 static char *describe_code(const struct profile *profile, struct frame frame, enum row_key key)
 {
-	uint32_t first_line = profile->locations.items[frame.location].first_line;
-	struct profile_line line = profile->lines.items[first_line + frame.line];
+	struct profile_line line = profile_lines_of(profile, frame.location).items[frame.line];
 	const struct profile_function *function = profile_function(profile, line.function);
 
 	if (key == ROW_SYMBOL)
@@ -154,29 +153,18 @@ static char *describe_code(const struct profile *profile, struct frame frame, en
 
 static char *describe(const struct row_walk *walk, struct frame frame, enum row_key key)
 {
-	const struct frame_style *style = &walk->rows->style;
-
 	if (is_of_task(key))
 		return describe_task(walk->profile, frame.task, key);
 	if (frame.location != NO_LOCATION)
 		return describe_code(walk->profile, frame, key);
-	if (style->user_only || style->kernel_only)
-		return xstrdup(style->user_only ? "[kernel only]" : "[user only]");
-	return xstrdup("[no stack]");
+	return xstrdup(frame_style_stand_in(&walk->rows->style));
 }
 
 static enum frame_kind kind_of(const struct row_walk *walk, struct frame frame)
 {
 	if (frame.location == NO_LOCATION || wait_state_at(walk->profile, frame.location))
 		return FRAME_MARKER;
-
-	enum code_kind code = profile_mapping_of(walk->profile, frame.location)->kind;
-
-	if (code == CODE_KERNEL)
-		return FRAME_KERNEL;
-	if (frame.line + 1 < walk->profile->locations.items[frame.location].line_count)
-		return FRAME_INLINED;
-	return code == CODE_JIT ? FRAME_JIT : FRAME_USER;
+	return frame_kind_of(walk->profile, frame.location, frame.line);
 }
 
 static uint32_t add_row(struct row_walk *walk, struct frame frame)
@@ -229,16 +217,6 @@ static struct label_run *run_of_task(struct row_walk *walk, uint32_t task, uint3
 	return &walk->by_place.items[place];
 }
 
-static bool is_hidden(const struct row_walk *walk, uint32_t location)
-{
-	const struct frame_style *style = &walk->rows->style;
-
-	return (style->user_only || style->kernel_only) &&
-	       style->user_only ==
-		       (profile_mapping_of(walk->profile, location)->kind == CODE_KERNEL) &&
-	       !wait_state_at(walk->profile, location);
-}
-
 void row_walk_sample(struct row_walk *walk, const struct profile_sample *sample)
 {
 	struct profile_stack stack = profile_stack(walk->profile, sample->stack);
@@ -252,7 +230,7 @@ void row_walk_sample(struct row_walk *walk, const struct profile_sample *sample)
 	for (size_t i = 0; task_keys < walk->rows->keys.count && i < stack.depth; i++) {
 		uint32_t location = stack.locations[i];
 
-		if (is_hidden(walk, location))
+		if (frame_style_hides(&walk->rows->style, walk->profile, location))
 			continue;
 
 		struct label_run *run = task_keys ? run_of_task(walk, sample->task, location) :

@@ -42,9 +42,6 @@ struct cost_rows {
 	VECTOR(enum frame_kind) kinds;
 };
 
-#define ROWS_BY_FUNCTION ((struct cost_rows){ .keys = { { ROW_SYMBOL }, 1 } })
-#define AUTO_COST_ROWS CLEANUP(cost_rows_deinit) struct cost_rows
-
 void cost_rows_deinit(struct cost_rows *rows);
 
 /* A row that is not code, with `text` as its last cell and the others empty. */

@@ -24,8 +24,6 @@ struct costs {
 	double effective_samples;
 };
 
-#define AUTO_COSTS CLEANUP(costs_deinit) struct costs
-
 /* Adds the profile's rows to `rows`. */
 struct costs costs_compute(struct cost_rows *rows, const struct profile *profile);
 void costs_deinit(struct costs *costs);

@@ -64,3 +64,10 @@ static inline const struct code_frame *disassembly_frames(const struct disassemb
 	*count = place->frame_count;
 	return *count ? &disassembly->names->frames.items[place->first_frame] : NULL;
 }
+
+/* All zeroes for NO_LINE. */
+static inline struct source_line disassembly_line(const struct disassembly *disassembly,
+						  uint32_t id)
+{
+	return id == NO_LINE ? (struct source_line){} : disassembly->lines.items[id];
+}

@@ -5,6 +5,20 @@
 #include "base/text.h"
 #include "profile/waits.h"
 
+bool frame_style_hides(const struct frame_style *style, const struct profile *profile,
+		       uint32_t location)
+{
+	return (profile_is_in_kernel(profile, location) ? style->user_only : style->kernel_only) &&
+	       !wait_state_at(profile, location);
+}
+
+const char *frame_style_stand_in(const struct frame_style *style)
+{
+	if (style->user_only || style->kernel_only)
+		return style->user_only ? "[kernel only]" : "[user only]";
+	return "[no stack]";
+}
+
 void frame_labels_deinit(struct frame_labels *labels)
 {
 	interner_deinit(&labels->texts);
@@ -48,10 +62,10 @@ static char *describe_address(const struct profile *profile, uint32_t location)
 		return address ? xasprintf(" [0x%" PRIx64 "]", address) : xstrdup("");
 	return xasprintf(" [%s+0x%" PRIx64 "]",
 			 text_basename(profile_string(profile, mapping->path)),
-			 address - mapping->start + mapping->file_offset);
+			 profile_offset_of(profile, location));
 }
 
-static enum frame_kind kind_of_line(const struct profile *profile, uint32_t location, uint32_t line)
+enum frame_kind frame_kind_of(const struct profile *profile, uint32_t location, uint32_t line)
 {
 	enum code_kind code = profile_mapping_of(profile, location)->kind;
 
@@ -71,15 +85,14 @@ static uint32_t label_line(struct frame_labels *labels, uint32_t location, uint3
 		[FRAME_JIT] = "_[j]",
 	};
 	const struct profile *profile = labels->profile;
-	struct profile_line line =
-		profile->lines.items[profile->locations.items[location].first_line + index];
-	enum frame_kind kind = kind_of_line(profile, location, index);
+	struct profile_line line = profile_lines_of(profile, location).items[index];
+	enum frame_kind kind = frame_kind_of(profile, location, index);
 	bool shows_address = labels->style.addresses && kind != FRAME_INLINED;
 	AUTO_FREE char *position = describe_line(labels, line);
 	AUTO_FREE char *address = shows_address ? describe_address(profile, location) : NULL;
-	AUTO_FREE char *text = xasprintf(
-		"%s%s%s%s", profile_string(profile, profile_function(profile, line.function)->name),
-		position, address ?: "", labels->style.suffixes ? suffixes[kind] : "");
+	AUTO_FREE char *text =
+		xasprintf("%s%s%s%s", profile_function_name(profile, line.function), position,
+			  address ?: "", labels->style.suffixes ? suffixes[kind] : "");
 
 	return frame_labels_add(labels, kind, text);
 }
@@ -134,12 +147,11 @@ void frame_labels_of_sample(struct frame_labels *labels, const struct profile_sa
 		vector_push(&labels->row, frame_labels_add(labels, FRAME_MARKER, "[truncated]"));
 	for (size_t i = stack.depth; i--;) {
 		uint32_t location = stack.locations[i];
-		bool in_kernel = profile_mapping_of(profile, location)->kind == CODE_KERNEL;
-		bool is_unwanted = in_kernel ? style->user_only : style->kernel_only;
+		bool in_kernel = profile_is_in_kernel(profile, location);
 
-		if (is_unwanted && !wait_state_at(profile, location))
+		if (frame_style_hides(style, profile, location))
 			continue;
-		if (style->delimiter && in_kernel && after_user && !is_unwanted)
+		if (style->delimiter && in_kernel && after_user && !style->user_only)
 			vector_push(&labels->row, frame_labels_add(labels, FRAME_MARKER, "-"));
 		after_user = !in_kernel;
 

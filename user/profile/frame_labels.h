@@ -14,6 +14,12 @@ struct frame_style {
 	bool delimiter; /* a "-" frame between user and kernel */
 };
 
+/* Whether -U or -K leaves the location out. A thread's state always stays. */
+bool frame_style_hides(const struct frame_style *style, const struct profile *profile,
+		       uint32_t location);
+/* What is shown for a stack that has no frame left. */
+const char *frame_style_stand_in(const struct frame_style *style);
+
 enum frame_kind {
 	FRAME_USER,
 	FRAME_INLINED,
@@ -21,6 +27,9 @@ enum frame_kind {
 	FRAME_JIT,
 	FRAME_MARKER, /* not code: the task's name, "[truncated]" or "-" */
 };
+
+/* By where the code is, so never FRAME_MARKER. `line` counts from the innermost. */
+enum frame_kind frame_kind_of(const struct profile *profile, uint32_t location, uint32_t line);
 
 struct label_run {
 	uint32_t first;

@@ -3,6 +3,7 @@
 #include "base/figures.h"
 #include "base/text.h"
 #include "binary/atomic_helpers.h"
+#include "profile/function_match.h"
 #include "profile/overloads.h"
 
 #define MOST_SUGGESTIONS 5
@@ -47,9 +48,9 @@ void chosen_functions_deinit(struct chosen_functions *chosen)
 /* Frame 0 is the function that the others are inlined into. */
 static uint32_t function_at(const struct profile *profile, uint32_t location, uint32_t frame)
 {
-	const struct profile_location *place = &profile->locations.items[location];
+	struct profile_lines lines = profile_lines_of(profile, location);
 
-	return profile->lines.items[place->first_line + place->line_count - 1 - frame].function;
+	return lines.items[lines.count - 1 - frame].function;
 }
 
 static const struct profile_function *host_of(const struct profile *profile, uint32_t location)
@@ -214,51 +215,6 @@ static struct error *choose_default(const struct profile *profile, struct chosen
 	return refuse(profile, top);
 }
 
-/* How well a function answers to a symbol; the best kind of match shuts out the others. */
-enum match {
-	MATCH_NONE,
-	MATCH_PART, /* only good for a suggestion */
-	MATCH_UNQUALIFIED,
-	MATCH_WITHOUT_PARAMETERS,
-	MATCH_WHOLE,
-};
-
-static enum match match_of(const char *symbol, const char *name, const char *system_name)
-{
-	size_t length = strlen(symbol), name_length = strlen(name);
-
-	if (!strcmp(name, symbol) || !strcmp(system_name, symbol) ||
-	    (text_starts_with(symbol, "_Z") && text_starts_with(system_name, symbol) &&
-	     system_name[length] == '.'))
-		return MATCH_WHOLE;
-	if (overload_is_of(symbol, name))
-		return MATCH_WITHOUT_PARAMETERS;
-	if (name_length > length && text_ends_with(name, symbol) &&
-	    strchr(":.", name[name_length - length - 1]))
-		return MATCH_UNQUALIFIED;
-	return strcasestr(name, symbol) ? MATCH_PART : MATCH_NONE;
-}
-
-/* By function: whether it is among the best matches. The caller frees them. */
-static bool *match_functions(const struct profile *profile, const char *symbol, enum match *best)
-{
-	size_t count = interner_count(&profile->functions);
-	AUTO_FREE enum match *matches = xcalloc(count + 1, sizeof(*matches));
-	bool *is_best = xcalloc(count + 1, sizeof(*is_best));
-
-	*best = MATCH_NONE;
-	for (uint32_t id = 0; id < count; id++) {
-		const struct profile_function *function = profile_function(profile, id);
-
-		matches[id] = match_of(symbol, profile_string(profile, function->name),
-				       profile_string(profile, function->system_name));
-		*best = MAX(*best, matches[id]);
-	}
-	for (uint32_t id = 0; id < count; id++)
-		is_best[id] = *best && matches[id] == *best;
-	return is_best;
-}
-
 /* Ranks the matching functions, and marks the symbols of those that hold their code. */
 static struct candidates rank_matches(const struct leaves *leaves, const bool *matches,
 				      bool *host_symbols)
@@ -320,7 +276,7 @@ struct error *function_choice_one(const struct profile *profile, const char *sym
 		return choose_default(profile, chosen);
 
 	enum match best;
-	AUTO_FREE bool *matches = match_functions(profile, symbol, &best);
+	AUTO_FREE bool *matches = function_match_all(profile, symbol, &best);
 
 	if (best == MATCH_WITHOUT_PARAMETERS)
 		TRY(overloads_narrow(profile, symbol, matches));

@@ -62,7 +62,7 @@ struct error *overloads_narrow(const struct profile *profile, const char *signat
 				    "Give the mangled name, or the name alone.");
 	for (uint32_t id = 0; id < count; id++) {
 		const char *own = matches[id] ? strsep(&rest, "\n") : NULL;
-		const char *name = profile_string(profile, profile_function(profile, id)->name);
+		const char *name = profile_function_name(profile, id);
 		const char *from_name = own ? find_name(own, name) : NULL;
 
 		if (!from_name)

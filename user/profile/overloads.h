@@ -1,4 +1,5 @@
-/* Picks among the functions of one name by a signature, as in "float ns::sum<float>(float*, int)".
+/*
+ * Picks among the functions of one name by a signature, as in "float ns::sum<float>(float*, int)".
  */
 #pragma once
 

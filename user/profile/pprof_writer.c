@@ -97,7 +97,7 @@ static double scale_of(const struct profile *profile)
 static void write_weight_type(struct pprof_writer *writer)
 {
 	const struct profile *profile = writer->profile;
-	bool is_time = !strcmp(profile_string(profile, profile->weight_unit), "nanoseconds");
+	bool is_time = profile_weighs_time(profile);
 	const char *event = profile->event ? profile_string(profile, profile->event) : "events";
 	bool is_cpu_time = is_time && !profile_fact(profile, PROFILE_FACT_COUNT_UNIT);
 	Pprof__ValueType type = MESSAGE(ValueType, value_type,

@@ -28,7 +28,6 @@ void profile_destroy(struct profile *profile)
 	interner_deinit(&profile->functions);
 	interner_deinit(&profile->tasks);
 	interner_deinit(&profile->stacks);
-	interner_deinit(&profile->location_keys);
 	interner_deinit(&profile->sample_keys);
 	free(profile);
 }
@@ -68,27 +67,11 @@ bool profile_has_stack(const struct profile *profile, const uint32_t *locations,
 	return interner_find(&profile->stacks, locations, depth * sizeof(*locations), &id);
 }
 
-/* `variant` is 0 for the location that equal arguments share. */
-static uint32_t add_location(struct profile *profile, uint32_t mapping, uint64_t address,
-			     uint32_t variant)
-{
-	uint64_t key[] = { address, (uint64_t)variant << 32 | mapping };
-	uint32_t id = interner_add(&profile->location_keys, key, sizeof(key));
-
-	if (id == profile->locations.count)
-		vector_push(&profile->locations,
-			    (struct profile_location){ .address = address, .mapping = mapping });
-	return id;
-}
-
-uint32_t profile_add_location(struct profile *profile, uint32_t mapping, uint64_t address)
-{
-	return add_location(profile, mapping, address, 0);
-}
-
 uint32_t profile_append_location(struct profile *profile, uint32_t mapping, uint64_t address)
 {
-	return add_location(profile, mapping, address, profile->locations.count + 1);
+	vector_push(&profile->locations,
+		    (struct profile_location){ .address = address, .mapping = mapping });
+	return profile->locations.count - 1;
 }
 
 uint32_t profile_append_mapping(struct profile *profile, struct profile_mapping mapping)
@@ -227,4 +210,14 @@ uint64_t profile_total_lost(const struct profile *profile)
 	vector_for_each(loss, &profile->losses)
 		total = add_saturating(total, loss->count);
 	return total;
+}
+
+const char *profile_count_unit(const struct profile *profile)
+{
+	return profile_fact(profile, PROFILE_FACT_COUNT_UNIT) ?: "samples";
+}
+
+bool profile_weighs_time(const struct profile *profile)
+{
+	return !strcmp(profile_string(profile, profile->weight_unit), "nanoseconds");
 }

@@ -119,6 +119,12 @@ struct profile_stack {
 	size_t depth;
 };
 
+/* Innermost first. */
+struct profile_lines {
+	const struct profile_line *items;
+	size_t count;
+};
+
 struct profile {
 	VECTOR(struct profile_mapping) mappings;
 	VECTOR(struct profile_location) locations;
@@ -137,7 +143,7 @@ struct profile {
 	uint64_t duration_ns;
 
 	/* Private. */
-	struct interner strings, functions, tasks, stacks, location_keys, sample_keys;
+	struct interner strings, functions, tasks, stacks, sample_keys;
 };
 
 struct profile *profile_create(void);
@@ -148,7 +154,6 @@ DEFINE_AUTO(profile)
 uint32_t profile_add_string(struct profile *profile, const char *text);
 uint32_t profile_add_function(struct profile *profile, struct profile_function function);
 uint32_t profile_add_task(struct profile *profile, struct profile_task task);
-uint32_t profile_add_location(struct profile *profile, uint32_t mapping, uint64_t address);
 uint32_t profile_add_stack(struct profile *profile, const uint32_t *locations, size_t depth);
 
 bool profile_has_stack(const struct profile *profile, const uint32_t *locations, size_t depth);
@@ -186,6 +191,11 @@ static inline uint64_t add_saturating(uint64_t a, uint64_t b)
 double profile_total_count(const struct profile *profile);
 uint64_t profile_total_lost(const struct profile *profile);
 
+/* What a count counts, in the plural: "samples", unless PROFILE_FACT_COUNT_UNIT is set. */
+const char *profile_count_unit(const struct profile *profile);
+/* Whether weights are nanoseconds. */
+bool profile_weighs_time(const struct profile *profile);
+
 /* What these return stays in place for the life of the profile. */
 static inline const char *profile_string(const struct profile *profile, uint32_t id)
 {
@@ -203,6 +213,11 @@ static inline const struct profile_function *profile_function(const struct profi
 	return interner_key(&profile->functions, id);
 }
 
+static inline const char *profile_function_name(const struct profile *profile, uint32_t id)
+{
+	return profile_string(profile, profile_function(profile, id)->name);
+}
+
 static inline const struct profile_task *profile_task(const struct profile *profile, uint32_t id)
 {
 	return interner_key(&profile->tasks, id);
@@ -218,4 +233,29 @@ static inline const struct profile_mapping *profile_mapping_of(const struct prof
 							       uint32_t location)
 {
 	return &profile->mappings.items[profile->locations.items[location].mapping];
+}
+
+/* These move when any location is given lines. */
+static inline struct profile_lines profile_lines_of(const struct profile *profile,
+						    uint32_t location)
+{
+	const struct profile_location *place = &profile->locations.items[location];
+
+	return (struct profile_lines){ place->line_count ?
+					       &profile->lines.items[place->first_line] :
+					       NULL,
+				       place->line_count };
+}
+
+/* Where the location is in its mapping's file. */
+static inline uint64_t profile_offset_of(const struct profile *profile, uint32_t location)
+{
+	const struct profile_mapping *mapping = profile_mapping_of(profile, location);
+
+	return profile->locations.items[location].address - mapping->start + mapping->file_offset;
+}
+
+static inline bool profile_is_in_kernel(const struct profile *profile, uint32_t location)
+{
+	return profile_mapping_of(profile, location)->kind == CODE_KERNEL;
 }

@@ -3,9 +3,6 @@
 
 #include "profile/profile.h"
 
-/* The samples that filters took out of this profile, to the nearest whole one. */
-#define PROFILE_FACT_FILTERED_OUT PROFILE_FACT_TOTAL "filtered_out"
-
 /* POSIX extended expressions, searched for in the name of every frame. NULL is none. */
 struct profile_filter {
 	const char *focus;
@@ -17,3 +14,6 @@ struct error *profile_filter_check(struct profile_filter filter);
 
 /* Leaves a note that says how much was kept. */
 struct error *profile_filter_apply(struct profile_filter filter, struct profile *profile);
+
+/* The samples that filters took out of this profile, to the nearest whole one. */
+double profile_filtered_out(const struct profile *profile);

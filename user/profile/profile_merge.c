@@ -218,11 +218,6 @@ static char *describe_measure(const struct profile *profile)
 	return text;
 }
 
-static const char *count_unit_of(const struct profile *profile)
-{
-	return profile_fact(profile, PROFILE_FACT_COUNT_UNIT) ?: "samples";
-}
-
 struct error *profile_merger_add(struct profile_merger *merger, const struct profile *part)
 {
 	struct profile *whole = merger->whole;
@@ -237,9 +232,10 @@ struct error *profile_merger_add(struct profile_merger *merger, const struct pro
 				"Report on each by itself." :
 				"Folded text names no event. To add it to pprof, first convert "
 				"that: bpfprof report FILE -o FILE.folded");
-	if (merger->parts && strcmp(count_unit_of(whole), count_unit_of(part)) != 0)
+	if (merger->parts && strcmp(profile_count_unit(whole), profile_count_unit(part)) != 0)
 		return error_advise(error_create("a profile of %s cannot be added to one of %s",
-						 count_unit_of(part), count_unit_of(whole)),
+						 profile_count_unit(part),
+						 profile_count_unit(whole)),
 				    "Report on each by itself.");
 	merger->count += profile_total_count(part);
 	if (merger->count > PROFILE_MAX_COUNT)

@@ -121,9 +121,7 @@ struct error *recorded_binary_find(const struct profile *profile, uint32_t mappi
 uint64_t recorded_binary_address(const struct recorded_binary *binary,
 				 const struct profile *profile, uint32_t location)
 {
-	const struct profile_mapping *mapping = profile_mapping_of(profile, location);
-	uint64_t offset =
-		profile->locations.items[location].address - mapping->start + mapping->file_offset;
+	uint64_t offset = profile_offset_of(profile, location);
 	const struct elf_segment *segment = elf_file_segment_at_offset(binary->elf, offset);
 
 	return segment && segment->executable ? offset - segment->offset + segment->address : 0;

@@ -12,7 +12,8 @@ struct task_filter {
 	const char *cgroup;    /* with those below it */
 };
 
-/* Adds the matching samples of `part`, and all its losses, to `*sum`, which may be NULL at first.
+/*
+ * Adds the matching samples of `part`, and all its losses, to `*sum`, which may be NULL at first.
  */
 struct error *task_filter_add(const struct task_filter *filter, const struct profile *part,
 			      struct profile **sum);

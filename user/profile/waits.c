@@ -2,19 +2,25 @@
 
 #include <string.h>
 
+#include "base/text.h"
+
+#define SLEEPING "[sleeping]"
+#define RUNNABLE "[runnable]"
+
 enum wait_state wait_state_at(const struct profile *profile, uint32_t location)
 {
-	const struct profile_location *place = &profile->locations.items[location];
+	struct profile_lines lines = profile_lines_of(profile, location);
+	const char *name =
+		lines.count == 1 ? profile_function_name(profile, lines.items->function) : "";
 
-	if (place->line_count != 1)
-		return WAIT_NONE;
-
-	uint32_t function = profile->lines.items[place->first_line].function;
-	const char *name = profile_string(profile, profile_function(profile, function)->name);
-
-	if (!strcmp(name, "[sleeping]"))
+	if (!strcmp(name, SLEEPING))
 		return WAIT_SLEEPING;
-	return strcmp(name, "[runnable]") ? WAIT_NONE : WAIT_RUNNABLE;
+	return strcmp(name, RUNNABLE) ? WAIT_NONE : WAIT_RUNNABLE;
+}
+
+bool wait_state_starts_label(const char *label)
+{
+	return text_starts_with(label, SLEEPING) || text_starts_with(label, RUNNABLE);
 }
 
 enum wait_state wait_state_of_stack(const struct profile *profile, struct profile_stack stack)
@@ -27,7 +33,7 @@ size_t stack_self_index(const struct profile *profile, struct profile_stack stac
 	if (!wait_state_of_stack(profile, stack))
 		return 0;
 	for (size_t i = 1; i < stack.depth; i++) {
-		if (profile_mapping_of(profile, stack.locations[i])->kind != CODE_KERNEL)
+		if (!profile_is_in_kernel(profile, stack.locations[i]))
 			return i;
 	}
 	return 0;

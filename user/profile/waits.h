@@ -12,6 +12,9 @@ enum wait_state {
 enum wait_state wait_state_at(const struct profile *profile, uint32_t location);
 enum wait_state wait_state_of_stack(const struct profile *profile, struct profile_stack stack);
 
+/* A label may go on with an address or a suffix. */
+bool wait_state_starts_label(const char *label);
+
 /*
  * The index of the frame that bears a stack's self cost. That is the leaf, except that all waits
  * end in the scheduler, so a wait is borne by its innermost user frame, if it has one.

@@ -1,18 +1,11 @@
-#include <inttypes.h>
 #include <math.h>
 
+#include "render/advice_output.h"
 #include "render/annotation_output.h"
-#include "render/report_parts.h"
-
-static json_t *address_to_json(uint64_t address)
-{
-	return json_sprintf("0x%" PRIx64, address);
-}
 
 static json_t *with_line(json_t *object, const struct disassembly *disassembly, uint32_t id)
 {
-	struct source_line line =
-		id == NO_LINE ? (struct source_line){} : disassembly->lines.items[id];
+	struct source_line line = disassembly_line(disassembly, id);
 
 	json_object_set_new(object, "line", json_figure(line.number ?: NAN));
 	json_object_set_new(object, "file", json_text(line.file));
@@ -51,8 +44,8 @@ static json_t *instruction_to_json(const struct annotation *annotation, uint32_t
 	const struct disassembly *disassembly = annotation->disassembly;
 	const struct instruction *instruction = &disassembly->code->instructions.items[index];
 	AUTO_FREE char *text = annotation_instruction_text(annotation, index, syntax);
-	json_t *object = json_pack("{so so}", "address", address_to_json(instruction->address),
-				   "text", json_text(text));
+	json_t *object = json_pack("{so so}", "address", json_address(instruction->address), "text",
+				   json_text(text));
 
 	with_cost(object, annotation, disassembly->samples[index], annotation->corrected[index]);
 	with_line(object, disassembly, disassembly->line_of[index]);
@@ -74,9 +67,7 @@ static json_t *lines_to_json(const struct annotation *annotation)
 		json_t *object = with_line(json_object(), disassembly, cost->line);
 
 		json_object_set_new(object, "source",
-				    json_text(cost->line == NO_LINE ?
-						      NULL :
-						      disassembly->lines.items[cost->line].text));
+				    json_text(disassembly_line(disassembly, cost->line).text));
 		json_array_append_new(
 			lines, with_cost(object, annotation, cost->samples, cost->corrected));
 	}
@@ -94,7 +85,7 @@ static json_t *finding_to_json(const struct annotation *annotation, const struct
 
 	return with_line(
 		json_pack("{ss so so so so so so}", "id", finding->id, "address",
-			  address_to_json(disassembly->code->instructions.items[index].address),
+			  json_address(disassembly->code->instructions.items[index].address),
 			  "text", json_text(text), "instruction", json_text(instruction), "share",
 			  json_figure(finding->share), "evidence", json_text(finding->evidence),
 			  "remedy", json_text(finding->remedy)),
@@ -104,24 +95,22 @@ static json_t *finding_to_json(const struct annotation *annotation, const struct
 json_t *annotation_to_json(const struct annotation *annotation, enum assembly_syntax syntax)
 {
 	const struct disassembly *disassembly = annotation->disassembly;
-	json_t *instructions = json_array(), *findings = json_array(), *notes = json_array();
+	json_t *instructions = json_array(), *findings = json_array();
 
 	for (uint32_t index = 0; index < disassembly->code->instructions.count; index++)
 		json_array_append_new(instructions, instruction_to_json(annotation, index, syntax));
 	vector_for_each(finding, &annotation->findings.list)
 		json_array_append_new(findings, finding_to_json(annotation, finding, syntax));
-	vector_for_each(note, &disassembly->notes)
-		json_array_append_new(notes, json_text(*note));
 
 	json_t *root = json_pack(
 		"{so so sb so so sb so so so so}", "symbol", json_text(disassembly->function->name),
 		"binary", json_text(disassembly->path), "inlined",
 		disassembly->function->is_inlined, "samples", json_figure(annotation->total),
 		"share", json_figure(annotation->total / profile_total_count(annotation->profile)),
-		"precise", annotation->skid == SKID_NONE, "notes", notes, "lines",
-		lines_to_json(annotation), "instructions", instructions, "findings", findings);
+		"precise", annotation->skid == SKID_NONE, "notes", json_texts(&disassembly->notes),
+		"lines", lines_to_json(annotation), "instructions", instructions, "findings",
+		findings);
 
-	advice_add_to_json(root, &annotation->findings.unchecked);
-	json_object_del(root, "advice");
+	advice_add_to_json(root, NULL, &annotation->findings.unchecked);
 	return root;
 }

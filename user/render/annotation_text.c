@@ -1,8 +1,9 @@
 #include <inttypes.h>
 
 #include "analysis/thresholds.h"
+#include "render/advice_output.h"
 #include "render/annotation_output.h"
-#include "render/report_parts.h"
+#include "render/table.h"
 
 static void print_heading(const struct terminal *terminal, const struct annotation *annotation)
 {
@@ -58,9 +59,7 @@ static void print_summary(const struct terminal *terminal, const struct annotati
 	table_add_column(&table, "Source", COLUMN_TEXT, COLUMN_ESSENTIAL);
 	for (const struct line_cost *cost = annotation->lines.items; count; cost++, count--) {
 		AUTO_FREE char *place = annotation_line_place(annotation, cost->line);
-		struct source_line line = cost->line == NO_LINE ?
-						  (struct source_line){} :
-						  disassembly->lines.items[cost->line];
+		struct source_line line = disassembly_line(disassembly, cost->line);
 		bool is_other =
 			line.function && strcmp(line.function, disassembly->function->name) != 0;
 

@@ -97,7 +97,7 @@ char *annotation_headline(const struct annotation *annotation)
 		text_append(&text, ", with ");
 	}
 	text_append(&text, "%s sample%s of %s, %s of the profile.",
-		    count_text(annotation->total).text, annotation->total == 1 ? "" : "s",
+		    count_text(annotation->total).text, plural_ending(annotation->total),
 		    profile_string(profile, profile->event),
 		    share_text(annotation->total / profile_total_count(profile)).text);
 	if (disassembly->function->is_inlined && disassembly->lines.count)
@@ -245,7 +245,7 @@ static uint32_t add_fold(struct lister *lister, uint32_t first, const bool *warm
 	} while (end < code->instructions.count && !warm[end] &&
 		 !function_code_starts_part(code, end));
 	row.text = xasprintf("… %s instruction%s", count_text(end - first).text,
-			     end - first == 1 ? "" : "s");
+			     plural_ending(end - first));
 	add_row(lister, first, row);
 	return end;
 }

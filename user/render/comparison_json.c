@@ -1,7 +1,9 @@
 #include <math.h>
 
+#include "render/advice_output.h"
 #include "render/comparison_output.h"
-#include "render/report_parts.h"
+#include "render/overview_output.h"
+#include "render/row_output.h"
 
 static const char *const side_names[] = { "before", "after" };
 
@@ -64,20 +66,19 @@ static json_t *side_to_json(const struct compared_side *side)
 
 json_t *comparison_to_json(const struct comparison *comparison, double least_share)
 {
-	json_t *rows = json_array(), *notes = json_array();
+	json_t *rows = json_array();
 
 	vector_for_each(row, &comparison->rows) {
 		if (compared_row_reaches(row, fmax(0, least_share)))
 			json_array_append_new(rows, compared_row_to_json(comparison, row));
 	}
-	vector_for_each(note, &comparison->notes)
-		json_array_append_new(notes, json_text(*note));
 
-	json_t *root = json_pack(
-		"{so so sb sI so so}", "before", side_to_json(&comparison->sides[BEFORE]), "after",
-		side_to_json(&comparison->sides[AFTER]), "tested", comparison->is_tested, "tests",
-		(json_int_t)comparison->tests, "notes", notes, "rows", rows);
+	json_t *root =
+		json_pack("{so so sb sI so so}", "before", side_to_json(&comparison->sides[BEFORE]),
+			  "after", side_to_json(&comparison->sides[AFTER]), "tested",
+			  comparison->is_tested, "tests", (json_int_t)comparison->tests, "notes",
+			  json_texts(&comparison->notes), "rows", rows);
 
-	advice_add_to_json(root, &comparison->advice);
+	advice_add_to_json(root, "advice", &comparison->advice);
 	return root;
 }

@@ -1,8 +1,11 @@
 #include <math.h>
 
 #include "analysis/thresholds.h"
+#include "render/advice_output.h"
 #include "render/comparison_output.h"
-#include "render/report_parts.h"
+#include "render/overview_output.h"
+#include "render/row_output.h"
+#include "render/table.h"
 
 #define USUAL_ROWS 30
 

@@ -1,6 +1,4 @@
-#include "render/access_parts.h"
-
-#define WORD_BYTES 8
+#include "render/contention_parts.h"
 
 static void draw_thread(FILE *stream, const struct contention *contention,
 			const struct line_picture *picture)
@@ -44,7 +42,7 @@ static void write_line(FILE *stream, const struct contention *contention,
 			left_out);
 	for (size_t i = 0; i < count; i++) {
 		AUTO_FREE char *stack =
-			access_describe_stack(contention->profile, pictures[i].use->stack);
+			contention_describe_stack(contention->profile, pictures[i].use->stack);
 		AUTO_FREE char *text = xasprintf("%u: %s", pictures[i].use->task->tid, stack);
 
 		access_page_element(stream, "p", "stack", text);

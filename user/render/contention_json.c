@@ -1,7 +1,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "render/access_parts.h"
+#include "render/contention_parts.h"
 
 static json_t *known_text(const char *text)
 {
@@ -18,7 +18,7 @@ static json_t *use_json(const struct contention *contention, const struct line_u
 	const struct profile *profile = contention->profile;
 	const struct access *access = &use->access;
 	struct source_place place = source_place_of(profile, use->stack);
-	AUTO_FREE name_list names = access_stack_names(profile, use->stack);
+	AUTO_FREE name_list names = contention_stack_names(profile, use->stack);
 	json_t *stack = json_array(), *cpus = json_array(), *nodes = json_array();
 
 	vector_for_each(name, &names)
@@ -68,10 +68,10 @@ static json_t *line_json(const struct contention *contention, const struct conte
 
 	vector_for_each(use, &line->uses)
 		json_array_append_new(accesses, use_json(contention, use));
-	return json_pack("{so so so so ss ss ss so so}", "address",
-			 json_sprintf("0x%" PRIx64, line->address), "region",
-			 known_text(profile_string(contention->profile, line->region)), "share",
-			 json_figure(line->share), "samples", json_figure(line->samples), "kind",
+	return json_pack("{so so so so ss ss ss so so}", "address", json_address(line->address),
+			 "region", known_text(profile_string(contention->profile, line->region)),
+			 "share", json_figure(line->share), "samples", json_figure(line->samples),
+			 "kind",
 			 line->pattern == PATTERN_FALSE_SHARING ? "false-sharing" : "true-sharing",
 			 "verdict", verdict_words[line->pattern].id, "remedy",
 			 verdict_words[line->pattern].remedy, "evidence",

@@ -1,6 +1,5 @@
-#include "render/access_parts.h"
+#include "render/contention_parts.h"
 
-#define WORD_BYTES 8
 /* The picture with its gaps, and a thread's id after it. */
 #define WIDE_PICTURE (LINE_BYTES + LINE_BYTES / WORD_BYTES + 10)
 
@@ -56,7 +55,7 @@ static void write_line(const struct terminal *terminal, const struct contention 
 	fputc('\n', terminal->stream);
 	for (size_t i = 0; i < count; i++) {
 		AUTO_FREE char *stack =
-			access_describe_stack(contention->profile, pictures[i].use->stack);
+			contention_describe_stack(contention->profile, pictures[i].use->stack);
 
 		terminal_paragraph(terminal, TINT_DIM, "  %u: %s", pictures[i].use->task->tid,
 				   stack);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "profile/waits.h"
+
 /* A frame as it is first met, before the frames are sorted. */
 struct met_frame {
 	struct flame_frame frame;
@@ -36,6 +38,9 @@ static uint32_t meet_frame(struct builder *builder, const char *text, enum frame
 		interner_add(names, text, strlen(text) - (drops_suffix ? strlen("_[k]") : 0));
 	uint32_t id = builder->met.count;
 
+	/* A thread's state has the kernel's suffix, but it is no code. */
+	if (wait_state_starts_label(text))
+		kind = FRAME_MARKER;
 	vector_push(&builder->met, (struct met_frame){ { interner_key(names, name), kind }, id });
 	return id;
 }
@@ -73,14 +78,6 @@ static bool names_thread(const struct profile *profile, const struct profile_sam
 	return task->comm || task->tid;
 }
 
-/* What a stack with no code to show ends in, as in a report. */
-static const char *name_of_nothing(struct frame_style style)
-{
-	if (style.user_only || style.kernel_only)
-		return style.user_only ? "[kernel only]" : "[user only]";
-	return "[no stack]";
-}
-
 static void add_sample(struct builder *builder, struct reading *reading, enum flame_side side,
 		       const struct profile_sample *sample)
 {
@@ -94,8 +91,9 @@ static void add_sample(struct builder *builder, struct reading *reading, enum fl
 		vector_push(&flame->stack_frames,
 			    meet_label(builder, reading, labels->row.items[i], has_thread && !i));
 	if (labels->row.count == (size_t)has_thread + !!sample->truncated)
-		vector_push(&flame->stack_frames,
-			    meet_frame(builder, name_of_nothing(builder->style), FRAME_MARKER));
+		vector_push(
+			&flame->stack_frames,
+			meet_frame(builder, frame_style_stand_in(&builder->style), FRAME_MARKER));
 	vector_push(&flame->stacks,
 		    (struct flame_stack){ NULL, flame->stack_frames.count - first, side, sample });
 	amount_add(&flame->totals[side], amount_of_sample(labels->profile, sample));

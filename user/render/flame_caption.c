@@ -3,12 +3,8 @@
 #include <string.h>
 
 #include "analysis/overview.h"
+#include "base/clock.h"
 #include "base/text.h"
-
-const char *flame_unit(const struct flame *flame, enum flame_side side)
-{
-	return profile_fact(flame->profiles[side], PROFILE_FACT_COUNT_UNIT) ?: "samples";
-}
 
 const char *frame_kind_name(enum frame_kind kind)
 {
@@ -51,7 +47,7 @@ char *flame_summary(const struct flame *flame, enum flame_side side)
 	if (profile->frequency > 0)
 		text_append(&text, " · %.0f Hz", profile->frequency);
 	if (profile->duration_ns)
-		text_append(&text, " · %.1f s", (double)profile->duration_ns / 1e9);
+		text_append(&text, " · %.1f s", (double)profile->duration_ns / SECOND);
 	if (overview.truncated > 0)
 		text_append(&text, " · %s truncated",
 			    share_text(overview.truncated / overview.samples).text);

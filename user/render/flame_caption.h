@@ -10,8 +10,5 @@ char *flame_title(const struct flame *flame);
 /* As in "4,210 samples · cpu-clock · 999 Hz · 4.2 s · 0.02% lost". The caller frees it. */
 char *flame_summary(const struct flame *flame, enum flame_side side);
 
-/* What a count counts, in the plural. */
-const char *flame_unit(const struct flame *flame, enum flame_side side);
-
 /* As a legend has it. The page's scripts know a kind by this name. */
 const char *frame_kind_name(enum frame_kind kind);

@@ -23,11 +23,10 @@ static json_t *inlined_names(const struct profile *profile, const struct chosen_
 	json_t *names = json_array();
 
 	vector_for_each(sample, &function->samples) {
-		const struct profile_location *place = &profile->locations.items[sample->location];
+		struct profile_lines lines = profile_lines_of(profile, sample->location);
 
-		for (uint32_t i = 0; i + 1 < place->line_count; i++) {
-			uint32_t id = profile->lines.items[place->first_line + i].function;
-			uint32_t name = profile_function(profile, id)->name;
+		for (size_t i = 0; i + 1 < lines.count; i++) {
+			uint32_t name = profile_function(profile, lines.items[i].function)->name;
 
 			if (interner_add(&seen, &name, sizeof(name)) == json_array_size(names))
 				json_array_append_new(names,
@@ -88,9 +87,7 @@ static json_t *summary_of(const struct annotation *annotation)
 
 	for (const struct line_cost *cost = annotation->lines.items; count; cost++, count--) {
 		AUTO_FREE char *place = annotation_line_place(annotation, cost->line);
-		char *text = cost->line == NO_LINE ?
-				     NULL :
-				     annotation->disassembly->lines.items[cost->line].text;
+		char *text = disassembly_line(annotation->disassembly, cost->line).text;
 		struct listing_row row = { .kind = LISTING_SOURCE,
 					   .samples = cost->samples,
 					   .corrected = cost->corrected,

@@ -63,7 +63,7 @@ static void write_sides(FILE *stream, const struct flame *flame)
 
 		fprintf(stream, "%s{\"hasSamples\":%s,\"unit\":", side ? "," : "",
 			flame->samples[side] > 0 ? "true" : "false");
-		page_write_string(stream, flame_unit(flame, side));
+		page_write_string(stream, profile_count_unit(profile));
 		fputs(",\"weightUnit\":", stream);
 		page_write_string(stream, profile_string(profile, profile->weight_unit));
 		fputc(',', stream);

@@ -1,5 +1,6 @@
 #include "render/json.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 #include "base/text.h"
@@ -13,6 +14,20 @@ json_t *json_text(const char *text)
 
 	text_make_printable(printable);
 	return json_string(printable);
+}
+
+json_t *json_texts(const text_list *texts)
+{
+	json_t *array = json_array();
+
+	vector_for_each(text, texts)
+		json_array_append_new(array, json_text(*text));
+	return array;
+}
+
+json_t *json_address(uint64_t address)
+{
+	return json_sprintf("0x%" PRIx64, address);
 }
 
 json_t *json_figure(double value)

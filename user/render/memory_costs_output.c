@@ -9,13 +9,12 @@
 
 static const char *limits_of(const struct memory_costs *costs)
 {
-	const char *method = profile_fact(costs->profile, PROFILE_FACT_ACCESS_METHOD) ?: "";
+	const char *method = access_method_of(costs->profile);
 
 	if (!strcmp(method, "timer"))
 		return "These are the accesses at which the timer found threads stalled. Cache "
-		       "levels and latency "
-		       "need memory sampling (Intel PEBS or AMD IBS). -e page-faults shows where "
-		       "memory is first touched.";
+		       "levels and latency need memory sampling (Intel PEBS or AMD IBS). -e "
+		       "page-faults shows where memory is first touched.";
 	if (!strcmp(method, "hardware"))
 		return "Loads and stores may be sampled at different rates, so compare each with "
 		       "its own kind.";

@@ -1,4 +1,5 @@
-/* A report's counters and their ratios. Each of these does nothing for a profile without counters.
+/*
+ * A report's counters and their ratios. Each of these does nothing for a profile without counters.
  */
 #pragma once
 

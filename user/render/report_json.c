@@ -1,6 +1,8 @@
+#include "render/advice_output.h"
+#include "render/overview_output.h"
 #include "render/report_counters.h"
 #include "render/report_output.h"
-#include "render/report_parts.h"
+#include "render/row_output.h"
 
 /* `name` is "self" or "inclusive". */
 static void add_estimate(json_t *object, const struct report *report, const char *name,
@@ -77,6 +79,6 @@ json_t *report_to_json(const struct report *report)
 	if (report_has_tree(report))
 		json_object_set_new(root, report->options.callers_of ? "callers" : "tree",
 				    tree_to_json(report));
-	advice_add_to_json(root, &report->advice);
+	advice_add_to_json(root, "advice", &report->advice);
 	return root;
 }

@@ -2,9 +2,12 @@
 
 #include "analysis/thresholds.h"
 #include "base/figures.h"
+#include "render/advice_output.h"
+#include "render/overview_output.h"
 #include "render/report_counters.h"
 #include "render/report_output.h"
-#include "render/report_parts.h"
+#include "render/row_output.h"
+#include "render/table.h"
 #include "render/tree_lines.h"
 
 /* Without --percent-limit: this many rows, and any caller of this much. */

@@ -151,7 +151,8 @@ static void write_figures(const struct drawing *drawing, const struct flame_box 
 {
 	fprintf(drawing->stream, "%s ", count_text(box->amounts[side].count).text);
 	markup_write(drawing->stream,
-		     unit_for_count(flame_unit(drawing->flame, side), box->amounts[side].count));
+		     unit_for_count(profile_count_unit(drawing->flame->profiles[side]),
+				    box->amounts[side].count));
 	fputs(", ", drawing->stream);
 	markup_write(drawing->stream,
 		     share_text(flame_share(drawing->flame, box->amounts, side)).text);

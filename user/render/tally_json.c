@@ -1,7 +1,7 @@
 #include <math.h>
 
 #include "analysis/topdown.h"
-#include "render/report_parts.h"
+#include "render/advice_output.h"
 #include "render/tally_output.h"
 
 static void set_figure(json_t *object, const char *key, double value)
@@ -61,16 +61,9 @@ static json_t *topdowns_to_json(const struct tally *tally)
 	return list;
 }
 
-static void add_verdicts(json_t *object, const struct advice *verdicts)
-{
-	advice_add_to_json(object, verdicts);
-	json_object_set(object, "verdicts", json_object_get(object, "advice"));
-	json_object_del(object, "advice");
-}
-
 json_t *tally_to_json(const struct tally *tally, const struct advice *verdicts)
 {
-	json_t *root = json_object(), *ratios = json_object(), *notes = json_array();
+	json_t *root = json_object(), *ratios = json_object();
 
 	set_figure(root, "runs", (double)tally->elapsed_s.count);
 	set_figure(root, "elapsed_s", series_mean(&tally->elapsed_s));
@@ -82,11 +75,9 @@ json_t *tally_to_json(const struct tally *tally, const struct advice *verdicts)
 		set_figure(ratios, ratio_kinds[ratio].key, tally_ratio(tally, ratio));
 	json_object_set_new(root, "ratios", ratios);
 	json_object_set_new(root, "topdown", topdowns_to_json(tally));
-	vector_for_each(note, &tally->notes)
-		json_array_append_new(notes, json_text(*note));
-	json_object_set_new(root, "notes", notes);
+	json_object_set_new(root, "notes", json_texts(&tally->notes));
 	if (verdicts)
-		add_verdicts(root, verdicts);
+		advice_add_to_json(root, "verdicts", verdicts);
 	return root;
 }
 
@@ -107,6 +98,6 @@ json_t *contest_to_json(const struct contest *contest)
 		json_array_append_new(rows, row_to_object(row));
 	json_object_set_new(root, "rows", rows);
 	set_figure(root, "cycles_per_branch_miss", contest->cycles_per_branch_miss);
-	add_verdicts(root, &contest->advice);
+	advice_add_to_json(root, "verdicts", &contest->advice);
 	return root;
 }

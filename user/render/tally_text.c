@@ -4,7 +4,8 @@
 #include "analysis/topdown.h"
 #include "base/figures.h"
 #include "base/text.h"
-#include "render/report_parts.h"
+#include "render/advice_output.h"
+#include "render/table.h"
 #include "render/tally_output.h"
 
 static struct figure value_text(double value, const char *unit)

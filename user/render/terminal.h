@@ -38,6 +38,7 @@ size_t terminal_write(const struct terminal *terminal, enum tint tint, const cha
 void terminal_paragraph(const struct terminal *terminal, enum tint tint, const char *format, ...)
 	PRINTF_LIKE(3);
 
-/* A command whose words text_quote_for_shell() made. It is wrapped so that it can still be pasted.
+/*
+ * A command whose words text_quote_for_shell() made. It is wrapped so that it can still be pasted.
  */
 void terminal_command(const struct terminal *terminal, const char *label, const char *command);

@@ -1,4 +1,5 @@
-/* The branches that go before the names of a call tree. A chain of sole children is not indented.
+/*
+ * The branches that go before the names of a call tree. A chain of sole children is not indented.
  */
 #pragma once
 
