@@ -53,7 +53,7 @@ def test_a_described_frame_is_whole_as_a_caller(described, function, callee):
 
 def test_a_frame_that_switches_stacks_is_whole(bpfprof, start_busy, assembly):
     pid = start_busy(assembly, 60, "switched_stack").pid
-    profile = bpfprof.record("--pid", pid, "-F999", "--duration=0.5").profile
+    profile = bpfprof.record("--pid", pid, "-F999", "--max-samples=500").profile
     expect_whole(profile.under("spin"), "main;drive;switched_stack", f"callback;{CHAIN}")
 
 

@@ -46,7 +46,7 @@ def profile_of(bpfprof):
     """Records under ceilings on CPU time and memory that reading a huge file would break."""
     # ASan's shadow memory counts as data.
     limits = ["prlimit", "--cpu=10", *([] if IS_SANITIZED else [f"--data={1 << 30}"])]
-    flags = ["-F999", "--duration=0.3"]
+    flags = ["-F999", "--max-samples=250"]
     return lambda pid: bpfprof.record("--pid", pid, *flags, prefix=limits).profile
 
 

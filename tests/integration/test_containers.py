@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from tests.support.expect import CHAIN, expect_count, expect_one_line_error, expect_whole
-from tests.support.processes import children, comm, cpu_seconds, wait_until
+from tests.support.processes import children, comm, pause, wait_until, work_between_pauses
 
 POD = "0f6a3c1e-52d4-4b7a-9c3e-7d1b2a8e4f60"
 POD_SLICE = "kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod{}.slice".format(
@@ -24,7 +24,7 @@ LAYOUTS = {
     "podman-cgroupfs": "libpod_parent/libpod-{}",
     "podman-systemd": "machine.slice/libpod-{}.scope/container",
 }
-BRIEFLY = ["-F999", "--duration=0.3"]
+BRIEFLY = ["-F999", "--max-samples=250"]
 
 
 def new_id():
@@ -62,15 +62,15 @@ def test_a_cgroup_that_comes_and_goes_during_the_run(bpfprof, cgroup, start, cha
 def test_a_process_counts_only_while_it_is_in_the_cgroup(bpfprof, cgroup, start_busy, chain):
     inside, outside = cgroup.create("inside"), cgroup.create("outside")
     pid = start_busy(*outside.enter, chain, 60).pid
+    pause(pid)
     with bpfprof.recording("--cgroup", inside.path, "-F999") as recorder:
         seconds = []
         for place in (outside, inside, outside):
             (place.path / "cgroup.procs").write_text(str(pid))
-            seconds.append(cpu_seconds(pid))
-            wait_until(lambda: cpu_seconds(pid) > seconds[-1] + 0.3, "the workload")
+            seconds.append(work_between_pauses(pid, 0.3))
         profile = recorder.stop().profile
     expect_whole(profile, "main")
-    expect_count(profile.samples, 999 * (seconds[2] - seconds[1]))
+    expect_count(profile.samples, 999 * seconds[1])
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

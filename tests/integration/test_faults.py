@@ -14,7 +14,7 @@ import pytest
 from tests.support.agent import serving
 from tests.support.expect import CHAIN, expect_one_line_error, expect_whole
 from tests.support.folded import Profile
-from tests.support.processes import children, let_it_work, state, wait_until
+from tests.support.processes import children, let_it_work, pause, state, wait_until
 from tests.support.profiler import PROGRAM, TIMEOUT_S
 from tests.support.reports import json_of
 from tests.support.servers import LOOPBACK
@@ -130,8 +130,7 @@ def test_the_agent_serves_on_a_full_disk_and_writes_when_there_is_room(pin_dir, 
     flags = ["--pin-dir", pin_dir, "-p", busy, "-F999", "--interval=100ms"]
     with serving(*flags, "--output-dir", full_disk) as agent:
         wait_until(lambda: agent.metrics()["samples_total"] > 300, "some windows")
-        os.kill(busy, signal.SIGSTOP)
-        wait_until(lambda: state(busy) == "T", "the workload to stop")
+        pause(busy)
         assert not list(full_disk.glob("bpfprof-*"))
         taken = agent.metrics()["samples_total"]
         (full_disk / "earlier").unlink()
@@ -213,8 +212,7 @@ def test_the_commands_status_is_known_even_if_sigchld_was_ignored(bpfprof):
 
 
 def test_a_stopped_target_has_no_samples_until_it_goes_on(bpfprof, busy):
-    os.kill(busy, signal.SIGSTOP)
-    wait_until(lambda: state(busy) == "T", "the workload to stop")
+    pause(busy)
     assert not bpfprof.record("-p", busy, "-F999", 0.05).profile
     assert bpfprof.record("-p", busy, "--off-cpu", 0.05).profile.share("main") == 1
     with bpfprof.recording("-p", busy, "-F999") as recorder:

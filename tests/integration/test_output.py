@@ -15,7 +15,7 @@ from tests.support.workloads import SOURCES
 def reader_with(bpfprof, start_busy, stacks):
     """Profiles a process that spends its time in read()."""
     pid = start_busy(stacks, "system_calls", 60).pid
-    return lambda *flags: bpfprof.record("-p", pid, "-F999", "--duration=0.3", *flags).profile
+    return lambda *flags: bpfprof.record("-p", pid, "-F999", "--max-samples=250", *flags).profile
 
 
 def test_a_commands_output_stays_out_of_the_pipe(bpfprof, chain):
@@ -73,7 +73,7 @@ def test_annotations_mark_kernel_frames(reader_with):
 
 def test_annotations_mark_inlined_frames(bpfprof, start_busy, chain):
     profile = bpfprof.record(
-        "-a", "-p", start_busy(chain, 60).pid, "-F999", "--duration=0.3"
+        "-a", "-p", start_busy(chain, 60).pid, "-F999", "--max-samples=250"
     ).profile
     assert profile.share(f"main;{CHAIN};mix_[i]") > 0.5
 
@@ -136,7 +136,7 @@ def test_addresses_are_offsets_into_the_named_function(bpfprof, chain):
 
 def test_threads_are_told_apart(bpfprof, start_busy, tasks):
     pid = start_busy(tasks, "spread", 60, 2).pid
-    recording = bpfprof.record("--threads", "--pid", pid, "-F999", "--duration=0.3")
+    recording = bpfprof.record("--threads", "--pid", pid, "-F999", "--max-samples=250")
     workers = set(threads(pid)) - {pid}
     assert recording.profile.comms == {f"tasks-{pid}/{tid}" for tid in workers}
     for task in recording.stats["tasks"]:

@@ -1,18 +1,14 @@
 """start, dump, status and stop."""
 
-import json
 import os
-import shutil
-import signal
-import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.support.expect import CHAIN, expect_count, expect_one_line_error, expect_whole
 from tests.support.folded import Profile
-from tests.support.processes import cpu_seconds, wait_until
+from tests.support.pins import bpftool
+from tests.support.processes import let_it_work, pause, wait_until, work_between_pauses
 from tests.support.profiler import PROGRAM
 
 
@@ -21,20 +17,14 @@ def busy(start_busy, chain):
     return start_busy(chain, 120)
 
 
-def bpftool(*arguments):
-    tool = shutil.which("bpftool", path="/usr/sbin:" + os.environ["PATH"])
-    return json.loads(subprocess.run([tool, "-j", *arguments], capture_output=True).stdout)
-
-
 def test_sampling_goes_on_with_no_loader_and_stop_frees_all(pins, busy):
+    pause(busy.pid)
     pins.run("start", "a", "--pid", busy.pid, "-F", 999)
-    before = cpu_seconds(busy.pid)
-    time.sleep(3)
-    busy.send_signal(signal.SIGSTOP)
+    seconds = work_between_pauses(busy.pid, 1.5)
     profile = pins.dump("a")
     expect_whole(profile, "main")
     assert profile.share(CHAIN) > 0.9
-    expect_count(profile.samples, 999 * (cpu_seconds(busy.pid) - before))
+    expect_count(profile.samples, 999 * seconds)
 
     kinds = {"map": "map_*", "prog": "program_*", "link": "[lt]i[nc]k_*"}
     held = {
@@ -50,8 +40,9 @@ def test_sampling_goes_on_with_no_loader_and_stop_frees_all(pins, busy):
 
 def test_two_names_run_side_by_side(pins, twins, start_busy):
     for name, program in zip("ab", twins):
-        pins.run("start", name, "--pid", start_busy(program, 120).pid, "-F", 999)
-    time.sleep(0.4)
+        pid = start_busy(program, 120).pid
+        pins.run("start", name, "--pid", pid, "-F", 999)
+        let_it_work(pid)
     expect_one_line_error(pins.run("start", "a", "--pid", os.getpid(), status=1).stderr, "stop a")
     assert pins.dump("a").comms == {"alpha"}
     pins.run("stop", "a")
@@ -63,7 +54,7 @@ def test_resets_at_once_or_after_a_failure_count_each_sample_once(pins, busy):
     pins.run("start", "a", "--pid", busy.pid, "-F", 999)
     total = 0
     for _ in range(2):
-        time.sleep(0.2)
+        let_it_work(busy.pid)
         assert "still" in pins.run("dump", "a", "--reset", "-o", "/dev/full", status=1).stderr
         with ThreadPoolExecutor() as pool:
             total += sum(pool.map(lambda _: pins.dump("a", "--reset").samples, range(3)))
@@ -76,7 +67,7 @@ def test_resets_at_once_or_after_a_failure_count_each_sample_once(pins, busy):
 
 def test_names_outlive_the_process(pins, busy):
     pins.run("start", "a", "--pid", busy.pid, "-F", 999)
-    time.sleep(0.3)
+    let_it_work(busy.pid)
     busy.kill()
     busy.wait()
     expect_whole(pins.dump("a").under(CHAIN), "main")
@@ -84,21 +75,22 @@ def test_names_outlive_the_process(pins, busy):
 
 def test_new_code_is_cut_short_until_a_dump_loads_it(pins, chain, cgroup, start_busy):
     pins.run("start", "a", "--cgroup", cgroup.path, "-F", 999)
-    start_busy(*cgroup.enter, chain, 120)
-    time.sleep(0.3)
+    pid = start_busy(*cgroup.enter, chain, 120).pid
+    let_it_work(pid)
     result = pins.run("dump", "a", "--reset")
     early = Profile.parse(result.stdout).under("spin")
     assert early.samples > 20 and all(stack.truncated for stack in early)
     assert "no loader" in result.stderr
-    time.sleep(0.3)
+    let_it_work(pid)
     expect_whole(pins.dump("a").under("spin"), f"main;{CHAIN}")
 
 
 def test_waits_are_summed_with_no_loader(pins, waits, start_busy):
-    pins.run("start", "a", "--off-cpu", "--pid", start_busy(waits, "work_and_naps", 0.02).pid)
-    time.sleep(0.3)
+    pid = start_busy(waits, "work_and_naps", 0.02).pid
+    pins.run("start", "a", "--off-cpu", "--pid", pid)
+    let_it_work(pid)
     pins.dump("a", "--reset")
-    time.sleep(0.3)
+    let_it_work(pid)
     expect_whole(pins.dump("a").under("[sleeping]"), "main;work_and_naps;nap")
 
 

@@ -141,7 +141,7 @@ def test_a_changed_binary_keeps_the_running_names(
     pid = start_busy(shutil.copy(twins[0], program), 60).pid
     if when == "before":
         change(program, twins[1])
-    with bpfprof.recording("--pid", pid, "-F999", "--duration=0.3") as recorder:
+    with bpfprof.recording("--pid", pid, "-F999", "--max-samples=250") as recorder:
         if when == "during":
             change(program, twins[1])
         profile = recorder.finish().profile
@@ -169,7 +169,9 @@ def test_pid_means_the_pid_as_the_user_sees_it(bpfprof, pid_namespace, twins, tm
         read target < pid; echo "target $target" >&2
         "$@" --pid $target"""
     prefix = [*pid_namespace, "sh", "-c", script, "sh"]
-    recording = bpfprof.record("-F999", "--duration=0.4", "--threads", prefix=prefix, cwd=tmp_path)
+    recording = bpfprof.record(
+        "-F999", "--max-samples=250", "--threads", prefix=prefix, cwd=tmp_path
+    )
     pid = re.search(r"target (\d+)", recording.stderr)[1]
     assert recording.profile.comms == {f"alpha-{pid}/{pid}"}
     expect_whole(recording.profile.under("spin"), f"main;twin_run;alpha_work;{CHAIN}")
@@ -179,7 +181,7 @@ def test_pid_reaches_into_a_namespace_below(bpfprof, pid_namespace, start, chain
     parent = start(*pid_namespace, chain, 60)
     wait_until(lambda: children(parent.pid), "the namespace's first process")
     (pid,) = children(parent.pid)
-    recording = bpfprof.record("--pid", pid, "-F999", "--duration=0.3")
+    recording = bpfprof.record("--pid", pid, "-F999", "--max-samples=250")
     expect_whole(recording.profile.under("spin"), f"main;{CHAIN}")
     assert {task["pid"] for task in recording.stats["tasks"]} == {pid}
 

@@ -14,7 +14,9 @@ FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 def redis(bpfprof, need):
     """The recording, and the text that it printed."""
     need("redis-server")
-    with busy_redis() as pid, bpfprof.recording("--pid", pid, "--freq", 999, 4) as recorder:
+    with busy_redis() as pid, bpfprof.recording(
+        "--pid", pid, "-F999", "--max-samples=2000"
+    ) as recorder:
         return recorder.finish(), recorder.read("stdout")
 
 

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from tests.support.expect import expect_count, expect_nothing_missed, expect_whole
-from tests.support.processes import cpu_seconds, wait_until
+from tests.support.processes import let_it_work, pause, work_between_pauses
 from tests.support.tolerance import count_tolerance, samples_needed
 
 ON_ONE_CPU = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]
@@ -107,10 +107,9 @@ def test_32768_call_paths_lose_no_sample(bpfprof, build):
 @pytest.mark.parametrize("tiny", ["--hash-storage-size=16", "--stack-storage-size=16"])
 def test_what_tiny_maps_cannot_hold_is_counted(bpfprof, start_busy, build, tiny):
     pid = start_busy(build("paths.c"), 20).pid
+    pause(pid)
     with bpfprof.recording(tiny, "--freq=4999", "--pid", pid) as recorder:
-        before = cpu_seconds(pid)
-        wait_until(lambda: cpu_seconds(pid) > before + 1, "the workload")
-        seconds = cpu_seconds(pid) - before
+        seconds = work_between_pauses(pid, 1)
         recording = recorder.stop()
     expect_count(recording.stats["samples"] + recording.lost, 4999 * seconds)
     if recording.lost:
@@ -122,8 +121,7 @@ def test_strict_fails_when_samples_are_lost(bpfprof, start_busy, build):
     pid = start_busy(build("paths.c"), 20).pid
     with bpfprof.recording("--pid", pid, "-F4999", "--hash-storage-size=16", "--strict") as run:
         run.process.send_signal(signal.SIGSTOP)
-        before = cpu_seconds(pid)
-        wait_until(lambda: cpu_seconds(pid) > before + 0.5, "the workload")
+        let_it_work(pid, 0.51)
         run.process.send_signal(signal.SIGCONT)
         run.process.send_signal(signal.SIGINT)
         recording = run.finish(status=1)

@@ -8,7 +8,6 @@ import shutil
 import signal
 import socket
 import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,7 +16,7 @@ import pytest
 from tests.support.agent import serving
 from tests.support.expect import CHAIN, expect_count, expect_one_line_error, expect_whole
 from tests.support.folded import Profile
-from tests.support.processes import cpu_seconds, wait_until
+from tests.support.processes import let_it_work, pause, wait_until, work_between_pauses
 from tests.support.servers import LOOPBACK
 
 PROFILE = "/debug/pprof/profile"
@@ -81,13 +80,13 @@ def test_filters_pick_a_process_or_a_container(pin_dir, cgroup, twins, start_bus
 
 def test_what_was_sampled_while_it_was_dead_is_there(bpfprof, pin_dir, busy, tmp_path):
     flags = ["--pin-dir", pin_dir, "--pid", busy.pid, "-F", 999, "--output-dir", tmp_path / "out"]
+    pause(busy.pid)
     with serving(*flags) as first:
-        before = cpu_seconds(busy.pid)
-        wait_until(lambda: first.metrics()["samples_total"] > 50, "samples")
+        seconds = work_between_pauses(busy.pid, 0.2)
+        assert first.metrics()["samples_total"] > 50
         first.process.kill()
-    time.sleep(1.5)
+    seconds += work_between_pauses(busy.pid, 0.8)
     with serving(*flags) as second:
-        busy.send_signal(signal.SIGSTOP)
         metrics = second.metrics()
         second.process.terminate()
         assert second.process.wait() == 0
@@ -97,7 +96,7 @@ def test_what_was_sampled_while_it_was_dead_is_there(bpfprof, pin_dir, busy, tmp
     expect_whole(profile.under(CHAIN), "main")
     lost = metrics['losses_total{reason="loader_gone"}']
     assert 50 < lost < profile.samples
-    expect_count(profile.samples + lost, 999 * (cpu_seconds(busy.pid) - before))
+    expect_count(profile.samples + lost, 999 * seconds)
 
 
 def test_it_takes_over_what_start_pinned_and_leaves_it(bpfprof, pin_dir, busy):
@@ -111,7 +110,7 @@ def test_it_takes_over_what_start_pinned_and_leaves_it(bpfprof, pin_dir, busy):
         assert "served" in bpfprof.run("status", *where).stdout
         agent.process.terminate()
         assert agent.process.wait() == 0
-    time.sleep(0.3)
+    let_it_work(busy.pid)
     expect_whole(Profile.parse(bpfprof.run("dump", "a", *where).stdout).under(CHAIN), "main")
 
 

@@ -29,7 +29,7 @@ def test_chain_is_whole(profile_of, build, compiler):
 
 
 def test_a_running_process_is_unwound_in_the_kernel(bpfprof, start_busy, chain):
-    recording = bpfprof.record("--pid", start_busy(chain, 60).pid, "-F999", "--duration=0.5")
+    recording = bpfprof.record("--pid", start_busy(chain, 60).pid, "-F999", "--max-samples=250")
     expect_whole(recording.profile, "main")
     assert recording.stats["copied"] == 0
 
@@ -41,7 +41,7 @@ def test_a_new_process_moves_from_the_copy_path_to_the_kernel(bpfprof, chain):
 
 def test_the_copy_unwinder_copies_every_stack(bpfprof, start_busy, chain):
     pid = start_busy(chain, 60).pid
-    recording = bpfprof.record("--pid", pid, "-F999", "--duration=0.3", "--unwind=copy")
+    recording = bpfprof.record("--pid", pid, "-F999", "--max-samples=250", "--unwind=copy")
     expect_whole(recording.profile, "main")
     assert recording.stats["copied"] == recording.stats["samples"]
 
@@ -153,7 +153,7 @@ BEYOND_A_COPY = {
 @pytest.mark.parametrize("scenario", BEYOND_A_COPY)
 def test_a_stack_beyond_the_reach_of_a_copy_is_whole(bpfprof, start_busy, stacks, scenario):
     pid = start_busy(stacks, scenario, 60).pid
-    profile = bpfprof.record("--pid", pid, "-F999", "--duration=0.4").profile
+    profile = bpfprof.record("--pid", pid, "-F999", "--max-samples=250").profile
     expect_whole(profile.under("spin"), *BEYOND_A_COPY[scenario])
 
 

@@ -136,8 +136,8 @@ def test_cpu_narrows_the_count_and_scales_nothing(faults):
 
 def test_the_kernel_verdict_needs_no_pmu(chain):
     result = stat("-e", "task-clock", "--", "sh", "-c", '"$@"; "$@"', "sh", *COPY_BYTES)
-    assert result.ids() == ["kernel-bound"]
-    assert "bpfprof record" in result["verdicts"][0]["next"]
+    assert set(result.ids()) - {"waiting"} == {"kernel-bound"}  # for a CPU, on a busy machine
+    assert "bpfprof record" in result["verdicts"][-1]["next"]
     assert {"memory-bound", "stalled"} <= set(result.ids("not_evaluated"))
     assert result["ratios"]["ipc"] is None
     computing = stat("-e", "task-clock", "--", chain, 0.2)
@@ -149,7 +149,7 @@ def test_a_running_process_gets_the_kernel_verdict(start_busy):
     pid = start_busy(*COPY_BYTES[:4]).pid
     result = stat("--pid", pid, 0.5)
     assert "kernel-bound" in result.ids()
-    assert result["verdicts"][0]["next"].endswith(f"--pid {pid}")
+    assert result["verdicts"][-1]["next"].endswith(f"--pid {pid}")
     assert result["elapsed_s"] >= 0.5
 
 

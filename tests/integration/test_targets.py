@@ -69,13 +69,13 @@ def test_a_process_outlives_its_main_thread(bpfprof, start, tasks):
 
 def test_a_process_whose_main_thread_is_gone_can_be_attached(bpfprof, start_busy, tasks):
     pid = start_busy(tasks, "headless", 60).pid
-    profile = bpfprof.record("--pid", pid, "-F999", "--duration=0.3").profile
+    profile = bpfprof.record("--pid", pid, "-F999", "--max-samples=250").profile
     expect_whole(profile, "in_thread")
 
 
 def test_pid_takes_a_list_and_leaves_bystanders_out(bpfprof, start_busy, twins, chain):
     pids = [start_busy(program, 60).pid for program in (*twins, chain)]
-    profile = bpfprof.record("-p", f"{pids[0]},{pids[1]}", "-F999", "--duration=0.4").profile
+    profile = bpfprof.record("-p", f"{pids[0]},{pids[1]}", "-F999", "--max-samples=250").profile
     assert profile.comms == {"alpha", "beta"}
 
 
@@ -117,7 +117,7 @@ def test_user_runs_the_command_as_that_user(bpfprof, chain):
 @pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
 def test_cpu_narrows_a_target(bpfprof, start_busy, twins):
     pids = [start_busy("taskset", "-c", cpu, twin, 60).pid for cpu, twin in zip(CPUS, twins)]
-    flags = ["--pid", f"{pids[0]},{pids[1]}", "--cpu", CPUS[1], "-F999", "--duration=0.3"]
+    flags = ["--pid", f"{pids[0]},{pids[1]}", "--cpu", CPUS[1], "-F999", "--max-samples=250"]
     assert bpfprof.record(*flags).profile.comms == {"beta"}
 
 
@@ -138,14 +138,16 @@ def beside_twins(pid_namespace, twins):
 
 def test_no_target_means_every_process_in_sight(bpfprof, beside_twins, start_busy, chain):
     start_busy(chain, 60)
-    profile = bpfprof.record("-F999", "--duration=0.5", prefix=beside_twins).profile
+    profile = bpfprof.record("-F999", "--max-samples=250", prefix=beside_twins).profile
     assert {"alpha", "beta"} <= profile.comms <= {"alpha", "beta", "bpfprof", "sh", "taskset"}
     expect_whole(profile.under("spin"), "main;twin_run")
 
 
 @pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
 def test_cpu_alone_means_every_process_on_it(bpfprof, beside_twins):
-    profile = bpfprof.record("-C", CPUS[-1], "-F999", "--duration=0.4", prefix=beside_twins).profile
+    profile = bpfprof.record(
+        "-C", CPUS[-1], "-F999", "--max-samples=250", prefix=beside_twins
+    ).profile
     assert profile.of("beta").samples >= ENOUGH
     assert "alpha" not in profile.comms
 

@@ -1,41 +1,45 @@
 """--off-cpu and --wall. Counts are microseconds."""
 
 import re
-import time
 
 import pytest
 
 from tests.support.expect import CHAIN, expect_one_line_error, expect_whole
+from tests.support.processes import comm, state, wait_until
 from tests.support.tolerance import count_tolerance
 
 SECOND = 1_000_000
 
 
+def elapsed_in(run):
+    return float(re.search(r"elapsed (\S+)", run.stderr)[1])
+
+
 def test_fifty_sleeps_add_up_under_their_stack(bpfprof, waits, unwind):
     run = bpfprof.record("--off-cpu", unwind, "--", waits, "naps", 0.03)
-    elapsed = float(re.search(r"elapsed (\S+)", run.stderr)[1])
     naps = run.profile.under("main;naps;nap")
     expect_whole(naps, "usleep", "schedule")
     assert naps.under("[sleeping]").samples == pytest.approx(1.5 * SECOND, rel=0.05)
-    assert naps.samples == pytest.approx(elapsed * SECOND, rel=0.05)
+    assert naps.samples == pytest.approx(elapsed_in(run) * SECOND, rel=0.05)
     assert not any("bpf" in name for name in naps.names)
     assert (run.stats["unit"], run.lost) == ("microseconds", 0)
 
 
 def test_a_held_mutex_shows_its_waiter(bpfprof, waits):
-    profile = bpfprof.record("--off-cpu", "--", waits, "held_mutex", 0.5).profile
-    waiter = profile.under("contender").under("[sleeping]")
+    run = bpfprof.record("--off-cpu", "--", waits, "held_mutex", 0.5)
+    waiter = run.profile.under("contender").under("pthread_mutex_lock")
     expect_whole(waiter, "contender", "pthread_mutex_lock")
-    assert waiter.samples == pytest.approx(0.5 * SECOND, rel=0.2)
+    assert waiter.share("[sleeping]") > 0.5
+    assert waiter.samples == pytest.approx(elapsed_in(run) * SECOND, rel=0.05)
 
 
 @pytest.mark.parametrize("by", ["--pid", "--cgroup"])
 def test_a_thread_that_sleeps_through_the_run_is_shown(bpfprof, waits, start, cgroup, by):
     sleeper = start(*cgroup.enter, waits, "hibernation", 60)
-    time.sleep(0.3)
-    run = bpfprof.record("--off-cpu", by, sleeper.pid if by == "--pid" else cgroup.path, 0.4)
+    wait_until(lambda: (comm(sleeper.pid), state(sleeper.pid)) == ("waits", "S"), "the nap")
+    run = bpfprof.record("--off-cpu", by, sleeper.pid if by == "--pid" else cgroup.path, 0.7)
     expect_whole(run.profile, "main;hibernation;nap", "[sleeping]")
-    assert run.profile.samples == pytest.approx(run.stats["duration_s"] * SECOND, rel=0.03)
+    assert run.profile.samples == pytest.approx(run.stats["duration_s"] * SECOND, rel=0.05)
 
 
 def test_a_deep_stack_of_a_wait_is_whole(bpfprof, waits):

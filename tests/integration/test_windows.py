@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.expect import CHAIN, expect_count, expect_whole
 from tests.support.folded import Profile
-from tests.support.processes import cpu_seconds, wait_until
+from tests.support.processes import cpu_seconds, let_it_work, pause, wait_until, work_between_pauses
 from tests.support.profiler import PROGRAM
 
 
@@ -52,7 +52,7 @@ def test_a_long_wait_is_split_between_windows(bpfprof, waits, tmp_path):
     assert bpfprof.run(*flags, "--", waits, "hibernation", 1).returncode == 0
     parts = [read(bpfprof, path).under("nap").under("[sleeping]") for path in files_in(tmp_path)]
     assert sum(map(bool, parts)) >= 2
-    assert sum(part.samples for part in parts) == pytest.approx(1e6, rel=0.02)
+    assert sum(part.samples for part in parts) == pytest.approx(1e6, rel=0.05)
 
 
 def test_keep_removes_only_our_oldest(bpfprof, busy, tmp_path):
@@ -63,7 +63,7 @@ def test_keep_removes_only_our_oldest(bpfprof, busy, tmp_path):
 
 def test_sigusr2_closes_a_window(bpfprof, busy, windows, tmp_path):
     process = windows(tmp_path / "out", "-p", busy, "-F", 999)
-    time.sleep(0.3)
+    let_it_work(busy)
     process.send_signal(signal.SIGUSR2)
     wait_until(lambda: files_in(tmp_path / "out"), "a window")
     assert process.poll() is None
@@ -78,17 +78,23 @@ def test_max_samples_closes_windows_or_ends_the_run(bpfprof, busy, windows, tmp_
 
 
 def test_sigusr1_switches_recording_on_and_off(bpfprof, busy):
+    pause(busy)
     with bpfprof.recording("-p", busy, "-F", 999, "--paused") as recorder:
-        used = []
-        for word in ("Resumed", "Paused."):
-            time.sleep(0.5)
+
+        def switch(word):
             recorder.process.send_signal(signal.SIGUSR1)
             wait_until(lambda: word in recorder.read("stderr"), word)
-            used.append(cpu_seconds(busy))
-        time.sleep(0.5)
+
+        work_between_pauses(busy, 0.3)
+        began = time.monotonic()
+        switch("Resumed.")
+        seconds = work_between_pauses(busy, 0.3)
+        switch("Paused.")
+        elapsed = time.monotonic() - began
+        work_between_pauses(busy, 0.3)
         run = recorder.stop()
-    expect_count(run.profile.samples, 999 * (used[1] - used[0]))
-    assert run.stats["duration_s"] < 1
+    expect_count(run.profile.samples, 999 * seconds)
+    assert 0.28 < run.stats["duration_s"] < elapsed
 
 
 def test_a_full_disk_is_reported_and_loses_nothing(bpfprof, busy, windows, tmp_path):

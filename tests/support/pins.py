@@ -1,6 +1,8 @@
 """Runs the commands of pinned sampling on one --pin-dir."""
 
 import json
+import os
+import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +10,12 @@ from typing import Any
 
 from tests.support import profiler
 from tests.support.folded import Profile
-from tests.support.processes import Argument
+from tests.support.processes import Argument, words
+
+
+def bpftool(*arguments: Argument) -> Any:
+    tool = shutil.which("bpftool", path="/usr/sbin:" + os.environ["PATH"]) or "bpftool"
+    return json.loads(subprocess.run(words([tool, "-j", *arguments]), capture_output=True).stdout)
 
 
 @dataclass(frozen=True)

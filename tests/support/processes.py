@@ -69,6 +69,20 @@ def let_it_work(pid: int, seconds: float = 0.1) -> None:
     wait_until(lambda: cpu_seconds(pid) >= goal, "the workload", timeout=30 + 30 * seconds)
 
 
+def pause(pid: int) -> None:
+    os.kill(pid, signal.SIGSTOP)
+    wait_until(lambda: state(pid) == "T", "the workload to stop")
+
+
+def work_between_pauses(pid: int, seconds: float) -> float:
+    """Lets a paused process use at least that CPU time, and returns what it used."""
+    before = cpu_seconds(pid)
+    os.kill(pid, signal.SIGCONT)
+    let_it_work(pid, seconds)
+    pause(pid)
+    return cpu_seconds(pid) - before
+
+
 def state(pid: int) -> str:
     """The letter that ps shows: T for stopped, Z for ended and not yet reaped."""
     return _stat_fields(pid)[0].decode()

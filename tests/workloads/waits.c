@@ -46,9 +46,17 @@ SCENARIO(deep_naps)
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
+static pthread_barrier_t both_run;
+
+/* Prints how long it waited, which a busy machine shortens or stretches. */
 static FRAME void *contender(void *nothing)
 {
+	pthread_barrier_wait(&both_run);
+
+	double start = clock_seconds(CLOCK_MONOTONIC);
+
 	pthread_mutex_lock(&mutex);
+	fprintf(stderr, "elapsed %f\n", clock_seconds(CLOCK_MONOTONIC) - start);
 	pthread_mutex_unlock(&mutex);
 	return nothing;
 }
@@ -58,7 +66,9 @@ SCENARIO(held_mutex)
 	pthread_t thread;
 
 	pthread_mutex_lock(&mutex);
+	pthread_barrier_init(&both_run, NULL, 2);
 	REQUIRE(!pthread_create(&thread, NULL, contender, NULL));
+	pthread_barrier_wait(&both_run);
 	nap(seconds);
 	pthread_mutex_unlock(&mutex);
 	pthread_join(thread, NULL);

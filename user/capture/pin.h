@@ -11,7 +11,10 @@
 
 #define DEFAULT_PIN_ROOT "/sys/fs/bpf"
 
-/* Goes up, with a migration, when the header, the catalog or a struct of bpf/stacks.h changes. */
+/*
+ * Goes up, with a migration, when the header, the catalog or a struct of bpf/stacks.h changes.
+ * tests/integration/test_pinned_layout.py holds us to that.
+ */
 #define PIN_VERSION 1
 
 #define PIN_TEXT_SIZE 512

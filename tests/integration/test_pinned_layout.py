@@ -1,0 +1,77 @@
+"""A later release must open what this one pins, so a change of layout needs a new PIN_VERSION.
+
+tests/data/pinned-VERSION holds what each version looked like. Once released, it never changes.
+"""
+
+import platform
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.pins import bpftool
+
+ROOT = Path(__file__).parents[2]
+VERSION = re.search(r"#define PIN_VERSION (\d+)", (ROOT / "user/capture/pin.h").read_text())[1]
+
+LOADER_TYPES = ("pin_header", "cpu_list", "catalog_entry", "file_stamp", "loaded_table")
+# Only the programs, which are pinned too, use the first. The second is words, any number of them.
+FREE_IN_SIZE = ("map_samples", "map_frame_stores")
+
+
+def expect_as_recorded(name, lines, tmp_path):
+    recorded = ROOT / f"tests/data/pinned-{VERSION}" / name
+    (tmp_path / name).write_text("".join(f"{line}\n" for line in lines))
+    assert lines == (recorded.read_text().splitlines() if recorded.exists() else []), (
+        "Pinned state has changed. If its version was released, raise PIN_VERSION and keep the old "
+        f"one readable. Then copy {tmp_path / name} into the version's folder in tests/data."
+    )
+
+
+def records_of(clang, architecture):
+    """Each struct and union that the pinning code can see, as clang lays it out."""
+    source = '#include "stacks.h"\n#include "capture/catalog.c"\n'
+    folders = [f"-I{ROOT / folder}" for folder in ("user", "bpf", f"bpf/{architecture}")]
+    dump = ["-fsyntax-only", "-Xclang", "-fdump-record-layouts-complete"]
+    command = [clang, "-D_GNU_SOURCE", *folders, *dump, "-xc", "-"]
+    text = re.sub(r" at \S+:\d+:\d+", "", subprocess.check_output(command, input=source, text=True))
+    for block in text.split("*** Dumping AST Record Layout")[1:]:
+        title = re.search(r"\| (.*)", block)[1]
+        fields = re.findall(r"(\S+) \|   (\S.*?) *$", block, re.M)
+        yield title, ", ".join(f"{field} @{offset}" for offset, field in fields)
+
+
+def without_comments(path):
+    return re.sub(r"/\*.*?\*/|\\\n", "", (ROOT / path).read_text(), flags=re.S)
+
+
+@pytest.mark.parametrize("architecture", ["x86_64", "aarch64"])
+def test_the_types_are_those_of_this_version(need, tmp_path, architecture):
+    """The header, the catalog, and every type and constant that BPF shares with the loader."""
+    headers = ["stacks.h", "unwind_state.h", "unwind_rule.h", f"{architecture}/unwind_arch.h"]
+    shared = "".join(without_comments(f"bpf/{header}") for header in headers)
+    wanted = {*LOADER_TYPES, *re.findall(r"(?:struct|union) (\w+) \{", shared)}
+    lines = [
+        f"{title}: {fields}"
+        for title, fields in records_of(need("clang"), architecture)
+        if wanted.intersection(re.findall(r"^\w+ (\w+)", title))
+    ]
+    assert all(any(f" {name}: " in line for line in lines) for name in wanted)
+    lines += re.findall(r"^#define .*|^enum [\w ]*\{[^}]*\}", shared, re.M)
+    lines += re.findall(r"enum time_kind \{[^}]*\}", without_comments("user/capture/recorder.h"))
+    expect_as_recorded(f"types-{architecture}.txt", [" ".join(s.split()) for s in lines], tmp_path)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the sizes are those of x86-64")
+def test_the_pinned_objects_are_those_of_this_version(pins, start, tmp_path):
+    pins.run("start", "a", "--wall", "--pid", start("sleep", 60).pid)
+    lines = []
+    for path in sorted((pins.folder / "bpfprof/a").iterdir()):
+        if path.name.startswith("map_") or path.name in ("header", "catalog"):
+            shown = bpftool("map", "show", "pinned", path)
+            value = "any" if path.name in FREE_IN_SIZE else shown["bytes_value"]
+            lines.append(f"{path.name}: {shown['type']}, key {shown['bytes_key']}, value {value}")
+        elif path.name.startswith("program_"):
+            lines.append(path.name)
+    expect_as_recorded("objects-x86_64.txt", lines, tmp_path)
