@@ -46,7 +46,7 @@ endif
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 PARALLEL := $(MAKE) --no-print-directory -j$(shell nproc)
 
-.PHONY: all clean demo test test-guest cross-build guest-unit-tests unit-test integration-test test-sanitized bench lint layers tidy format
+.PHONY: all clean demo test test-guest cross-build guest-unit-tests unit-test integration-test test-sanitized test-sanitized-brief bench lint layers tidy format
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -106,10 +106,12 @@ unit-test: $(UNIT_TESTS)
 integration-test: all
 	BPFPROF=$(abspath $(BUILD)/bpfprof) $(PYTHON) -m pytest tests/integration -n 2 --dist loadfile $(PYTEST_FLAGS)
 
-test-sanitized:
+SANITIZED_TESTS := tests/integration
+test-sanitized-brief: SANITIZED_TESTS := $(patsubst %,tests/integration/test_%.py,faults waits errors spans)
+test-sanitized test-sanitized-brief:
 	scripts/packages install build test
 	$(PARALLEL) $(BUILD)/sanitized/bpfprof
-	BPFPROF=$(abspath $(BUILD)/sanitized/bpfprof) $(PYTHON) -m pytest tests/integration -n 2 --dist loadfile $(PYTEST_FLAGS)
+	BPFPROF=$(abspath $(BUILD)/sanitized/bpfprof) $(PYTHON) -m pytest $(SANITIZED_TESTS) -n 2 --dist loadfile $(PYTEST_FLAGS)
 
 test:
 	scripts/packages install build test
