@@ -1,4 +1,5 @@
-/* Numbers as people read them. The text comes by value, so `share_text(x).text` needs no freeing.
+/*
+ * Numbers as people read them. The text comes by value, so `share_text(x).text` needs no freeing.
  */
 #pragma once
 

@@ -128,7 +128,8 @@ static struct access_site stalled_site(const struct function_code *code, uint32_
 	if (last == NO_INSTRUCTION && !function_code_starts_part(code, index)) {
 		site = site_of(code, index - 1, pc, true);
 		site.recipe.flags |= RECIPE_IS_GUESS;
-		/* A guess is worth more than a certain access only if it is the kind that stalls.
+		/*
+		 * A guess is worth more than a certain access only if it is the kind that stalls.
 		 */
 		if (site.kind < ACCESS_ATOMIC_UPDATE && instruction_at(code, index)->memory_count &&
 		    instruction_at(code, index)->flow == FLOW_NEXT)

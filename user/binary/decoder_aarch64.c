@@ -1,4 +1,5 @@
-/* arm64. Capstone gives the text, and the operands of all that is neither a branch nor an access.
+/*
+ * arm64. Capstone gives the text, and the operands of all that is neither a branch nor an access.
  */
 #include <capstone/capstone.h>
 
@@ -35,8 +36,7 @@ static const struct mnemonic_family families[] = {
 	{ "cs cinc cinv cneg fcsel fmax fmin smax smin umax umin bsl bit bif", OPERATION_SELECT },
 	{ "fcvt scvtf ucvtf frint", OPERATION_CONVERT },
 	{ "and or eo bic mvn not ls asr ror extr bf sbf ubf cl rbit rev cnt shl shr ssh ush ssra "
-	  "usra "
-	  "sli sri abs fabs fneg",
+	  "usra sli sri abs fabs fneg",
 	  OPERATION_LOGIC },
 };
 

@@ -51,8 +51,7 @@ static const struct mnemonic_family families[] = {
 	{ "cmov set min max pmin pmax blend pblend fcmov", OPERATION_SELECT },
 	{ "cvt round rndscale", OPERATION_CONVERT },
 	{ "and or xor not sh sa ro rc bt bs bl bextr bzhi lzcnt tzcnt popcnt pdep pext pand por "
-	  "pxor "
-	  "psll psrl psra prol pror pternlog pabs movmsk pmovmsk",
+	  "pxor psll psrl psra prol pror pternlog pabs movmsk pmovmsk",
 	  OPERATION_LOGIC },
 	{ "mov pmov kmov lddqu push pop lods stos gather pgather scatter pscatter maskmov pmaskmov "
 	  "cbw cwd cdq cqo fld fst fild fist fxch",

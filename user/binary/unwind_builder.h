@@ -18,8 +18,10 @@ void unwind_builder_add(struct unwind_builder *builder, uint64_t start, uint64_t
 /* The rule for code that has moved the stack pointer down by `depth` bytes since it was called. */
 struct unwind_rule unwind_rule_at_depth(int32_t depth);
 
-/* Describes the PLT sections, which some linkers leave without CFI, and stubs that `cfi` gets
- * wrong. */
+/*
+ * Describes the PLT sections, which some linkers leave without CFI, and stubs that `cfi` gets
+ * wrong.
+ */
 void unwind_describe_stubs(struct unwind_builder *builder, const struct elf_file *file,
 			   const struct cfi *cfi);
 

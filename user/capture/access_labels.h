@@ -8,7 +8,9 @@
 /* Before the profile is taken: adds a sample that counts nothing for what watchpoints saw. */
 void access_labels_add_hits(const struct line_book *book, struct collector *collector);
 
-/* After: replaces each sample's access number with its labels. Returns how many samples get none,
- * as their address was a guess that nothing bore out. */
+/*
+ * After: replaces each sample's access number with its labels. Returns how many samples get none,
+ * as their address was a guess that nothing bore out.
+ */
 uint64_t access_labels_apply(struct line_book *book, const struct access_sampler *sampler,
 			     const struct naming_options *naming, struct profile *profile);

@@ -13,7 +13,8 @@
 
 #define FOLDER "bpfprof"
 #define MOUNTED_MARK "bpfprof-mounted"
-/* Two mounts at once would hide one of them. Only root can open this, so no one else can stall us.
+/*
+ * Two mounts at once would hide one of them. Only root can open this, so no one else can stall us.
  */
 #define MOUNT_LOCK "/run/bpfprof.lock"
 

@@ -6,6 +6,7 @@
 #include "capture/check.h"
 #include "capture/counter_plan.h"
 #include "capture/perf_ring.h"
+#include "capture/refusal.h"
 #include "capture/topdown_events.h"
 
 #define PERIOD 100000
@@ -67,11 +68,6 @@ static struct trial try_counting(const char *spelling)
 	return try_event(spelling, (struct perf_event_attr){});
 }
 
-static bool is_denial(int failure)
-{
-	return failure == EACCES || failure == EPERM;
-}
-
 static void conclude_refused(struct check *check, int failure, const char *what)
 {
 	errno = failure;
@@ -83,7 +79,7 @@ static bool lacks_counters(struct check *check)
 {
 	struct trial trial = try_counting("cycles:u");
 
-	if (is_denial(trial.failure))
+	if (refusal_is_denial(trial.failure))
 		check_conclude(check, CHECK_NOT_TRIED, "counting is refused");
 	else if (!trial.has_counted)
 		check_conclude(check, CHECK_ABSENT, "needs hardware counters");
@@ -123,7 +119,7 @@ void check_watchpoints(struct check *check)
 	int failure = fd < 0 ? errno : 0;
 
 	write_often(&word, 1);
-	if (is_denial(failure))
+	if (refusal_is_denial(failure))
 		check_conclude(check, CHECK_NOT_TRIED, "counting is refused");
 	else if (read_count(fd))
 		check_conclude(check, CHECK_WORKS, "c2c can find the writers of a cache line");
@@ -135,7 +131,7 @@ void check_hardware_counters(struct check *check)
 {
 	struct trial cycles = try_counting("cycles:u");
 
-	if (is_denial(cycles.failure))
+	if (refusal_is_denial(cycles.failure))
 		check_conclude(check, CHECK_NOT_TRIED, "counting is refused");
 	else if (!cycles.has_counted)
 		check_advise(
@@ -181,7 +177,7 @@ void check_memory_sampling(struct check *check)
 			check_conclude(check, CHECK_WORKS, "by %s", i ? "IBS" : "PEBS");
 			return;
 		}
-		is_denied |= is_denial(trial.failure);
+		is_denied |= refusal_is_denial(trial.failure);
 	}
 	if (is_denied)
 		conclude_refused(check, EACCES, "memory accesses");

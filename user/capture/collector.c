@@ -347,8 +347,7 @@ static void note_skipped(const struct collector *collector)
 	if (uncounted)
 		profile_add_note(collector->profile,
 				 "The counters had no turn on the PMU for %" PRIu64
-				 " samples, so their sums "
-				 "are too low. Ratios between them hold.",
+				 " samples, so their sums are too low. Ratios between them hold.",
 				 uncounted);
 }
 

@@ -44,7 +44,7 @@ struct error *cores_pin(pid_t pid, const cpu_order *order, size_t count)
 	struct cpu_list chosen = {};
 
 	for (size_t i = 0; i < count; i++)
-		chosen.bits[order->items[i] / 64] |= 1ULL << order->items[i] % 64;
+		cpu_list_add(&chosen, order->items[i]);
 	if (sched_setaffinity(pid, sizeof(chosen), (cpu_set_t *)&chosen))
 		return error_create("cannot pin the command to %zu CPUs: %m", count);
 	return NULL;

@@ -4,13 +4,9 @@
 #include <string.h>
 
 #include "base/files.h"
+#include "capture/refusal.h"
 
 #define CACHE_RESULT_BIT (PERF_COUNT_HW_CACHE_RESULT_MISS << 16)
-
-static bool is_denial(int failure)
-{
-	return failure == EACCES || failure == EPERM;
-}
 
 struct error *counting_refusal(const char *what)
 {
@@ -22,7 +18,7 @@ struct error *counting_refusal(const char *what)
 		return error_advise(error, "Raise the limit with `ulimit -Hn`, or use --cgroup.");
 	if (!paranoia)
 		return error_advise(error, "Use a kernel built with CONFIG_PERF_EVENTS.");
-	if (!is_denial(failure))
+	if (!refusal_is_denial(failure))
 		return error_advise(error, "--verbose shows what the kernel was asked for.");
 	if (!geteuid())
 		return error_advise(error,
@@ -69,7 +65,7 @@ static int try_with_fallback(struct event *event)
 	int failure = try_alone(event);
 	struct event in_user_space = *event;
 
-	if (!is_denial(failure) || event->attr.exclude_kernel || event->attr.exclude_user)
+	if (!refusal_is_denial(failure) || event->attr.exclude_kernel || event->attr.exclude_user)
 		return failure;
 	in_user_space.attr.exclude_kernel = in_user_space.attr.exclude_hv = 1;
 
@@ -109,7 +105,7 @@ static struct obstacle find_obstacle(struct counter_plan *plan, struct event *ev
 	bool lost_kernel = wants_kernel && event->attr.exclude_kernel;
 
 	plan->is_user_only |= lost_kernel;
-	if (is_denial(failure) || (lost_kernel && happens_in_kernel(&event->attr)))
+	if (refusal_is_denial(failure) || (lost_kernel && happens_in_kernel(&event->attr)))
 		return (struct obstacle){ "counting in the kernel takes privilege", false };
 	if (failure == EBUSY)
 		return (struct obstacle){ "another program has taken the PMU", false };

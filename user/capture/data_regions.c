@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "capture/procfs.h"
 
 #define FRESH_FOR (500 * MILLISECOND)
 /* Reading takes the process's lock on its mappings, so it rests this many times as long. */
@@ -42,27 +43,25 @@ static const char *name_of(const char *path, bool is_shared)
 	return path;
 }
 
-/* As in "7f00-7f10 rw-s 00001000 00:01 42   /dev/shm/x". */
-static bool parse_region(struct data_regions *regions, char *text, struct data_region *region)
+static bool parse_region(struct data_regions *regions, char *line, struct data_region *region)
 {
-	region->start = strtoull(text, &text, 16);
-	if (*text != '-')
-		return false;
-	region->end = strtoull(text + 1, &text, 16);
-	if (strlen(text) < strlen(" rw-s "))
-		return false;
-	region->is_shared = text[4] == 's';
-	region->offset = strtoull(text + 5, &text, 16);
-	region->device = strtoull(text, &text, 16) << 32;
-	region->device |= strtoull(text + (*text == ':'), &text, 16);
-	region->inode = strtoull(text, &text, 10);
-	text += strspn(text, " ");
-	text[strcspn(text, "\n")] = '\0';
+	struct mapped_region mapped;
+	const char *permissions = procfs_parse_region(line, &mapped);
 
-	const char *name = name_of(text, region->is_shared);
+	if (!permissions)
+		return false;
 
-	region->name =
-		interner_key(&regions->names, interner_add(&regions->names, name, strlen(name)));
+	bool is_shared = permissions[3] == 's';
+	const char *name = name_of(mapped.path, is_shared);
+	uint32_t id = interner_add(&regions->names, name, strlen(name));
+
+	*region = (struct data_region){ mapped.start,
+					mapped.end,
+					mapped.offset,
+					mapped.device,
+					mapped.inode,
+					is_shared,
+					interner_key(&regions->names, id) };
 	return true;
 }
 

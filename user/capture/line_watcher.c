@@ -175,7 +175,8 @@ void line_watcher_end_burst(struct line_watcher *watcher)
 		vector_for_each(hit, &hits) {
 			met |= gathering_join(&gathering, watch->owner.tid, hit->cpu,
 					      count_hit(watcher->book, watch->owner, hit));
-			/* The first point shows the word that stalls, so any other is worth more.
+			/*
+			 * The first point shows the word that stalls, so any other is worth more.
 			 */
 			if (!rival_word || hit->point.address != watch->thread.points[0].address)
 				rival_word = hit->point.address % LINE_BYTES / 8 + 1;

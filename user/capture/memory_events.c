@@ -93,7 +93,7 @@ static struct error *try_events(struct memory_events *events)
 	TRY(cpu_list_online(&online));
 	cpu_list_for_each(cpu, &online) {
 		if (!open_on(events, cpu))
-			return errno == EACCES || errno == EPERM ?
+			return refusal_is_denial(errno) ?
 				       refusal_explain("open a perf event") :
 				       error_create("this machine cannot sample %s: %m",
 						    events->name);

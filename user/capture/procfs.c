@@ -93,14 +93,16 @@ void procfs_list_threads(uint32_t pid, pid_list *list)
 	list_numbers(path, list);
 }
 
-/* A line is "start-end rwxp offset major:minor inode   path". */
-static bool parse_code_region(char *line, struct mapped_region *region)
+const char *procfs_parse_region(char *line, struct mapped_region *region)
 {
 	line[strcspn(line, "\n")] = '\0';
 	region->start = strtoull(line, &line, 16);
 	region->end = strtoull(line + !!*line, &line, 16);
-	if (strlen(line) < sizeof(" rwxp") || line[3] != 'x')
-		return false;
+	if (strlen(line) < sizeof(" rwxp"))
+		return NULL;
+
+	const char *permissions = line + 1;
+
 	region->offset = strtoull(line + strlen(" rwxp"), &line, 16);
 
 	unsigned int major = strtoul(line, &line, 16);
@@ -108,7 +110,7 @@ static bool parse_code_region(char *line, struct mapped_region *region)
 	region->device = makedev(major, strtoul(line + !!*line, &line, 16));
 	region->inode = strtoull(line, &line, 10);
 	region->path = line + strspn(line, " ");
-	return true;
+	return permissions;
 }
 
 size_t procfs_read_code(uint32_t tid, void (*visit)(void *context, const struct mapped_region *),
@@ -124,7 +126,9 @@ size_t procfs_read_code(uint32_t tid, void (*visit)(void *context, const struct 
 	struct mapped_region region;
 
 	while (maps && getline(&line, &capacity, maps) > 0) {
-		if (!parse_code_region(line, &region))
+		const char *permissions = procfs_parse_region(line, &region);
+
+		if (!permissions || permissions[2] != 'x')
 			continue;
 		/* The kernel spells the paths of a chrooted process from outside. */
 		if (root_length > 1 && !strncmp(region.path, root, root_length) &&

@@ -28,7 +28,7 @@ uint64_t procfs_start_time(uint32_t pid);
 void procfs_list_processes(pid_list *list);
 void procfs_list_threads(uint32_t pid, pid_list *list);
 
-/* Executable memory, as /proc or a perf record tells it. */
+/* Mapped memory, as /proc or a perf record tells it. */
 struct mapped_region {
 	uint64_t start;
 	uint64_t end;
@@ -38,6 +38,12 @@ struct mapped_region {
 	char *path; /* as the process would spell it */
 };
 
-/* Calls `visit` for each, in order. Returns how many there were. */
+/*
+ * Reads a line of /proc/PID/maps, which `region->path` then points into. Returns the place of its
+ * four permissions, as in "rw-s", or NULL if it is no such line.
+ */
+const char *procfs_parse_region(char *line, struct mapped_region *region);
+
+/* Calls `visit` for each executable one, in order. Returns how many there were. */
 size_t procfs_read_code(uint32_t tid, void (*visit)(void *context, const struct mapped_region *),
 			void *context);

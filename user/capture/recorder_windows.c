@@ -38,10 +38,11 @@ static void note_shortfalls(struct recorder *recorder, bool resets, struct profi
 
 	hotplug_account(&recorder->hotplug, resets, profile);
 	if (processes)
-		profile_add_note(profile,
-				 "%" PRIu64 " processes were too many to follow, and have "
-				 "no samples. Use --cgroup.",
-				 processes);
+		profile_add_note(
+			profile,
+			"%" PRIu64
+			" processes were too many to follow, and have no samples. Use --cgroup.",
+			processes);
 	if (waits)
 		profile_add_note(profile,
 				 "%" PRIu64

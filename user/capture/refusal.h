@@ -5,3 +5,6 @@
 
 /* `action` completes "cannot ...". Reads errno. */
 struct error *refusal_explain(const char *action) MAKES_ERROR;
+
+/* Whether an errno is for want of privilege. */
+bool refusal_is_denial(int failure);

@@ -96,7 +96,8 @@ static void apply_rate(const struct ticker *ticker, struct cpu_ticker *cpu)
 
 	value = MAX(value, event->is_clock ? SHORTEST_CLOCK_PERIOD : 1);
 	ioctl(cpu->fd, PERF_EVENT_IOC_PERIOD, &value);
-	/* The samples of a draw also stand for the half period, on average, that the next cuts off.
+	/*
+	 * The samples of a draw also stand for the half period, on average, that the next cuts off.
 	 */
 	if (event->restarts && !event->by_frequency)
 		*cpu->period_in_force =

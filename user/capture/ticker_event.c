@@ -47,10 +47,11 @@ static struct error *set_rate(struct ticker_event *event, const struct ticker_op
 			   event->is_clock     ? 1e9 / (double)event->period :
 						 0;
 	if (event->frequency > most && !event->by_frequency)
-		return error_advise(
-			error_create("a period of %" PRIu64 " ns is below the kernel's limit of %.0f ns",
-				     event->period, ceil(SECOND / most)),
-			"On %s a period is in nanoseconds; raise it, or use --freq.", event->name);
+		return error_advise(error_create("a period of %" PRIu64
+						 " ns is below the kernel's limit of %.0f ns",
+						 event->period, ceil(SECOND / most)),
+				    "On %s a period is in nanoseconds; raise it, or use --freq.",
+				    event->name);
 	if (event->frequency > most)
 		return error_advise(
 			error_create("%.0f Hz is above the kernel's limit of %.0f Hz",
@@ -103,7 +104,7 @@ static bool can_open(struct event *part, const struct cpu_list *online)
 
 static struct error *explain(const struct ticker_event *event, const struct ticker_options *options)
 {
-	if (errno == EACCES || errno == EPERM || errno == EMFILE)
+	if (refusal_is_denial(errno) || errno == EMFILE)
 		return refusal_explain("open a perf event");
 	if (options->records_branches)
 		return error_advise(

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/files.h"
+#include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/messages.h"
 
@@ -40,11 +41,8 @@ char *commands_describe(void)
 {
 	char *text = xstrdup("Commands, each with its own --help:\n");
 
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-		AUTO_FREE char *before = text;
-
-		text = xasprintf("%s  %-11s%s\n", before, commands[i].name, commands[i].summary);
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		text_append(&text, "  %-11s%s\n", commands[i].name, commands[i].summary);
 	return text;
 }
 

@@ -25,7 +25,8 @@ struct naming_batches {
 
 void naming_batches_deinit(struct naming_batches *batches);
 
-/* The batch for `key`, made for `mapping` with no descriptors if it is new. It moves as more come.
+/*
+ * The batch for `key`, made for `mapping` with no descriptors if it is new. It moves as more come.
  */
 struct naming_batch *naming_batches_get(struct naming_batches *batches,
 					const struct profile *profile, uint32_t mapping,

@@ -32,14 +32,9 @@ static void use_linked_addresses(struct naming_batch *batch, const struct profil
 
 	if (error)
 		return;
-	vector_for_each(request, &batch->requests) {
-		const struct profile_mapping *mapping =
-			profile_mapping_of(profile, request->location);
-		uint64_t offset = request->address - mapping->start + mapping->file_offset;
-		const struct elf_segment *segment = elf_file_segment_at_offset(file, offset);
-
-		request->address = segment ? offset - segment->offset + segment->address : 0;
-	}
+	vector_for_each(request, &batch->requests)
+		request->address = elf_file_address_at_offset(
+			file, profile_offset_of(profile, request->location));
 }
 
 static void request_name(struct naming_batches *batches, struct profile *profile, uint32_t id)
