@@ -87,10 +87,11 @@ def test_dwarf_from_clang_names_variables(bpfprof, build, need):
 
 
 def test_a_running_process_is_watched_and_left_unharmed(bpfprof, sharing, start_busy):
-    process = start_busy(sharing, "atomic", "7", stdout=subprocess.DEVNULL)
+    process = start_busy(sharing, "atomic", "120", stdout=subprocess.DEVNULL)
     rows = as_json(bpfprof.run("mem", "--method=timer", "--json", "-p", process.pid, "0.5"))["rows"]
     assert {row["variable"] for row in rows[:2]} == PAIR
     assert as_json(bpfprof.run("c2c", "--json", "-p", process.pid, "0.5"))["samples"] > 0
+    process.terminate()
     assert process.wait(30) == 0
 
 
