@@ -361,5 +361,6 @@ def test_what_a_killed_start_or_stop_leaves_is_refused_and_cleared(killed, pins,
     for _ in range(2):
         killed("unlinkat 5", "stop", "a", "--pin-dir", pins.folder)
         expect_remains()
-    pins.run("stop", "a")
+    killed("umount2 1", "stop", "a", "--pin-dir", pins.folder)
+    expect_one_line_error(pins.run("stop", "a", status=1).stderr, "nothing is pinned")
     assert not os.path.ismount(pins.folder)

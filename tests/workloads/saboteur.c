@@ -2,8 +2,8 @@
  * A library to preload, which brings a fault about at a chosen call.
  *
  * SABOTAGE_AT="NAME N" picks the Nth call of one of the functions below. The preloaded process
- * then gets SIGKILL just before that call, even if a child of its makes it. With SABOTAGE_FILE, only
- * calls on that file count, and it is cut to an eighth of its size just after the call.
+ * then gets SIGKILL just before that call, even if a child of its makes it. With SABOTAGE_FILE,
+ * only calls on that file count, and it is cut to an eighth of its size just after the call.
  */
 #include <dlfcn.h>
 #include <signal.h>
@@ -79,4 +79,5 @@ WATCH(read, a)
 WATCH(rename, -1)
 WATCH(renameat, -1)
 WATCH(signalfd, -1)
+WATCH(umount2, -1)
 WATCH(unlinkat, -1)

@@ -196,6 +196,9 @@ struct error *pin_open(const char *root, const char *name, enum pin_access acces
 	*pin = (struct pin){ xstrdup(name), xstrdup(root), .fd = -1, .agent_fd = -1 };
 	TRY(check_name(name));
 	TRY(descriptors_demand(PIN_DESCRIPTORS));
+	/* A removal that was killed at its last step left our bpffs mounted. */
+	if (access == PIN_REMOVE)
+		bpffs_tidy(root);
 	TRY(open_folder(pin, creates));
 	TRY(lock(pin, access));
 	if (access == PIN_SERVE)
