@@ -7,6 +7,7 @@ struct profile *profile_create(void)
 	struct profile *profile = xcalloc(1, sizeof(*profile));
 
 	profile_add_string(profile, "");
+	vector_reserve(&profile->lines, 1); /* for profile_lines_of() to point into */
 	return profile;
 }
 

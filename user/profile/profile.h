@@ -241,9 +241,7 @@ static inline struct profile_lines profile_lines_of(const struct profile *profil
 {
 	const struct profile_location *place = &profile->locations.items[location];
 
-	return (struct profile_lines){ place->line_count ?
-					       &profile->lines.items[place->first_line] :
-					       NULL,
+	return (struct profile_lines){ &profile->lines.items[place->first_line],
 				       place->line_count };
 }
 
