@@ -15,7 +15,7 @@ from tests.support.workloads import SOURCES
 def reader_with(bpfprof, start_busy, stacks):
     """Profiles a process that spends its time in read()."""
     pid = start_busy(stacks, "system_calls", 60).pid
-    return lambda *flags: bpfprof.record("-p", pid, "-F999", "--max-samples=250", *flags).profile
+    return lambda *flags: bpfprof.record("-p", pid, "-F3999", "--max-samples=1000", *flags).profile
 
 
 def test_a_commands_output_stays_out_of_the_pipe(bpfprof, chain):

@@ -1,11 +1,12 @@
 #include "capture/event_vendor.h"
 
-#include <dlfcn.h>
 #include <perfmon/pfmlib_perf_event.h>
 #include <string.h>
 
+#include "base/library.h"
+
 #define FUNCTION(name) __typeof__(pfm_##name) *name
-#define LOAD(name) .name = dlsym(handle, "pfm_" #name)
+#define LOAD(name) .name = LIBRARY_FUNCTION(handle, pfm_##name)
 
 struct libpfm {
 	FUNCTION(initialize);
