@@ -31,9 +31,12 @@ struct error *descriptors_demand(unsigned int count)
 		close(*fd);
 	if (opened.count == count)
 		return NULL;
-	return error_advise(error_create("the limit of %ju open files is too low",
-					 (uintmax_t)current_limit().rlim_cur),
-			    "Raise it with `ulimit -n`.");
+
+	uintmax_t limit = current_limit().rlim_cur;
+
+	return error_advise(error_create("the limit of %ju open files is too low", limit),
+			    "Raise it with `ulimit -n`, to at least %ju.",
+			    limit + count - opened.count);
 }
 
 /* The kernel gives out the lowest number that is free. */

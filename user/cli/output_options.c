@@ -33,7 +33,7 @@ static const struct argp_option flags[] = {
 	{ "format", OPTION_FORMAT, "folded|pprof|svg|html", 0,
 	  "Override the format that a file's ending picks", 0 },
 	{ "folded", 'f', NULL, 0, "The same as --format folded", 0 },
-	{ NULL, 'a', NULL, 0, "--annotations; before -- CMD, --all", 0 },
+	{ NULL, 'a', NULL, 0, "--annotations; when record runs a command, --all", 0 },
 	{ "no-annotate", OPTION_NO_ANNOTATE, NULL, 0, "Leave instructions and source out of a page",
 	  0 },
 	{ "debug-dir", OPTION_DEBUG_DIR, "DIR", 0, "Look for debug files here too; may be repeated",

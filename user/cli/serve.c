@@ -88,7 +88,7 @@ static const struct argp parser = {
 	.options = flags,
 	.parser = parse_option,
 	.doc = "Sample all the time, and serve /debug/pprof/profile?seconds=N, /metrics, and a "
-	       "flame graph at /."
+	       "flame graph at /. To keep files, give --output-dir; -o does not apply."
 	       "\vExamples:\n"
 	       "  sudo bpfprof serve\n"
 	       "  go tool pprof 'http://" USUAL_ADDRESS "/debug/pprof/profile?seconds=10'\n"

@@ -47,7 +47,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 static const struct argp parser = {
 	.parser = parse_option,
 	.args_doc = "NAME",
-	.doc = "Pin a sampler in the kernel, and exit. Sampling goes on until `bpfprof stop NAME`."
+	.doc = "Pin a sampler in the kernel, and exit. Sampling goes on until `bpfprof stop NAME`. "
+	       "With no process there, --max-overhead and --unwind copy do not apply."
 	       "\vExamples:\n"
 	       "  sudo bpfprof start web --unit nginx\n"
 	       "  sudo bpfprof dump web --reset -o web.pb.gz\n"

@@ -20,7 +20,7 @@ static const struct argp_option flags[] = {
 	{ "unit", OPTION_UNIT, "NAME", 0, "This systemd unit", 0 },
 	{ "container", OPTION_CONTAINER, "ID", 0, "The container whose id starts so", 0 },
 	{ "all", OPTION_ALL, NULL, 0, "Every process, while CMD runs", 0 },
-	{ "user", OPTION_USER, "NAME", 0, "Run CMD as this user", 0 },
+	{ "user", OPTION_USER, "NAME", 0, "Where there is a CMD, run it as this user", 0 },
 	{ "no-inherit", OPTION_NO_INHERIT, NULL, 0, "Leave child processes out", 0 },
 	{ "cpu", 'C', "LIST", 0, "Only on these CPUs, as in 0-3,8", 0 },
 	{},
@@ -67,7 +67,7 @@ static void check(const struct target_options *options)
 			first = targets[i].name;
 	}
 	if (options->launch.user && !options->launch.command)
-		arguments_reject("--user says who runs a command; add -- CMD");
+		arguments_reject("--user says who runs the command after --, and there is none");
 }
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)

@@ -232,6 +232,11 @@ void tally_print(const struct terminal *terminal, const char *title, const struc
 	if (!verdicts->items.count && !verdicts->skipped.count)
 		terminal_paragraph(terminal, TINT_PLAIN,
 				   "Nothing stands out: no rule's threshold is passed.");
+	else if (!verdicts->items.count)
+		terminal_paragraph(
+			terminal, TINT_PLAIN,
+			"Nothing stands out in what could be judged. To see where the time "
+			"goes, sample the same target with `bpfprof record`.");
 }
 
 /* Not a table, whose widths would change from one interval to the next. */
