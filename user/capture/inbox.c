@@ -58,7 +58,9 @@ static void handle_message(struct inbox *inbox, void *bytes, size_t size)
 	if (message->kind == MESSAGE_NEW_CGROUP) {
 		cgroup_names_find(inbox->cgroups, message->start);
 	} else if (message->kind == MESSAGE_UNMAPPED) {
-		tracker_unmap(inbox->tracker, message->pid, message->start, message->end);
+		/* /proc has told us more since, and the report of what was mapped there is lost. */
+		if (message->time_ns >= inbox->tracker->blind_until_ns)
+			tracker_unmap(inbox->tracker, message->pid, message->start, message->end);
 	} else if (message->kind == MESSAGE_STACK_COPY) {
 		copy_path_finish(bytes, size, inbox);
 		inbox->copied++;

@@ -93,7 +93,8 @@ static struct error *read_to_end(int fd, byte_vector *bytes)
 
 		ssize_t size = read(fd, bytes->items + bytes->count, READ_STEP);
 
-		if (!size && S_ISREG(status.st_mode) && (off_t)file_stamp_of(fd).size < status.st_size)
+		if (!size && S_ISREG(status.st_mode) &&
+		    (off_t)file_stamp_of(fd).size < status.st_size)
 			return error_advise(error_create("it was cut short while it was read"),
 					    "Wait until it is written.");
 		if (size <= 0)
