@@ -72,9 +72,14 @@ def test_a_cpu_is_sampled_whenever_it_is_online(guest, chain, await_ticks):
 
 @pytest.mark.only(*TWO_CPUS)
 def test_a_process_that_starts_on_a_cpu_before_we_watch_it_is_whole(guest, chain, await_ticks):
-    """The profiler is stopped meanwhile, so it misses the reports of the exec and the mappings."""
+    """The profiler is stopped meanwhile, so it misses the reports of the exec and the mappings.
+
+    It does hear, late, of the process's first samples and of the addresses that it cleared.
+    """
+    spin = "for i in \\$(seq 20000); do :; done"
     script = f"""kill -STOP $PPID; echo 1 >{SECOND_CPU}
-        taskset 2 {chain} 1000 & sleep 0.5; taskset 2 {await_ticks} 50
+        taskset 1 sh -c "{spin}; exec taskset 2 {chain} 1000" &
+        until grep -q libc /proc/$!/maps; do sleep 0.1; done; sleep 0.5
         kill -CONT $PPID; taskset 2 {await_ticks} 700; kill $!"""
     with guest.setting(SECOND_CPU, 0):
         recording = guest.record_script(script)
