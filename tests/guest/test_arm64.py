@@ -46,9 +46,12 @@ def test_a_hardware_period_is_jittered(guest):
 
 
 def test_lazy_binding_is_whole(guest):
-    """glibc's own CFI is wrong there. LD_BIND_NOT sends every call that way."""
+    """glibc's own CFI is wrong there. LD_BIND_NOT sends every call that way.
+
+    The rate is high so that single instructions of the resolver are sampled.
+    """
     stacks = guest.build("stacks.c", "-fno-builtin", "-Wl,-z,lazy")
-    recording = guest.record_script(f"LD_BIND_NOT=1 exec {stacks} library_calls 0.2")
+    recording = guest.record_script(f"LD_BIND_NOT=1 exec {stacks} library_calls 0.4", "-F9999")
     expect_nothing_missed(recording)
     expect_whole(recording.profile.under("library_calls"), "main;library_calls")
 
