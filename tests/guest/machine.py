@@ -39,6 +39,8 @@ _HARDWARE = {
     "aarch64": ("-machine virt -cpu max,pmu=on,pauth-impdef=on,sve=off", "console=ttyAMA0"),
 }
 _OWN_CLOCK = f"-icount shift={NANOSECONDS_PER_INSTRUCTION_LOG2},sleep=off"
+# With a thread for each CPU, one may run a stale copy of code that the kernel patches, and panic.
+_ACCELERATOR = "-accel tcg,thread=single"
 _KERNEL_FLAGS = "quiet panic=-1 mitigations=off cryptomgr.notests"
 
 
@@ -149,7 +151,8 @@ def booted(name: str) -> Iterator[Guest]:
         folder = Path(temporary)
         command: list[Argument] = [
             *("setpriv", "--pdeathsig=KILL", f"qemu-system-{arch}"),
-            *f"{hardware} -accel tcg -m 1G -nodefaults -nic none -display none -no-reboot".split(),
+            *f"{hardware} {_ACCELERATOR} -m 1G".split(),
+            *"-nodefaults -nic none -display none -no-reboot".split(),
             *("-kernel", kernel / "vmlinuz", "-initrd", _make_initramfs(kernel, folder)),
             *("-append", f"{kernel_flags} {_KERNEL_FLAGS}", "-serial", f"file:{folder}/console"),
             *("-chardev", f"socket,id=port,fd={theirs.fileno()}", "-device", "virtio-serial-pci"),
