@@ -115,6 +115,17 @@ def test_focus_picks_lines_by_variable_or_function(bpfprof, saved):
 
     assert names_on(lines(r"pair\.right")[0]) == names_on(lines("^work$")[0]) == PAIR
     assert lines("elsewhere") == []
+    assert "matches --focus" in bpfprof.run("mem", "-i", saved[0], "--focus", "elsewhere").stdout
+
+
+def test_focus_takes_a_name_as_c2c_prints_it(bpfprof, sharing):
+    name = "slots[1][2].hits"
+    report = as_json(bpfprof.run("mem", "--json", "--focus", name, "--", sharing, "slots", 1))
+    assert {row["variable"] for row in report["rows"]} == {"slots[][].hits"}
+
+
+def test_leaving_cpus_out_is_no_all_clear(bpfprof):
+    assert "hides the threads on other CPUs" in bpfprof.run("c2c", "-C0", "--", "true").stderr
 
 
 @pytest.mark.parametrize("command", ["c2c", "mem"])

@@ -92,6 +92,7 @@ void memory_costs_sum(struct memory_costs *costs, const struct profile *profile,
 	struct access access;
 
 	costs->profile = profile;
+	costs->has_focus = focus && focus->is_set;
 	costs->keys = costs->keys.count ? costs->keys : usual_keys(profile);
 	costs->samples = profile_total_count(profile);
 	vector_for_each(sample, &profile->samples) {

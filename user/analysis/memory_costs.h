@@ -28,7 +28,8 @@ struct memory_row {
 struct memory_costs {
 	const struct profile *profile;
 	struct memory_keys keys;
-	double samples;			/* all of the target's, with an access or not */
+	double samples; /* all of the target's, with an access or not */
+	bool has_focus;
 	VECTOR(struct memory_row) rows; /* most samples first */
 	struct interner texts;		/* private */
 };

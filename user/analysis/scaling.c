@@ -95,16 +95,16 @@ static void advise(struct comparison *comparison, const char *target)
 	}
 
 	AUTO_FREE char *name = cost_row_name(&comparison->names, worst->row);
+	bool is_noise = comparison->is_tested && !worst->self.share_moved;
 
 	advice_add(
-		&comparison->advice, "jumped", c2c_command(comparison, worst->row, target),
+		&comparison->advice, "jumped",
+		is_noise ? NULL : c2c_command(comparison, worst->row, target),
 		"%.200s goes from %s to %s of the self cost%s. Cost that grows with the cores is "
 		"often a contended lock or cache line.",
 		name, share_text(worst->self.shares[BEFORE]).text,
 		share_text(worst->self.shares[AFTER]).text,
-		comparison->is_tested && !worst->self.share_moved ?
-			", though that is within noise, so record for longer" :
-			"");
+		is_noise ? ", though that is within noise, so record for longer" : "");
 }
 
 struct error *scaling_compare(const struct profile *one_core, const struct profile *many_cores,

@@ -122,7 +122,8 @@ void check_watchpoints(struct check *check)
 	if (refusal_is_denial(failure))
 		check_conclude(check, CHECK_NOT_TRIED, "counting is refused");
 	else if (read_count(fd))
-		check_conclude(check, CHECK_WORKS, "c2c can find the writers of a cache line");
+		check_conclude(check, CHECK_WORKS,
+			       "where c2c may record, it can find a line's writers");
 	else
 		check_conclude(check, CHECK_ABSENT, "c2c may miss writers that do not stall");
 }

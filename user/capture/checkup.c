@@ -57,7 +57,7 @@ static void check_kernel_names(struct check *check)
 	else
 		check_advise(
 			check_conclude(check, CHECK_FAILS, "/proc/kallsyms gives no addresses"),
-			"Run as root, with sysctl kernel.kptr_restrict=1.");
+			"Run as root; if sysctl kernel.kptr_restrict is 2, set it to 1.");
 }
 
 static void check_cgroups(struct check *check)

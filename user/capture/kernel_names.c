@@ -28,7 +28,7 @@ struct code_names *kernel_names_resolve(const struct address_list *addresses)
 	if (!kallsyms_shows_addresses("/proc/kallsyms")) {
 		code_names_add_note(
 			names, "Kernel frames have no names: /proc/kallsyms gives no addresses. "
-			       "Run as root, with sysctl kernel.kptr_restrict=1.");
+			       "Run as root; if sysctl kernel.kptr_restrict is 2, set it to 1.");
 		return names;
 	}
 

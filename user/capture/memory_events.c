@@ -85,6 +85,17 @@ static void close_all(struct memory_events *events)
 	vector_deinit(&events->fds);
 }
 
+static struct error *explain_failure(const struct memory_events *events)
+{
+	if (refusal_is_denial(errno))
+		return refusal_explain("open a perf event");
+	if (errno == ENOENT)
+		return error_create(
+			"this machine cannot sample %s, as it has no PMU with that event",
+			events->name);
+	return error_create("this machine cannot sample %s: %m", events->name);
+}
+
 /* A virtual PMU may count loads and have no PEBS, and then its samples have no address. */
 static struct error *try_events(struct memory_events *events)
 {
@@ -93,10 +104,7 @@ static struct error *try_events(struct memory_events *events)
 	TRY(cpu_list_online(&online));
 	cpu_list_for_each(cpu, &online) {
 		if (!open_on(events, cpu))
-			return refusal_is_denial(errno) ?
-				       refusal_explain("open a perf event") :
-				       error_create("this machine cannot sample %s: %m",
-						    events->name);
+			return explain_failure(events);
 		close_all(events);
 	}
 	vector_for_each(event, &events->list->events) {

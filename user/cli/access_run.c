@@ -51,8 +51,12 @@ static struct error *record(const struct access_request *request, struct target 
 	if (target->launch)
 		TRY(launch_release(target->launch));
 	announce(request, target, recorder);
-	return access_recorder_finish(recorder, run_length_deadline(&request->length, clock_now()),
-				      signal_fd, &request->naming, profile);
+	TRY(access_recorder_finish(recorder, run_length_deadline(&request->length, clock_now()),
+				   signal_fd, &request->naming, profile));
+	if (request->target.has_cpus)
+		profile_add_note(*profile, "--cpu hides the threads on other CPUs, and so any "
+					   "contention with them.");
+	return NULL;
 }
 
 static struct error *check_losses(const struct profile *profile)

@@ -1,5 +1,7 @@
 #include "profile/name_pattern.h"
 
+#include <string.h>
+
 enum match {
 	MATCH_UNTRIED,
 	MATCH_NO,
@@ -12,6 +14,7 @@ struct error *name_pattern_init(struct name_pattern *pattern, const char *text)
 	char cause[128];
 
 	pattern->is_set = text && !status;
+	pattern->text = pattern->is_set ? xstrdup(text) : NULL;
 	if (!status)
 		return NULL;
 	regerror(status, &pattern->expression, cause, sizeof(cause));
@@ -23,11 +26,12 @@ void name_pattern_deinit(struct name_pattern *pattern)
 {
 	if (pattern->is_set)
 		regfree(&pattern->expression);
+	free(pattern->text);
 }
 
 bool name_pattern_matches(const struct name_pattern *pattern, const char *name)
 {
-	return !regexec(&pattern->expression, name, 0, NULL, 0);
+	return !regexec(&pattern->expression, name, 0, NULL, 0) || !strcmp(name, pattern->text);
 }
 
 static bool matches_function(const struct name_pattern *pattern, const struct profile *profile,

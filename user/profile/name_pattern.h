@@ -9,6 +9,7 @@
 struct name_pattern {
 	bool is_set;
 	regex_t expression;
+	char *text; /* a name that is pasted whole matches itself, whatever signs it holds */
 };
 
 #define AUTO_NAME_PATTERN CLEANUP(name_pattern_deinit) struct name_pattern

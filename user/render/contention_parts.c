@@ -18,7 +18,9 @@ const struct verdict_words verdict_words[] = {
 			   "tries." },
 	[PATTERN_COUNTER] = { "counter", "A shared counter",
 			      "The threads add to the same bytes. Give each thread its own "
-			      "counter, on its own line, and sum them when the total is read." },
+			      "counter, on its own line, and sum them when the total is read. If "
+			      "the count is part of a ticket or reader-writer lock, take that less "
+			      "often, or split it." },
 	[PATTERN_SHARED_DATA] = { "shared-data", "Really shared data",
 				  "One thread writes bytes that another uses, so padding will not "
 				  "help. Write less often, hand data over in batches, or keep "

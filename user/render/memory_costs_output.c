@@ -53,7 +53,10 @@ static char *tabulate(const struct memory_costs *costs, size_t most, struct tabl
 	}
 	if (costs->rows.count > most)
 		return xasprintf("%zu more rows are in --json.", costs->rows.count - most);
-	return xstrdup(costs->rows.count ? "" : "No memory access was sampled.");
+	if (costs->rows.count)
+		return xstrdup("");
+	return xstrdup(costs->has_focus ? "No sampled access matches --focus." :
+					  "No memory access was sampled.");
 }
 
 struct error *memory_costs_write_text(FILE *stream, const void *context)
