@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.support.expect import CHAIN, expect_one_line_error, expect_whole
-from tests.support.processes import comm, state, wait_until
+from tests.support.processes import comm, state, stolen_seconds, wait_until
 from tests.support.tolerance import count_tolerance
 
 SECOND = 1_000_000
@@ -65,11 +65,13 @@ def test_min_block_leaves_out_short_waits_and_says_how_much(bpfprof, waits):
 
 def test_wall_time_is_elapsed_time(bpfprof, waits, start_busy):
     worker = start_busy(waits, "work_and_naps", 0.02)
+    stolen_before = stolen_seconds()
     run = bpfprof.record("--wall", "-F", 999, "--pid", worker.pid, 1.5)
+    unsampled = (stolen_seconds() - stolen_before) * SECOND
     running = run.profile.without("[sleeping]").without("[runnable]")
     assert running.under(CHAIN) and run.profile.under("nap").under("[sleeping]")
     slack = 1000 * count_tolerance(running.samples / 1000) + 0.05 * running.samples
-    assert abs(run.profile.samples - run.stats["duration_s"] * SECOND) < slack
+    assert -slack < run.stats["duration_s"] * SECOND - run.profile.samples < slack + unsampled
 
 
 @pytest.mark.parametrize("flags", ["--min-block=1ms", "--off-cpu -e page-faults", "--wall -C 0"])

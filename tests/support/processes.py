@@ -88,6 +88,11 @@ def state(pid: int) -> str:
     return _stat_fields(pid)[0].decode()
 
 
+def stolen_seconds() -> float:
+    """How long a hypervisor has kept this machine's CPUs from running, all together."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
 def _stat_fields(pid: int) -> list[bytes]:
     """The fields of /proc/PID/stat that follow the name."""
     return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
