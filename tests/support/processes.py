@@ -54,7 +54,10 @@ def children(pid: int) -> list[int]:
 
 
 def comm(pid: int) -> str:
-    return Path(f"/proc/{pid}/comm").read_text(errors="replace").removesuffix("\n")
+    """Empty if the process is gone, as a child that was just listed may be."""
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return Path(f"/proc/{pid}/comm").read_text(errors="replace").removesuffix("\n")
+    return ""
 
 
 def cpu_seconds(pid: int) -> float:
