@@ -139,6 +139,7 @@ static struct recorder_options stack_options(const struct access_recorder *recor
 		uses_timer(recorder) ? recorder->options.rate : (struct memory_rate){};
 
 	return (struct recorder_options){
+		.allows_unsafe_kernel = recorder->options.allows_unsafe_kernel,
 		.sampler = { .no_kernel_stacks = true,
 			     .verbose = recorder->options.verbose,
 			     .accesses = true,

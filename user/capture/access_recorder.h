@@ -16,6 +16,7 @@ struct access_options {
 	struct memory_rate rate;
 	bool no_watchpoints;
 	bool keeps_scattered; /* accesses to lines that are seldom sampled too */
+	bool allows_unsafe_kernel;
 	bool verbose;
 };
 

@@ -15,10 +15,14 @@ static void stay_busy(void)
 		continue;
 }
 
-static struct error *record_self(const struct target_options *self, struct recording *recording)
+static struct error *record_self(const struct check *check, const struct target_options *self,
+				 struct recording *recording)
 {
-	const struct recorder_options options = { .ticker.frequency = FREQUENCY,
-						  .sampler.no_kernel_stacks = true };
+	const struct recorder_options options = {
+		.ticker.frequency = FREQUENCY,
+		.sampler.no_kernel_stacks = true,
+		.allows_unsafe_kernel = check->options->allows_unsafe_kernel,
+	};
 	AUTO(target) target = NULL;
 	AUTO(recorder) recorder = NULL;
 
@@ -56,7 +60,7 @@ void check_recording(struct check *check)
 	struct recording recording = {};
 
 	vector_push(&self.pids, getpid());
-	if (!check_take_failure(check, record_self(&self, &recording)) && recording.profile)
+	if (!check_take_failure(check, record_self(check, &self, &recording)) && recording.profile)
 		judge(check, recording.profile);
 	profile_destroy(recording.profile);
 	vector_deinit(&self.pids);

@@ -9,6 +9,7 @@
 #include "binary/kallsyms.h"
 #include "capture/cgroups.h"
 #include "capture/check.h"
+#include "capture/kernel_safety.h"
 
 /* What `record` uses for a command. */
 #define USUAL_FREQUENCY 999
@@ -34,6 +35,18 @@ bool check_take_failure(struct check *check, struct error *error)
 	check->remedy = TAKE(error->remedy);
 	error_destroy(error);
 	return true;
+}
+
+static void check_kernel_version(struct check *check)
+{
+	AUTO(error) error = kernel_safety_check();
+
+	if (!error)
+		check_conclude(check, CHECK_WORKS, "not one that sampling is known to freeze");
+	else if (check->options->allows_unsafe_kernel)
+		check_conclude(check, CHECK_LIMITED, "safe only if its vendor has mended it");
+	else
+		check_take_failure(check, TAKE(error));
 }
 
 static void check_sample_rate(struct check *check)
@@ -96,6 +109,7 @@ static const struct {
 	void (*run)(struct check *check);
 } checks[] = {
 	{ "recording", "Recording stacks", check_recording },
+	{ "kernel_version", "Kernel version", check_kernel_version },
 	{ "sample_rate", "Sampling rate", check_sample_rate },
 	{ "kernel_names", "Kernel names", check_kernel_names },
 	{ "cgroups", "Cgroups", check_cgroups },
@@ -109,12 +123,14 @@ static const struct {
 	{ "topdown", "Top-down", check_topdown },
 };
 
-struct checkup *checkup_run(void)
+struct checkup *checkup_run(const struct checkup_options *options)
 {
 	struct checkup *checkup = xcalloc(1, sizeof(*checkup));
 
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
-		struct check check = { .id = checks[i].id, .title = checks[i].title };
+		struct check check = { .options = options,
+				       .id = checks[i].id,
+				       .title = checks[i].title };
 
 		checks[i].run(&check);
 		vector_push(&checkup->checks, check);

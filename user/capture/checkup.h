@@ -1,6 +1,8 @@
 /* Finds out what works on this machine, for this user, by trying each thing on this process. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/vector.h"
 
 enum check_status {
@@ -11,7 +13,12 @@ enum check_status {
 	CHECK_NOT_TRIED, /* what it rests on failed */
 };
 
+struct checkup_options {
+	bool allows_unsafe_kernel;
+};
+
 struct check {
+	const struct checkup_options *options;
 	const char *id;
 	const char *title;
 	enum check_status status;
@@ -24,7 +31,7 @@ struct checkup {
 	VECTOR(struct check) checks;
 };
 
-/* Changes nothing on the machine, and looks at no other process. */
-struct checkup *checkup_run(void);
+/* Changes nothing on the machine, and looks at no other process. `options` must outlive it. */
+struct checkup *checkup_run(const struct checkup_options *options);
 void checkup_destroy(struct checkup *checkup);
 DEFINE_AUTO(checkup)

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "binary/kallsyms.h"
 #include "capture/descriptors.h"
+#include "capture/kernel_safety.h"
 #include "capture/recorder_parts.h"
 #include "capture/sightings.h"
 
@@ -158,6 +159,8 @@ struct error *recorder_create(const struct recorder_options *options, struct tar
 
 	if (options->time != TIME_ON_CPU && target->options->has_cpus)
 		return error_usage("a waiting thread is on no CPU, so --cpu does not apply");
+	if (!options->allows_unsafe_kernel)
+		TRY(kernel_safety_check());
 	TRY(recorder_begin(options, target, &recorder));
 
 	struct sampler_options sampler = settle_sampler_options(recorder);

@@ -23,6 +23,7 @@ struct recorder_options {
 	double max_overhead;  /* a fraction of the whole machine's CPU time */
 	uint64_t max_samples; /* in a window */
 
+	bool allows_unsafe_kernel;
 	bool has_windows;
 	bool is_timed;	    /* so that recorder_cost() has BPF's time */
 	bool is_unattended; /* we will be gone while it samples, so tables are loaded at once */

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "capture/catalog.h"
+#include "capture/kernel_safety.h"
 #include "capture/map_sizes.h"
 #include "capture/recorder_parts.h"
 
@@ -128,6 +129,9 @@ struct error *recorder_adopt(struct pin *pin, const struct recorder_options *opt
 	AUTO(sampler) sampler = NULL;
 	AUTO(recorder) recorder = NULL;
 
+	/* A dump opens no event, so it adds no risk. */
+	if (!options->is_unattended && !options->allows_unsafe_kernel)
+		TRY(kernel_safety_check());
 	TRY(sampler_adopt(pin, &sampler));
 
 	struct recorder_options pinned = pinned_options(pin->header, sampler, *options);

@@ -12,7 +12,7 @@ struct error *recorder_check_adoption(const struct pin *pin, const struct record
 
 /*
  * Takes over what is pinned, and loads the tables that it lacks. Of `options`, only the limits and
- * the last three flags count. Unless `is_unattended`, it becomes the loader, with new events, and
+ * the flags count. Unless `is_unattended`, it becomes the loader, with new events, and
  * is started. `target` tells only when to end.
  */
 struct error *recorder_adopt(struct pin *pin, const struct recorder_options *options,

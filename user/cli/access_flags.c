@@ -1,5 +1,6 @@
 #include "cli/access_flags.h"
 
+#include "cli/sampling_flags.h"
 #include "cli/target_flags.h"
 
 void access_request_deinit(struct access_request *request)
@@ -17,6 +18,7 @@ enum {
 	OPTION_STRICT,
 	OPTION_DEBUG_DIR,
 	OPTION_VERBOSE,
+	OPTION_UNSAFE_KERNEL,
 };
 
 static const struct argp_option flags[] = {
@@ -29,6 +31,7 @@ static const struct argp_option flags[] = {
 	{ "period", 'c', "N", 0, "Sample every Nth event", 0 },
 	RUN_LENGTH_FLAG(OPTION_DURATION),
 	{ "strict", OPTION_STRICT, NULL, 0, "Fail if over 1% of samples were lost", 0 },
+	UNSAFE_KERNEL_FLAG(OPTION_UNSAFE_KERNEL),
 	{ "verbose", OPTION_VERBOSE, NULL, 0, "Show libbpf's and the verifier's messages", 0 },
 	{ NULL, 0, NULL, 0, "Input and output:", 3 },
 	{ "input", 'i', "FILE", 0, "Read a saved recording; needs no root", 0 },
@@ -78,6 +81,9 @@ static error_t parse_sampling_option(int key, const char *argument, struct acces
 		return 0;
 	case 'c':
 		options->rate.period = argument_integer("--period", argument, 1, INT64_MAX);
+		return 0;
+	case OPTION_UNSAFE_KERNEL:
+		options->allows_unsafe_kernel = true;
 		return 0;
 	case OPTION_VERBOSE:
 		options->verbose = true;

@@ -4,10 +4,19 @@
 #include "base/output_file.h"
 #include "capture/checkup.h"
 #include "cli/arguments.h"
+#include "cli/sampling_flags.h"
 #include "render/json.h"
 #include "render/table.h"
 
-#define OPTION_JSON 0x100
+struct doctor_request {
+	struct checkup_options checkup;
+	bool json;
+};
+
+enum {
+	OPTION_JSON = 0x100,
+	OPTION_UNSAFE_KERNEL,
+};
 
 static const struct {
 	const char *word;
@@ -20,15 +29,24 @@ static const struct {
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
+	struct doctor_request *request = state->input;
+
 	if (key == ARGP_KEY_ARG)
 		arguments_reject("doctor takes no argument, such as '%s'", argument);
-	if (key != OPTION_JSON)
+	else if (key == OPTION_JSON)
+		request->json = true;
+	else if (key == OPTION_UNSAFE_KERNEL)
+		request->checkup.allows_unsafe_kernel = true;
+	else
 		return ARGP_ERR_UNKNOWN;
-	*(bool *)state->input = true;
 	return 0;
 }
 
-static const struct argp_option flags[] = { { "json", OPTION_JSON, NULL, 0, "Print JSON", 0 }, {} };
+static const struct argp_option flags[] = {
+	{ "json", OPTION_JSON, NULL, 0, "Print JSON", 0 },
+	UNSAFE_KERNEL_FLAG(OPTION_UNSAFE_KERNEL),
+	{},
+};
 
 static const struct argp parser = {
 	.options = flags,
@@ -103,13 +121,13 @@ static struct error *write_text(FILE *stream, const void *argument)
 
 struct error *doctor_command(struct invocation *invocation)
 {
-	bool json = false;
+	struct doctor_request request = {};
 
-	arguments_parse(&parser, invocation, &json);
+	arguments_parse(&parser, invocation, &request);
 
-	AUTO(checkup) checkup = checkup_run();
+	AUTO(checkup) checkup = checkup_run(&request.checkup);
 
 	if (checkup->checks.items[0].status == CHECK_FAILS)
 		invocation->status = EXIT_FAILURE;
-	return output_file_show("-", json ? write_json : write_text, checkup);
+	return output_file_show("-", request.json ? write_json : write_text, checkup);
 }

@@ -18,6 +18,7 @@ enum {
 	OPTION_STACK_CAPACITY,
 	OPTION_FRAME_CAPACITY,
 	OPTION_VERBOSE,
+	OPTION_UNSAFE_KERNEL,
 	OPTION_COUNTERS,
 	OPTION_OFF_CPU,
 	OPTION_WALL,
@@ -56,6 +57,7 @@ static const struct argp_option flags[] = {
 	  "Room for N distinct stacks between two drains (8192 or more, by the rate)", 0 },
 	{ "stack-storage-size", OPTION_FRAME_CAPACITY, "N", 0,
 	  "Room for the frames of N typical stacks (at most 32000)", 0 },
+	UNSAFE_KERNEL_FLAG(OPTION_UNSAFE_KERNEL),
 	{ "verbose", OPTION_VERBOSE, NULL, 0, "Show libbpf's and the verifier's messages", 0 },
 	{},
 };
@@ -197,6 +199,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		return 0;
 	case 'I':
 		options->ticker.idle = options->sampler.idle = true;
+		return 0;
+	case OPTION_UNSAFE_KERNEL:
+		options->allows_unsafe_kernel = true;
 		return 0;
 	case OPTION_VERBOSE:
 		options->sampler.verbose = true;

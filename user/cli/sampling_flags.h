@@ -13,3 +13,11 @@ extern const struct argp sampling_parser;
  */
 void sampling_options_settle(struct recorder_options *options, bool has_command,
 			     struct frame_style style);
+
+/* The entry for the table of flags of any command that samples. */
+#define UNSAFE_KERNEL_FLAG(key)                                                                    \
+	{                                                                                          \
+		"allow-unsafe-kernel", key, NULL, 0,                                               \
+			"Record on a kernel version that can freeze, if its vendor has mended it", \
+			0                                                                          \
+	}
