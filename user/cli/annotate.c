@@ -2,6 +2,7 @@
 #include "analysis/thresholds.h"
 #include "base/output_file.h"
 #include "cli/arguments.h"
+#include "cli/commands.h"
 #include "cli/input.h"
 #include "render/annotation_output.h"
 

@@ -4,9 +4,15 @@
 #include <argp.h>
 #include <stdint.h>
 
-#include "cli/commands.h"
+#include "base/error.h"
 
 #define EXIT_USAGE 2
+
+struct invocation {
+	int argc;
+	char **argv; /* argv[0] is "bpfprof NAME" */
+	int status;  /* to exit with, when the command returns no error */
+};
 
 void arguments_parse(const struct argp *parser, const struct invocation *invocation, void *input);
 

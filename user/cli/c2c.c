@@ -1,5 +1,6 @@
 /* bpfprof c2c: finds the cache lines that threads fight over. */
 #include "cli/access_run.h"
+#include "cli/commands.h"
 #include "render/access_output.h"
 
 enum {

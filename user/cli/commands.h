@@ -1,13 +1,7 @@
 /* The commands, and the one place where an error becomes a message and an exit status. */
 #pragma once
 
-#include "base/error.h"
-
-struct invocation {
-	int argc;
-	char **argv; /* argv[0] is "bpfprof NAME" */
-	int status;  /* to exit with, when the command returns no error */
-};
+#include "cli/arguments.h"
 
 /* Runs the command that the arguments name, `record` by default, and returns the exit status. */
 int commands_run(int argc, char **argv);

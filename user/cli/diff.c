@@ -2,6 +2,7 @@
 #include "analysis/scaling.h"
 #include "analysis/subtraction.h"
 #include "base/output_file.h"
+#include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/next_command.h"
 #include "cli/view_options.h"

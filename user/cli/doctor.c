@@ -4,6 +4,7 @@
 #include "base/output_file.h"
 #include "capture/checkup.h"
 #include "cli/arguments.h"
+#include "cli/commands.h"
 #include "cli/sampling_flags.h"
 #include "render/json.h"
 #include "render/table.h"

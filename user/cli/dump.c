@@ -1,6 +1,7 @@
 /* bpfprof dump: prints what a pinned sampler has collected. */
 #include "capture/recorder_pinned.h"
 #include "cli/account_output.h"
+#include "cli/commands.h"
 #include "cli/output_options.h"
 #include "cli/pin_flags.h"
 #include "cli/stop_signals.h"

@@ -4,6 +4,7 @@
 #include "capture/counter_plan.h"
 #include "capture/event_catalog.h"
 #include "cli/arguments.h"
+#include "cli/commands.h"
 #include "cli/messages.h"
 #include "render/json.h"
 #include "render/table.h"

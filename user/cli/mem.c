@@ -1,5 +1,6 @@
 /* bpfprof mem: shows loads and stores by level, latency, function and variable. */
 #include "cli/access_run.h"
+#include "cli/commands.h"
 #include "render/access_output.h"
 
 struct mem_request {

@@ -1,6 +1,7 @@
 /* bpfprof record: samples stacks, and writes the profile. */
 #include "base/clock.h"
 #include "cli/account_output.h"
+#include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/record_output.h"
 #include "cli/run_length.h"

@@ -1,5 +1,6 @@
 /* bpfprof report: what is hot in a saved profile, who calls it, and how sure that is. */
 #include "base/output_file.h"
+#include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/next_command.h"
 #include "cli/view_options.h"

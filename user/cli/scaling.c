@@ -6,6 +6,7 @@
 #include "base/figures.h"
 #include "base/output_file.h"
 #include "base/text.h"
+#include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/next_command.h"
 #include "cli/sampling_flags.h"

@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "capture/recorder_pinned.h"
 #include "cli/account_output.h"
+#include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/pin_flags.h"
 #include "cli/sampling_flags.h"

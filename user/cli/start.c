@@ -1,5 +1,6 @@
 /* bpfprof start: pins a sampler, and leaves it sampling. */
 #include "capture/recorder_pinned.h"
+#include "cli/commands.h"
 #include "cli/frame_flags.h"
 #include "cli/messages.h"
 #include "cli/pin_flags.h"

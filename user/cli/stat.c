@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/output_file.h"
 #include "base/text.h"
+#include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/next_command.h"
 #include "cli/stat_output.h"

@@ -3,6 +3,7 @@
 #include "base/figures.h"
 #include "base/output_file.h"
 #include "capture/recorder_pinned.h"
+#include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/pin_flags.h"
 #include "render/json.h"

@@ -1,4 +1,5 @@
 /* bpfprof stop: unpins a sampler, in whatever state it is. */
+#include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/pin_flags.h"
 

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "binary/elf_file.h"
 #include "cli/arguments.h"
+#include "cli/commands.h"
 #include "cli/messages.h"
 #include "profile/naming.h"
 #include "render/json.h"
