@@ -19,22 +19,22 @@ PYTHON ?= /usr/bin/python3
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Werror
-INCLUDES := -D_GNU_SOURCE -Iuser -Ibpf -Ibpf/$(ARCH) -isystem $(BUILD)/generated
+INCLUDES := -D_GNU_SOURCE -Iuser -Ibpf -Ibpf/shared/$(ARCH) -isystem $(BUILD)/generated
 USER_FLAGS := -std=gnu11 $(WARNINGS) $(INCLUDES)
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -Wno-unused-parameter \
-	-Ibpf -Ibpf/$(ARCH) -Ivmlinux -Ivmlinux/$(ARCH) $(SYSROOT:%=--sysroot=%) \
+	-Ibpf -Ibpf/shared/$(ARCH) -Ibpf/walker/$(ARCH) -Ivmlinux -Ivmlinux/$(ARCH) $(SYSROOT:%=--sysroot=%) \
 	-idirafter $(SYSROOT)/usr/include/$(ARCH)-linux-gnu
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 LIBRARIES := -lbpf -ldw -lelf -liberty -ljansson -lprotobuf-c -llzma -lzstd -ldeflate -lz -lZydis -lm
 
 # A folder named for an architecture holds what only that architecture builds.
-SOURCES := $(wildcard user/*/*.c user/*/$(ARCH)/*.c)
-BPF_SOURCES := $(wildcard bpf/*.bpf.c)
+SOURCES := $(wildcard user/*/*.c user/*/*/*.c user/*/*/$(ARCH)/*.c)
+BPF_SOURCES := $(wildcard bpf/objects/*.bpf.c)
 WEB_SOURCES := $(wildcard $(addprefix user/render/web/*.,css html js))
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c tests/unit/$(ARCH)/test_*.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 
-GENERATED := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/generated/%.skel.h) $(BUILD)/generated/pprof.pb-c.h \
+GENERATED := $(BPF_SOURCES:bpf/objects/%.bpf.c=$(BUILD)/generated/%.skel.h) $(BUILD)/generated/pprof.pb-c.h \
 	$(BUILD)/generated/page_assets.h
 OBJECTS := $(SOURCES:%.c=$(BUILD)/plain/%.o) $(BUILD)/generated/pprof.pb-c.o
 SANITIZED_OBJECTS := $(SOURCES:%.c=$(BUILD)/sanitized/%.o) $(BUILD)/generated/pprof.pb-c.o
@@ -60,14 +60,14 @@ endif
 	@ARCH=$(ARCH) CC="$(CC)" CLANG="$(CLANG)" scripts/packages check
 	@touch $@
 
-$(BUILD)/generated/%.bpf.o: bpf/%.bpf.c | $(BUILD)/packages-checked
+$(BUILD)/generated/%.bpf.o: bpf/objects/%.bpf.c | $(BUILD)/packages-checked
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -MT $@ -MF $(@:.o=.d) -c $< -o $@.dwarf
 	$(BPFTOOL) gen object $@ $@.dwarf
 
 $(BUILD)/generated/%.skel.h: $(BUILD)/generated/%.bpf.o
 	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
-$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: user/profile/%.proto | $(BUILD)/packages-checked
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: user/profile/formats/%.proto | $(BUILD)/packages-checked
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
 $(BUILD)/generated/page_assets.h: scripts/embed $(WEB_SOURCES) | $(BUILD)/packages-checked

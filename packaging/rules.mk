@@ -20,9 +20,9 @@ DOCS = README.md $(shell find docs examples -type f)
 # The changelog has the version and the date of the release.
 VERSION := $(shell sed -n '1s/.*(\(.*\)).*/\1/p' packaging/debian/changelog)
 RELEASE_DATE = $(shell date -u +%F -d "$$(sed -n '/^ -- /{s/.*>  //p;q}' packaging/debian/changelog)")
-VERSIONED := $(BUILD)/plain/user/cli/commands.o $(BUILD)/sanitized/user/cli/commands.o
+VERSIONED := $(BUILD)/plain/user/cli/commands/commands.o $(BUILD)/sanitized/user/cli/commands/commands.o
 $(VERSIONED): packaging/debian/changelog
-$(VERSIONED) tidy/user/cli/commands.c: USER_FLAGS += -DBPFPROF_VERSION='"$(VERSION)"'
+$(VERSIONED) tidy/user/cli/commands/commands.c: USER_FLAGS += -DBPFPROF_VERSION='"$(VERSION)"'
 
 .PHONY: install uninstall deb
 

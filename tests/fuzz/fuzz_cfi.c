@@ -5,9 +5,9 @@
 #include <dwarf.h>
 
 #include "base/files.h"
-#include "binary/cfi_rule.h"
-#include "binary/general_row.h"
-#include "binary/unwind_walk.h"
+#include "binary/unwind/cfi_rule.h"
+#include "binary/unwind/general_row.h"
+#include "binary/unwind/unwind_walk.h"
 #include "harness.h"
 #include "made_elf.h"
 #include "sound_tables.h"
@@ -100,7 +100,7 @@ void fuzz_write_seeds(void)
 	seed_add_literals(LITERAL("\0\0\1" PART_BREAK PART_BREAK),
 			  "tests/unit/x86_64/test_unwind_code.c");
 	seed_add_literals(LITERAL("\0\0\1" PART_BREAK PART_BREAK),
-			  "user/binary/x86_64/unwind_code.c");
+			  "user/binary/unwind/x86_64/unwind_code.c");
 }
 
 static uint64_t stack_address(uint64_t word)
@@ -186,7 +186,7 @@ static bool unwind_read(struct unwind_memory *memory, __u64 address, bool ahead,
 	return !word.failed;
 }
 
-#include "unwind_step.h"
+#include "shared/unwind_step.h"
 
 /* 0 if it is not known. */
 static uint64_t register_of(const struct trial *trial, const struct unwind_state *state,

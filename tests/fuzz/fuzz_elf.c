@@ -1,6 +1,6 @@
 /* An input is a whole ELF file: its headers, CFI entries and symbols. fuzz_cfi.c goes deeper. */
 #include "base/files.h"
-#include "binary/elf_symbols.h"
+#include "binary/symbols/elf_symbols.h"
 #include "harness.h"
 #include "sound_tables.h"
 

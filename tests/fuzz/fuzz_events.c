@@ -1,5 +1,5 @@
 /* A byte that picks one of the made-up machines, and a list of events. */
-#include "capture/events.h"
+#include "capture/events/events.h"
 #include "harness.h"
 #include "made_machines.h"
 

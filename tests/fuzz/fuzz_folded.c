@@ -1,7 +1,7 @@
 /* An input is two bytes that pick a use, and folded text. */
 #include "harness.h"
-#include "profile/folded_reader.h"
-#include "profile/pprof.h"
+#include "profile/formats/folded_reader.h"
+#include "profile/formats/pprof.h"
 #include "profile_properties.h"
 #include "profile_uses.h"
 #include "saved_profiles.h"

@@ -3,8 +3,8 @@
  * trees, bytes to XOR into moduledata, and relocations. Each goes where Go's linker would put it.
  */
 #include "base/files.h"
-#include "binary/go_names.h"
-#include "binary/go_table.h"
+#include "binary/elf/go_table.h"
+#include "binary/symbols/go_names.h"
 #include "harness.h"
 #include "made_elf.h"
 #include "sound_tables.h"

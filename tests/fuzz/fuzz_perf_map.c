@@ -5,7 +5,7 @@
 #include <ctype.h>
 
 #include "base/files.h"
-#include "binary/perf_map.h"
+#include "binary/symbols/perf_map.h"
 #include "harness.h"
 
 #define CHUNK_BYTES 65536

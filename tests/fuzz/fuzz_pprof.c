@@ -1,8 +1,8 @@
 /* An input is two bytes that pick a use, and a pprof file. */
 #include "base/gzip.h"
 #include "harness.h"
-#include "profile/accesses.h"
-#include "profile/pprof.h"
+#include "profile/formats/pprof.h"
+#include "profile/model/accesses.h"
 #include "profile_properties.h"
 #include "profile_uses.h"
 #include "saved_profiles.h"

@@ -6,11 +6,11 @@
 #include <sys/sysmacros.h>
 
 #include "base/text.h"
-#include "binary/kallsyms.h"
-#include "capture/cgroups.h"
-#include "capture/cpu_times.h"
-#include "capture/data_regions.h"
-#include "capture/machine_facts.h"
+#include "binary/symbols/kallsyms.h"
+#include "capture/counting/cpu_times.h"
+#include "capture/host/cgroups.h"
+#include "capture/host/machine_facts.h"
+#include "capture/memory/data_regions.h"
 #include "harness.h"
 
 #define NO_TASK UINT32_MAX

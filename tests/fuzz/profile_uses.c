@@ -2,18 +2,18 @@
 
 #include <math.h>
 
-#include "analysis/scaling.h"
-#include "analysis/subtraction.h"
+#include "analysis/diff/scaling.h"
+#include "analysis/diff/subtraction.h"
 #include "base/text.h"
 #include "cmocka_all.h"
-#include "profile/folded_writer.h"
-#include "profile/profile_merge.h"
+#include "profile/formats/folded_writer.h"
+#include "profile/model/profile_merge.h"
 #include "profile_properties.h"
-#include "render/access_output.h"
-#include "render/comparison_output.h"
-#include "render/html.h"
-#include "render/report_output.h"
-#include "render/svg.h"
+#include "render/diff/comparison_output.h"
+#include "render/flame/html.h"
+#include "render/flame/svg.h"
+#include "render/memory/access_output.h"
+#include "render/report/report_output.h"
 #include "saved_profiles.h"
 
 struct profile *profile_if_readable(format_reader *read, struct cursor bytes)

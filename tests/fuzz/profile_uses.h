@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "profile/profile.h"
+#include "profile/model/profile.h"
 
 typedef struct error *format_reader(struct cursor bytes, struct profile *profile);
 

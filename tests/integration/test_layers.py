@@ -8,12 +8,12 @@ from tests.lint import layers
 
 SOUND = {
     "base/text.c": "int text_length(void) { return 0; }",
-    "binary/elf_file.c": "int elf_version(int); int elf_file_open(void) { return elf_version(1); }",
-    "binary/elf_file.h": "#include <gelf.h>",
-    "capture/sampler.h": '#include <bpf/libbpf.h>\n#include "stacks.h"',
-    "profile/naming.c": "int elf_file_open(void); int name(void) { return elf_file_open(); }",
-    "render/table.h": '#include "analysis/report.h"',
-    "cli/messages.c": '#include <stdio.h>\nvoid say(void) { puts("hello"); }',
+    "binary/elf/elf_file.c": "int elf_version(int); int elf_file_open(void) { return elf_version(1); }",
+    "binary/elf/elf_file.h": "#include <gelf.h>",
+    "capture/maps/sampler.h": '#include <bpf/libbpf.h>\n#include "stacks.h"',
+    "profile/naming/naming.c": "int elf_file_open(void); int name(void) { return elf_file_open(); }",
+    "render/common/table.h": '#include "analysis/report/report.h"',
+    "cli/core/messages.c": '#include <stdio.h>\nvoid say(void) { puts("hello"); }',
 }
 
 
@@ -38,11 +38,11 @@ def test_a_sound_tree_passes(tmp_path):
 @pytest.mark.parametrize(
     "name, text, fault",
     [
-        ("base/up.h", '#include "profile/profile.h"', "base may not use profile"),
-        ("base/up.h", "# include <profile/profile.h>", "base may not use profile"),
-        ("base/up.h", '#include "../cli/messages.h"', "base may not use .."),
-        ("capture/aside.h", '#include "render/json.h"', "capture may not use render"),
-        ("analysis/back.h", '#include "render/table.h"', "analysis may not use render"),
+        ("base/up.h", '#include "profile/model/profile.h"', "base may not use profile"),
+        ("base/up.h", "# include <profile/model/profile.h>", "base may not use profile"),
+        ("base/up.h", '#include "../cli/core/messages.h"', "base may not use .."),
+        ("capture/aside.h", '#include "render/common/json.h"', "capture may not use render"),
+        ("analysis/back.h", '#include "render/common/table.h"', "analysis may not use render"),
         ("render/kernel.h", '#include "stacks.h"', "render may not use bpf"),
         ("cli/maps.h", "#include <bpf/bpf.h>", "libbpf is for capture alone"),
         ("agent/maps.h", '#include "stacks.skel.h"', "libbpf is for capture alone"),
@@ -58,7 +58,9 @@ def test_a_sound_tree_passes(tmp_path):
     ],
 )
 def test_each_breach_is_named(tmp_path, name, text, fault):
-    (found,) = faults_of(tmp_path, {"cli/messages.c": SOUND["cli/messages.c"], name: text})
+    (found,) = faults_of(
+        tmp_path, {"cli/core/messages.c": SOUND["cli/core/messages.c"], name: text}
+    )
     assert found.startswith(str(tmp_path / name.split("/")[0])) and found.endswith(fault)
 
 

@@ -13,7 +13,7 @@ import pytest
 from tests.support.pins import bpftool
 
 ROOT = Path(__file__).parents[2]
-VERSION = re.search(r"#define PIN_VERSION (\d+)", (ROOT / "user/capture/pin.h").read_text())[1]
+VERSION = re.search(r"#define PIN_VERSION (\d+)", (ROOT / "user/capture/maps/pin.h").read_text())[1]
 
 LOADER_TYPES = ("pin_header", "cpu_list", "catalog_entry", "file_stamp", "loaded_table")
 # Only the programs, which are pinned too, use the first. The second is words, any number of them.
@@ -31,8 +31,8 @@ def expect_as_recorded(name, lines, tmp_path):
 
 def records_of(clang, architecture):
     """Each struct and union that the pinning code can see, as clang lays it out."""
-    source = '#include "stacks.h"\n#include "capture/catalog.c"\n'
-    folders = [f"-I{ROOT / folder}" for folder in ("user", "bpf", f"bpf/{architecture}")]
+    source = '#include "shared/stacks.h"\n#include "capture/processes/catalog.c"\n'
+    folders = [f"-I{ROOT / folder}" for folder in ("user", "bpf", f"bpf/shared/{architecture}")]
     dump = ["-fsyntax-only", "-Xclang", "-fdump-record-layouts-complete"]
     command = [clang, "-D_GNU_SOURCE", *folders, *dump, "-xc", "-"]
     text = re.sub(r" at \S+:\d+:\d+", "", subprocess.check_output(command, input=source, text=True))
@@ -50,7 +50,7 @@ def without_comments(path):
 def test_the_types_are_those_of_this_version(need, tmp_path, architecture):
     """The header, the catalog, and every type and constant that BPF shares with the loader."""
     headers = ["stacks.h", "unwind_state.h", "unwind_rule.h", f"{architecture}/unwind_arch.h"]
-    shared = "".join(without_comments(f"bpf/{header}") for header in headers)
+    shared = "".join(without_comments(f"bpf/shared/{header}") for header in headers)
     wanted = {*LOADER_TYPES, *re.findall(r"(?:struct|union) (\w+) \{", shared)}
     lines = [
         f"{title}: {fields}"
@@ -59,7 +59,9 @@ def test_the_types_are_those_of_this_version(need, tmp_path, architecture):
     ]
     assert all(any(f" {name}: " in line for line in lines) for name in wanted)
     lines += re.findall(r"^#define .*|^enum [\w ]*\{[^}]*\}", shared, re.M)
-    lines += re.findall(r"enum time_kind \{[^}]*\}", without_comments("user/capture/recorder.h"))
+    lines += re.findall(
+        r"enum time_kind \{[^}]*\}", without_comments("user/capture/recorder/recorder.h")
+    )
     expect_as_recorded(f"types-{architecture}.txt", [" ".join(s.split()) for s in lines], tmp_path)
 
 

@@ -1,7 +1,7 @@
 /* Profiles whose true shares are known. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/model/profile.h"
 
 /* From folded text. */
 struct profile *profile_of_text(const char *text);

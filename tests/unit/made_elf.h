@@ -1,7 +1,7 @@
 /* Small x86-64 ELF files, made by code. */
 #pragma once
 
-#include "binary/unwind_table.h"
+#include "binary/unwind/unwind_table.h"
 
 /* Where the code is. Every other offset here counts from there. */
 #define MADE_OFFSET 0x1000

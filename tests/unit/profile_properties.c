@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "cmocka_all.h"
-#include "profile/naming_batch.h"
+#include "profile/naming/naming_batch.h"
 #include "saved_profiles.h"
 
 void assert_close(double left, double right)

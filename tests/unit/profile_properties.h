@@ -1,7 +1,7 @@
 /* What must hold of any profile. The property tests and the fuzz targets assert these. */
 #pragma once
 
-#include "analysis/report.h"
+#include "analysis/report/report.h"
 
 /* Gives each location without a function a nameless one, and opens no file. */
 void name_bare_locations(struct profile *profile);

@@ -3,10 +3,10 @@
 #include "base/files.h"
 #include "base/gzip.h"
 #include "cmocka_all.h"
-#include "profile/accesses.h"
-#include "profile/folded_writer.h"
-#include "profile/pprof.h"
-#include "profile/profile_reader.h"
+#include "profile/formats/folded_writer.h"
+#include "profile/formats/pprof.h"
+#include "profile/formats/profile_reader.h"
+#include "profile/model/accesses.h"
 
 #define MAX_RANDOM_DEPTH 20
 

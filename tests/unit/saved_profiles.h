@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "profile/profile.h"
+#include "profile/model/profile.h"
 
 struct error *profile_try_bytes(struct cursor bytes, struct profile **profile);
 /* The profile in those bytes. The test fails if they are refused. */

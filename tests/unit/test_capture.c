@@ -1,8 +1,8 @@
 /* The parts of capture that need no kernel: jitter, address spaces and the hash map. */
 #include <math.h>
 
-#include "capture/address_space.h"
-#include "capture/jitter.h"
+#include "capture/processes/address_space.h"
+#include "capture/sources/jitter.h"
 #include "cmocka_all.h"
 
 TEST(jitter_keeps_the_mean_rate_though_each_redraw_loses_part_of_a_period)

@@ -1,5 +1,5 @@
-#include "analysis/scaling.h"
-#include "analysis/subtraction.h"
+#include "analysis/diff/scaling.h"
+#include "analysis/diff/subtraction.h"
 #include "base/text.h"
 #include "cmocka_all.h"
 #include "drawn_profiles.h"

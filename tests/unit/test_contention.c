@@ -1,9 +1,9 @@
 /* Data sources, recipes and verdicts, on made-up input. */
 #include <elf.h>
 
-#include "analysis/contention.h"
-#include "analysis/memory_costs.h"
-#include "capture/line_book.h"
+#include "analysis/memory/contention.h"
+#include "analysis/memory/memory_costs.h"
+#include "capture/memory/line_book.h"
 #include "cmocka_all.h"
 
 #define RSI 4

@@ -1,7 +1,7 @@
 /* Single instructions and small functions, whose meaning is known from the manuals. */
 #include <elf.h>
 
-#include "binary/function_code.h"
+#include "binary/code/function_code.h"
 #include "cmocka_all.h"
 
 #define ADDRESS 0x1000

@@ -3,7 +3,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "binary/function_code.h"
+#include "binary/code/function_code.h"
 #include "cmocka_all.h"
 
 struct listing {

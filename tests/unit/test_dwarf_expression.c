@@ -1,6 +1,6 @@
 #include <dwarf.h>
 
-#include "binary/dwarf_expression.h"
+#include "binary/elf/dwarf_expression.h"
 #include "cmocka_all.h"
 
 /* Register n holds n * 100, up to 16. The word at 800 is the only one in memory. */

@@ -5,7 +5,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "capture/memory_events.h"
+#include "capture/memory/memory_events.h"
 #include "cmocka_all.h"
 #include "made_machines.h"
 

@@ -2,8 +2,8 @@
 #include <elf.h>
 #include <math.h>
 
-#include "analysis/findings.h"
-#include "analysis/skid.h"
+#include "analysis/annotate/findings.h"
+#include "analysis/annotate/skid.h"
 #include "base/text.h"
 #include "cmocka_all.h"
 

@@ -1,5 +1,5 @@
 #include "cmocka_all.h"
-#include "profile/profile_limits.h"
+#include "profile/model/profile_limits.h"
 #include "saved_profiles.h"
 
 static struct cursor over_text(const char *text)

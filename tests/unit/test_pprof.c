@@ -1,8 +1,8 @@
 #include "base/files.h"
 #include "base/gzip.h"
 #include "cmocka_all.h"
-#include "profile/profile_merge.h"
-#include "profile/profile_reader.h"
+#include "profile/formats/profile_reader.h"
+#include "profile/model/profile_merge.h"
 #include "profile_properties.h"
 #include "saved_profiles.h"
 

@@ -1,4 +1,4 @@
-#include "profile/profile.h"
+#include "profile/model/profile.h"
 
 #include "cmocka_all.h"
 

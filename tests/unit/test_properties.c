@@ -3,7 +3,7 @@
 
 #include "agent/history.h"
 #include "cmocka_all.h"
-#include "profile/profile_merge.h"
+#include "profile/model/profile_merge.h"
 #include "profile_properties.h"
 #include "saved_profiles.h"
 

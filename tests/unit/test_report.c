@@ -1,11 +1,11 @@
 #include <math.h>
 
-#include "analysis/function_roles.h"
-#include "analysis/report.h"
+#include "analysis/common/function_roles.h"
+#include "analysis/report/report.h"
 #include "base/text.h"
 #include "cmocka_all.h"
 #include "drawn_profiles.h"
-#include "profile/profile_filter.h"
+#include "profile/views/profile_filter.h"
 #include "saved_profiles.h"
 
 static struct report *report_with(const struct profile *profile, struct report_options options)

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "cmocka_all.h"
-#include "render/json.h"
-#include "render/table.h"
+#include "render/common/json.h"
+#include "render/common/table.h"
 
 static char *printed(const char *name, size_t width, bool has_colour)
 {

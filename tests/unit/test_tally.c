@@ -1,9 +1,9 @@
 /* Ratios, verdicts and comparisons of counts. The named cases are published `perf stat` runs. */
 #include <math.h>
 
-#include "analysis/tally_contest.h"
-#include "analysis/tally_verdicts.h"
-#include "analysis/topdown.h"
+#include "analysis/stat/tally_contest.h"
+#include "analysis/stat/tally_verdicts.h"
+#include "analysis/stat/topdown.h"
 #include "base/text.h"
 #include "cmocka_all.h"
 

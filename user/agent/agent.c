@@ -4,8 +4,8 @@
 
 #include "agent/metrics.h"
 #include "base/text.h"
-#include "profile/pprof.h"
-#include "render/html.h"
+#include "profile/formats/pprof.h"
+#include "render/flame/html.h"
 
 #define USUAL_PROFILE_SECONDS 30
 #define MOST_PROFILE_SECONDS 300

@@ -6,8 +6,8 @@
 
 #include "agent/history.h"
 #include "agent/http.h"
-#include "capture/account.h"
-#include "profile/frame_labels.h"
+#include "capture/recorder/account.h"
+#include "profile/views/frame_labels.h"
 
 struct profile_order {
 	struct http_request *request;

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/files.h"
-#include "profile/pprof.h"
-#include "profile/profile_reader.h"
+#include "profile/formats/pprof.h"
+#include "profile/formats/profile_reader.h"
 
 #define MOST_BYTES (4U << 20)
 

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "profile/task_filter.h"
+#include "profile/model/task_filter.h"
 
 #define HISTORY_LENGTH (900 * SECOND)
 

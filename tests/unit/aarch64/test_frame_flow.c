@@ -4,8 +4,8 @@
 #include <link.h>
 
 #include "base/files.h"
-#include "binary/aarch64/encoding.h"
-#include "binary/aarch64/frame_flow.h"
+#include "binary/elf/aarch64/encoding.h"
+#include "binary/unwind/aarch64/frame_flow.h"
 #include "cmocka_all.h"
 #include "made_elf.h"
 

@@ -11,7 +11,7 @@
 
 #include "base/clock.h"
 #include "base/files.h"
-#include "binary/unwind_walk.h"
+#include "binary/unwind/unwind_walk.h"
 #include "cmocka_all.h"
 #include "made_elf.h"
 

@@ -3,7 +3,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "binary/go_table.h"
+#include "binary/elf/go_table.h"
 #include "cmocka_all.h"
 #include "made_elf.h"
 

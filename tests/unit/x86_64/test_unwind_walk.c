@@ -2,7 +2,7 @@
 #include <dwarf.h>
 #include <ucontext.h>
 
-#include "binary/unwind_walk.h"
+#include "binary/unwind/unwind_walk.h"
 #include "cmocka_all.h"
 #include "made_elf.h"
 

@@ -1,4 +1,4 @@
-// The pane that shows a function's instructions and findings. render/html_annotations.c has worked
+// The pane that shows a function's instructions and findings. render/flame/html_annotations.c has worked
 // them out, from all the profile's samples.
 "use strict";
 

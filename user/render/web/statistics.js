@@ -1,8 +1,8 @@
-// The statistics of analysis/statistics.c again, as filters change what they apply to.
+// The statistics of analysis/common/statistics.c again, as filters change what they apply to.
 "use strict";
 
 class Statistics {
-  /** `limits` come from analysis/thresholds.h. */
+  /** `limits` come from analysis/common/thresholds.h. */
   constructor(limits) {
     this.limits = limits;
   }

@@ -51,7 +51,7 @@ function columnsOfProfile(subset) {
   return [FUNCTION_COLUMN, ...shares, count("Self count", "self")];
 }
 
-/** As many as analysis/comparison.c allows for, so that the page and `diff` flag the same rows. */
+/** As many as analysis/diff/comparison.c allows for, so that the page and `diff` flag the same rows. */
 function countTests(subset, rows) {
   const isTwofold = ({ self, inclusive }) =>
     subset.width(self) > 0 && self.weights.some((weight, side) => weight < inclusive.weights[side]);

@@ -1,0 +1,123 @@
+/* A sample being handled, from the task that it is of to its place in the sums. */
+#pragma once
+
+#include "samples/counts.bpf.h"
+#include "walker/copy.bpf.h"
+
+/*
+ * Indexed by CPU, with one more for programs that the loader runs. A per-CPU map could neither be
+ * this large nor be mapped by the loader. Being mappable also aligns a map's values.
+ */
+ARRAY_MAP(samples, struct sample, BPF_F_MMAPABLE);
+ARRAY_MAP(counters, struct cpu_counters, BPF_F_MMAPABLE);
+
+/* Returns NULL if there is no such seat. Otherwise sample_end() must follow. */
+static __always_inline struct sample *sample_begin(__u32 seat)
+{
+	struct cpu_counters *seat_counters = array_at(&counters, seat);
+	struct sample *sample = array_at(&samples, seat);
+
+	if (!seat_counters || !sample)
+		return NULL;
+	add_with_barrier(&seat_counters->entered, 1);
+	sample->seat = seat;
+	if (settings.timed)
+		sample->began_ns = bpf_ktime_get_ns();
+	return sample;
+}
+
+static __always_inline void sample_end(const struct sample *sample)
+{
+	struct cpu_counters *seat_counters = array_at(&counters, sample->seat);
+
+	if (!seat_counters)
+		return;
+	if (settings.timed)
+		seat_counters->busy_ns += bpf_ktime_get_ns() - sample->began_ns;
+	add_with_barrier(&seat_counters->left, 1);
+}
+
+/* In samples, or in nanoseconds when time is what we sum. */
+static __always_inline void count_loss(const struct sample *sample, __u64 reason, __u64 weight)
+{
+	struct cpu_counters *seat_counters = array_at(&counters, sample->seat);
+
+	if (seat_counters && reason < LOSS_REASON_COUNT)
+		__sync_fetch_and_add(&seat_counters->lost[reason], settings.waits ? weight : 1);
+}
+
+static __always_inline void describe_origin(struct sample_origin *origin, struct task_struct *task,
+					    __u32 pid, __u64 cgroup)
+{
+	origin->pid = pid;
+	origin->tid = visible_tid(task);
+	origin->cgroup = cgroup;
+	__builtin_memcpy(origin->comm, task->comm, COMM_SIZE);
+	__builtin_memcpy(origin->process, task->group_leader->comm, COMM_SIZE);
+}
+
+static __always_inline __u32 kernel_depth_of(long size)
+{
+	return size > 0 ? size / sizeof(__u64) : 0;
+}
+
+/*
+ * Walks the stack that walk_begin() set up, and sets the record's status. One of more than
+ * `most_frames` goes to the loader. This and the next are global, so that they are verified once.
+ */
+__noinline int unwind_sample(struct sample *sample, __u32 most_frames)
+{
+	if (!sample)
+		return 0;
+
+	struct walk *walk = &sample->walk;
+	enum unwind_status status = walk_run(walk, &sample->extras);
+
+	if (status == STACK_NEEDS_LOADER || walk->state.depth > most_frames) {
+		if (shared.loader_pid && send_copy(sample)) {
+			sample->record.status = STACK_NEEDS_LOADER;
+			return 0;
+		}
+		status = shared.loader_pid ? STACK_LOADER_BEHIND : STACK_NO_LOADER;
+		if (walk->state.depth > most_frames)
+			walk->state.depth = most_frames;
+	}
+	status = unwind_conclude(&walk->state, &walk->memory, status,
+				 settings.method == UNWIND_FRAME_POINTERS);
+	sample->record.status = walk->has_addresses ? STACK_NO_LOADER : status;
+	sample->record.born_ns = walk->has_addresses ? walk->born_ns : 0;
+	return 0;
+}
+
+__noinline int keep_sample(struct sample *sample)
+{
+	if (!sample)
+		return 0;
+
+	__u64 loss = count_sample(&sample->record, sample->weight, sample->extras.counters,
+				  hash_callers(sample->walk.frames, sample->walk.state.depth),
+				  hash_callers(sample->kernel_frames, sample->kernel_depth));
+
+	count_loss(sample, loss, sample->weight);
+	return 0;
+}
+
+/* Fills in the current task's user stack. `interrupted` is NULL if it was in the kernel. */
+static __always_inline void take_user_stack(struct sample *sample, struct task_struct *task,
+					    const struct process_state *process,
+					    const struct bpf_perf_event_data *interrupted,
+					    __u32 most_frames)
+{
+	struct walk *walk = &sample->walk;
+
+	sample->record.status = STACK_KERNEL_ONLY;
+	sample->record.born_ns = 0;
+	walk->state.depth = 0;
+	if (!settings.user_stacks || !walk_begin(walk, interrupted, task))
+		return;
+	if (!process)
+		process = meet_process(sample->record.origin.pid);
+	walk->layout = process ? process->layout : 0;
+	walk->born_ns = process ? process->born_ns : 0;
+	unwind_sample(sample, most_frames);
+}

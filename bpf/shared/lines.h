@@ -1,0 +1,121 @@
+/* What the sampler of memory accesses in the kernel and its loader share. */
+#pragma once
+
+#include "shared/data_source.h"
+#include "shared/stacks.h"
+
+#define LINE_BYTES 64
+#define LINE_WINDOW_NS 10000000ULL
+
+#define ACCESS_CAPACITY 32768
+#define ACCESS_SLOTS (2 * ACCESS_CAPACITY)
+#define RECIPE_CAPACITY 32768
+#define RECENT_THREADS 4
+
+enum {
+	/* Beside the general registers, which have their DWARF numbers. */
+	RECIPE_PC = UNWIND_REGISTER_SLOTS,
+	RECIPE_NO_REGISTER,
+};
+
+enum {
+	RECIPE_IS_USABLE = 1,
+	RECIPE_INDEX_UNSIGNED_32 = 2,
+	RECIPE_INDEX_SIGNED_32 = 4,
+	RECIPE_ADDRESS_32 = 8,
+	RECIPE_THREAD_LOCAL = 16,
+	RECIPE_IS_GUESS = 32, /* a jump may have led to that pc instead */
+};
+
+/* How to get from the registers of a sample at some pc to the address that was accessed. */
+struct recipe {
+	__s64 displacement;
+	__s32 distance; /* from that pc to the instruction that made the access */
+	__u8 base;
+	__u8 index;
+	__u8 scale;
+	__u8 flags;
+};
+
+static inline __u64 recipe_register(const struct unwind_state *state, __u64 number)
+{
+	if (number < UNWIND_REGISTER_SLOTS)
+		return state->registers[number];
+	return number == RECIPE_PC ? state->pc : 0;
+}
+
+static inline __u64 recipe_address(const struct recipe *recipe, const struct unwind_state *state,
+				   __u64 thread_pointer)
+{
+	__u64 index = recipe_register(state, recipe->index);
+
+	if (recipe->flags & RECIPE_INDEX_UNSIGNED_32)
+		index = (__u32)index;
+	if (recipe->flags & RECIPE_INDEX_SIGNED_32)
+		index = (__s32)index;
+
+	__u64 address =
+		recipe_register(state, recipe->base) + index * recipe->scale + recipe->displacement;
+
+	if (recipe->flags & RECIPE_ADDRESS_32)
+		address = (__u32)address;
+	if (recipe->flags & RECIPE_THREAD_LOCAL)
+		address += thread_pointer;
+	return address << 8 >> 8; /* the top byte may be a tag */
+}
+
+struct access_key {
+	__u64 address;	/* 0 for addresses that there was no room to tell apart */
+	__u64 location; /* of the instruction; 0 when unknown */
+	__u64 born_ns;	/* with `pid`, the address space */
+	__u32 pid;
+	__u32 tid;
+	__u32 cpu;
+	struct data_source source;
+	__u16 is_guess;
+};
+
+/* An entry of an open-addressed table. Its key names a CPU, so only that one writes to it. */
+struct access_slot {
+	__u64 hash; /* 0 while the slot is free */
+	struct access_key key;
+	__u64 latency; /* cycles, summed over the samples that have one */
+	__u32 latency_samples;
+	__u32 window; /* the last in which it was seen */
+};
+
+enum access_miss {
+	MISS_IN_KERNEL,
+	MISS_NOT_DECODED,
+	MISS_NO_ADDRESS,
+	MISS_SCATTERED,
+	MISS_TABLE_FULL,
+	MISS_REPORT_DROPPED, /* the sample is kept, and the loader not told when it came */
+	MISS_COUNT,
+};
+
+struct recent_thread {
+	__u32 pid;
+	__u32 tid;
+	__u64 born_ns;
+	__u64 time_ns;
+};
+
+struct line_seat {
+	__u64 misses[MISS_COUNT];
+	struct recent_thread threads[RECENT_THREADS];
+	struct unwind_state state;
+} __attribute__((aligned(64)));
+
+/* An access's first sample in a window or, with no slot, a wish for a location's recipe. */
+struct line_report {
+	__u64 location;
+	__u32 slot; /* its index + 1 */
+	__u32 window;
+};
+
+struct line_settings {
+	__u8 from_timer;
+	__u8 needs_source; /* the event samples more than memory operations */
+	__u8 keeps_scattered;
+};

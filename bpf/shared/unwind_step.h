@@ -1,0 +1,272 @@
+/*
+ * One step from a frame to its caller. Compiled for BPF and for the loader; whoever includes this
+ * defines `struct unwind_memory` and this first:
+ *
+ *   bool unwind_read(struct unwind_memory *, __u64 address, bool ahead, __u64 *value);
+ *
+ * `ahead` says that the next reads will probably be just above this one.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "shared/unwind_state.h"
+
+#define UNWIND_INLINE static inline __attribute__((always_inline))
+
+#ifdef __clang__
+#define UNWIND_UNROLL _Pragma("unroll")
+#else
+#define UNWIND_UNROLL
+#endif
+
+/* Keeps the compiler from turning arithmetic on `value` back into a branch. */
+UNWIND_INLINE __u64 unwind_opaque(__u64 value)
+{
+	__asm__("" : "+r"(value));
+	return value;
+}
+
+/* No frame that we find by guessing is larger. */
+#define UNWIND_MAX_GUESSED_FRAME (8UL << 20)
+
+UNWIND_INLINE bool unwind_register(const struct unwind_state *state, struct unwind_memory *memory,
+				   __u32 number, __u64 *value)
+{
+	number %= UNWIND_REGISTER_SLOTS;
+	*value = state->registers[number];
+	if (!(state->known >> number & 1))
+		return false;
+	return !(state->in_memory >> number & 1) || unwind_read(memory, *value, false, value);
+}
+
+/* Enters the caller. Of the other registers, only those in `kept` stay known. */
+UNWIND_INLINE enum unwind_status unwind_return(struct unwind_state *state, __u64 pc,
+					       __u64 stack_pointer, __u32 kept)
+{
+	state->pc = pc & ~state->signature_mask;
+	state->registers[UNWIND_STACK_POINTER] = stack_pointer;
+	state->known = (state->known & kept) | 1U << UNWIND_STACK_POINTER;
+	state->in_memory &= kept;
+	return STACK_CONTINUES;
+}
+
+UNWIND_INLINE enum unwind_status unwind_by_guess(struct unwind_state *state,
+						 const struct unwind_rule *rule,
+						 struct unwind_memory *memory)
+{
+	enum unwind_status failure = rule->flags & UNWIND_EXPECTED_GUESS ?
+					     STACK_BROKEN_FRAME_CHAIN :
+					     STACK_NO_UNWIND_INFO;
+	__u64 frame, pc;
+
+	if (!(rule->flags & UNWIND_EXPECTED_GUESS) && !state->certain_depth)
+		state->certain_depth = state->depth;
+	if (!unwind_register(state, memory, UNWIND_FRAME_POINTER, &frame) || frame % 8)
+		return failure;
+	if (!(rule->flags & UNWIND_SWITCHES_STACK) &&
+	    frame + UNWIND_RECORD_BELOW_STACK - state->registers[UNWIND_STACK_POINTER] >
+		    UNWIND_MAX_GUESSED_FRAME)
+		return failure;
+	if (!unwind_read(memory, frame + 8, true, &pc))
+		return failure;
+	state->registers[UNWIND_FRAME_POINTER] = frame;
+	state->in_memory |= 1U << UNWIND_FRAME_POINTER;
+	return unwind_return(state, pc, frame + 16, 1U << UNWIND_FRAME_POINTER);
+}
+
+UNWIND_INLINE enum unwind_status unwind_out_of_signal(struct unwind_state *state,
+						      struct unwind_memory *memory)
+{
+	const __u16 offsets[UNWIND_SAMPLED_COUNT] = UNWIND_SIGNAL_REGISTERS;
+	__u64 frame = state->registers[UNWIND_STACK_POINTER];
+	__u64 pc, stack_pointer;
+
+	if (!unwind_read(memory, frame + UNWIND_SIGNAL_PC, false, &pc) ||
+	    !unwind_read(memory, frame + offsets[UNWIND_STACK_POINTER], false, &stack_pointer))
+		return STACK_UNREADABLE;
+	UNWIND_UNROLL
+	for (int i = 0; i < UNWIND_SAMPLED_COUNT; i++)
+		state->registers[i] = frame + offsets[i];
+	state->known = state->in_memory = (1ULL << UNWIND_SAMPLED_COUNT) - 1;
+	return unwind_return(state, pc, stack_pointer, ~(1U << UNWIND_STACK_POINTER));
+}
+
+/* Notes where the callee-saved registers are. Few are ever needed, so none is read yet. */
+UNWIND_INLINE void unwind_note_saved(struct unwind_state *state, const struct unwind_rule *rule,
+				     __u64 cfa, __u64 frame)
+{
+	const __u8 numbers[UNWIND_SAVED_COUNT] = UNWIND_SAVED_REGISTERS;
+
+	UNWIND_UNROLL
+	for (int i = 0; i < UNWIND_SAVED_COUNT; i++) {
+		/* Masks rather than branches: the verifier would walk every mix of those. */
+		__u64 saved = unwind_opaque(-(__u64)(rule->saved_mask >> i & 1));
+		__u64 by_frame = unwind_opaque(-(__u64)(rule->saved_by_frame_mask >> i & 1));
+		__u64 address = cfa + ((frame - cfa) & by_frame) + rule->saved[i];
+
+		state->registers[numbers[i]] ^= (state->registers[numbers[i]] ^ address) & saved;
+		state->known |= saved & 1U << numbers[i];
+		state->in_memory |= saved & 1U << numbers[i];
+	}
+}
+
+/*
+ * With a link register, a function saves the frame pointer anywhere in its frame, so a step by that
+ * pointer leaves the stack pointer vague. The caller's own frame pointer then has to place its CFA.
+ */
+UNWIND_INLINE bool unwind_find_cfa(const struct unwind_state *state, const struct unwind_rule *rule,
+				   struct unwind_memory *memory, bool stack_is_vague, __u64 *cfa)
+{
+	__u32 number = rule->cfa_register;
+	__s64 offset = rule->cfa_offset;
+
+	if (stack_is_vague && number == UNWIND_STACK_POINTER) {
+		if (!(rule->saved_mask & ~rule->saved_by_frame_mask & 1))
+			return false;
+		number = UNWIND_FRAME_POINTER;
+		offset = -rule->saved[0];
+	}
+	if (!unwind_register(state, memory, number, cfa))
+		return false;
+	*cfa += offset;
+	return true;
+}
+
+UNWIND_INLINE enum unwind_status unwind_by_rule(struct unwind_state *state,
+						const struct unwind_rule *rule,
+						struct unwind_memory *memory, bool stack_is_vague)
+{
+	/* Assembly may keep its CFA in a scratch register across a call that it knows spares it. */
+	__u32 kept = ~(1U << UNWIND_STACK_POINTER | 1U << UNWIND_RETURN_ADDRESS |
+		       UNWIND_UNFOLLOWED_REGISTERS);
+	__u64 cfa, frame = 0, index = 0, pc;
+
+	if (!unwind_find_cfa(state, rule, memory, stack_is_vague, &cfa))
+		return STACK_REGISTER_UNKNOWN;
+	if (rule->kind == UNWIND_INDIRECT) {
+		if ((rule->flags & UNWIND_INDEXED) &&
+		    !unwind_register(state, memory, rule->index_register, &index))
+			return STACK_REGISTER_UNKNOWN;
+		if (!unwind_read(memory, cfa + index * 8, false, &cfa))
+			return STACK_UNREADABLE;
+		cfa += rule->operand;
+	}
+	if (rule->flags & UNWIND_RETURN_IN_REGISTER) {
+		if (!unwind_register(state, memory, rule->return_offset, &pc))
+			return STACK_REGISTER_UNKNOWN;
+	} else if (!unwind_read(memory, cfa + rule->return_offset, true, &pc)) {
+		return STACK_UNREADABLE;
+	}
+	if (rule->saved_by_frame_mask &&
+	    !unwind_register(state, memory, UNWIND_FRAME_POINTER, &frame))
+		return STACK_REGISTER_UNKNOWN;
+	if (rule->saved_mask)
+		unwind_note_saved(state, rule, cfa, frame);
+	if (UNWIND_HAS_LINK_REGISTER && (rule->flags & UNWIND_SAVES_LINK)) {
+		state->registers[UNWIND_RETURN_ADDRESS] = cfa + rule->operand;
+		state->known |= 1U << UNWIND_RETURN_ADDRESS;
+		state->in_memory |= 1U << UNWIND_RETURN_ADDRESS;
+		kept |= 1U << UNWIND_RETURN_ADDRESS;
+	}
+	return unwind_return(state, pc, cfa, kept);
+}
+
+/* Adds the current frame to `frames`, which has room for UNWIND_MAX_DEPTH. */
+UNWIND_INLINE bool unwind_push(struct unwind_state *state, const struct unwind_rule *rule,
+			       __u64 location, __u64 *frames, __u32 max_depth)
+{
+	if (state->depth >= max_depth)
+		return false;
+	/* A signal handler returns to the start of its trampoline, which made no call. */
+	if (rule->kind == UNWIND_SIGNAL)
+		location += 1 - state->pc_is_exact;
+	frames[state->depth++ % UNWIND_MAX_DEPTH] = location;
+	return true;
+}
+
+/* Returns STACK_CONTINUES with `state` in the caller, or how the stack ends. */
+UNWIND_INLINE enum unwind_status unwind_step(struct unwind_state *state,
+					     const struct unwind_rule *rule,
+					     struct unwind_memory *memory)
+{
+	bool stack_is_vague = UNWIND_HAS_LINK_REGISTER && state->guessed;
+
+	state->pc_is_exact = rule->kind == UNWIND_SIGNAL || (rule->flags & UNWIND_INTERRUPTS);
+	state->guessed = rule->kind == UNWIND_GUESS;
+	switch (rule->kind) {
+	case UNWIND_PLAIN:
+	case UNWIND_INDIRECT:
+		if ((rule->flags & UNWIND_ENTRY_IN_CHILD) && state->depth == 1 &&
+		    !state->registers[UNWIND_RESULT])
+			return STACK_WHOLE;
+		return unwind_by_rule(state, rule, memory, stack_is_vague);
+	case UNWIND_GUESS:
+		return unwind_by_guess(state, rule, memory);
+	case UNWIND_SIGNAL:
+		return stack_is_vague ? STACK_REGISTER_UNKNOWN :
+					unwind_out_of_signal(state, memory);
+	case UNWIND_ENTRY:
+		return STACK_WHOLE;
+	default:
+		return STACK_NO_UNWIND_INFO;
+	}
+}
+
+/* Whether unwind_step_lightly() can follow the rule. It can for nearly all compiled code. */
+UNWIND_INLINE bool unwind_rule_is_light(const struct unwind_rule *rule)
+{
+	return rule->kind == UNWIND_PLAIN && !rule->flags && !rule->saved_by_frame_mask;
+}
+
+/*
+ * Like unwind_step(), but it forgets all registers but the stack and frame pointers, since callers
+ * seldom need another. On failure the state is as it was.
+ */
+UNWIND_INLINE bool unwind_step_lightly(struct unwind_state *state, const struct unwind_rule *rule,
+				       struct unwind_memory *memory)
+{
+	const __u32 frame_bit = 1U << UNWIND_FRAME_POINTER;
+	__u64 cfa, pc;
+
+	if (!unwind_find_cfa(state, rule, memory, UNWIND_HAS_LINK_REGISTER && state->guessed,
+			     &cfa) ||
+	    !unwind_read(memory, cfa + rule->return_offset, true, &pc))
+		return false;
+
+	/* A mask, as a branch would be mispredicted at every other frame. */
+	__u64 saved = unwind_opaque(-(__u64)(rule->saved_mask & 1));
+	__u64 *frame = &state->registers[UNWIND_FRAME_POINTER];
+
+	*frame ^= (*frame ^ (cfa + rule->saved[0])) & saved;
+	state->known |= saved & frame_bit;
+	state->in_memory |= saved & frame_bit;
+	state->pc_is_exact = state->guessed = false;
+	unwind_return(state, pc, cfa, frame_bit);
+	return true;
+}
+
+/*
+ * Settles a walk that has ended. A doubtful guess is borne out only by reaching the entry point;
+ * otherwise the frames beyond it are dropped. With frame pointers alone, a null one is the end.
+ */
+UNWIND_INLINE enum unwind_status unwind_conclude(struct unwind_state *state,
+						 struct unwind_memory *memory,
+						 enum unwind_status status,
+						 bool frame_pointers_only)
+{
+	__u64 frame;
+
+	if (status == STACK_WHOLE || status == STACK_TOO_DEEP)
+		return status;
+	if (state->certain_depth) {
+		state->depth = state->certain_depth;
+		return status == STACK_LOADER_BEHIND || status == STACK_NO_LOADER ?
+			       status :
+			       STACK_NO_UNWIND_INFO;
+	}
+	if (status == STACK_BROKEN_FRAME_CHAIN && frame_pointers_only && state->depth > 1 &&
+	    unwind_register(state, memory, UNWIND_FRAME_POINTER, &frame) && !frame)
+		return STACK_WHOLE;
+	return status == STACK_NOT_CODE && state->guessed ? STACK_BROKEN_FRAME_CHAIN : status;
+}

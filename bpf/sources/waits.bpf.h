@@ -1,0 +1,229 @@
+/*
+ * Sums the time that threads spend off the CPU. A stack can be read only while its thread is
+ * current, so it is taken when the thread leaves, kept, and counted when the thread returns.
+ *
+ * These programs run with interrupts off, and beside them we sample only on a clock, so a CPU's
+ * seat is never used by two at once.
+ */
+#pragma once
+
+#include "samples/sample.bpf.h"
+
+#define TASK_DEAD 0x80
+
+/* By the kernel's own thread id. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, __u32);
+	__type(value, struct waiter);
+} waiters SEC(".maps");
+
+static __always_inline void copy_frames(__u64 *to, const __u64 *from, __u64 depth, const __u64 room)
+{
+	barrier_var(depth);
+	if (depth <= room)
+		bpf_probe_read_kernel(to, depth * sizeof(*to), from);
+}
+
+static __always_inline void keep_wait(struct sample *sample, enum activity activity, __u64 time_ns)
+{
+	sample->record.activity = activity;
+	sample->weight = time_ns;
+	if (time_ns)
+		keep_sample(sample);
+}
+
+/*
+ * Counts a wait from where it was last counted until now. The loader's call may race with the
+ * thread's return; whoever moves `counted_ns` counts that stretch. Global, for the verifier.
+ */
+__noinline int count_wait(struct sample *sample, struct waiter *waiter, int ends)
+{
+	if (!sample || !waiter)
+		return 0;
+
+	__u64 now = bpf_ktime_get_ns(), counted = *(volatile __u64 *)&waiter->counted_ns;
+	struct wait_message wait = { .message = { .kind = MESSAGE_WAITED, .time_ns = now },
+				     .origin = waiter->record.origin,
+				     .since_ns = waiter->since_ns,
+				     .ends = ends };
+	bool is_short = now - wait.since_ns < settings.min_block_ns;
+	__u64 woken = waiter->woken_ns ?: now;
+
+	if (!counted || (is_short && !ends))
+		return 0;
+	sample->record = waiter->record;
+	sample->walk.state.depth = waiter->user_depth;
+	sample->kernel_depth = waiter->kernel_depth;
+	if (!is_short) {
+		copy_frames(sample->walk.frames, waiter->user_frames, waiter->user_depth,
+			    WAITER_USER_DEPTH);
+		copy_frames(sample->kernel_frames, waiter->kernel_frames, waiter->kernel_depth,
+			    KERNEL_MAX_DEPTH);
+	}
+	if (ends)
+		counted = __sync_lock_test_and_set(&waiter->counted_ns, 0);
+	else if (__sync_val_compare_and_swap(&waiter->counted_ns, counted, now) != counted)
+		return 0;
+
+	__u64 from = LESSER(GREATER(counted, shared.counting_since_ns), now);
+
+	woken = LESSER(GREATER(woken, from), now);
+	if (is_short) {
+		count_loss(sample, SKIPPED_AS_SHORT, now - from);
+	} else {
+		wait.sleeping_ns = woken - from;
+		wait.runnable_ns = now - woken;
+	}
+	if (sample->record.status == STACK_NEEDS_LOADER) {
+		if (shared.loader_pid &&
+		    !bpf_ringbuf_output(&messages, &wait, sizeof(wait), BPF_RB_NO_WAKEUP))
+			return 0;
+		sample->record.status = shared.loader_pid ? STACK_LOADER_BEHIND : STACK_NO_LOADER;
+	}
+	keep_wait(sample, ACTIVITY_SLEEPING, wait.sleeping_ns);
+	keep_wait(sample, ACTIVITY_RUNNABLE, wait.runnable_ns);
+	return 0;
+}
+
+static __always_inline struct waiter *add_waiter(const struct sample *sample, __u32 key)
+{
+	if (bpf_map_update_elem(&waiters, &key, &sample->blank_waiter, BPF_NOEXIST))
+		return NULL;
+	return bpf_map_lookup_elem(&waiters, &key);
+}
+
+static __always_inline void begin_wait(struct waiter *waiter, const struct sample *sample,
+				       bool is_runnable)
+{
+	__u64 now = sample->extras.wait_since_ns;
+
+	waiter->record = sample->record;
+	waiter->kernel_depth = sample->kernel_depth;
+	waiter->user_depth =
+		sample->record.status == STACK_NEEDS_LOADER ? 0 : sample->walk.state.depth;
+	copy_frames(waiter->user_frames, sample->walk.frames, waiter->user_depth,
+		    WAITER_USER_DEPTH);
+	copy_frames(waiter->kernel_frames, sample->kernel_frames, sample->kernel_depth,
+		    KERNEL_MAX_DEPTH);
+	waiter->since_ns = now;
+	waiter->woken_ns = is_runnable ? now : 0;
+	__sync_lock_test_and_set(&waiter->counted_ns, now);
+}
+
+static __always_inline void leave_cpu(void *context, struct sample *sample,
+				      struct task_struct *task, const struct process_state *process,
+				      bool is_runnable)
+{
+	__u32 key = task->pid;
+	struct waiter *waiter = bpf_map_lookup_elem(&waiters, &key) ?: add_waiter(sample, key);
+
+	if (!waiter) {
+		__sync_fetch_and_add(&shared.unfollowed_waits, 1);
+		return;
+	}
+	sample->extras.wait_since_ns = bpf_ktime_get_ns();
+	describe_origin(&sample->record.origin, task, visible_pid(task),
+			bpf_get_current_cgroup_id());
+	sample->kernel_depth = 0;
+	if (settings.kernel_stacks)
+		sample->kernel_depth = kernel_depth_of(bpf_get_stack(
+			context, sample->kernel_frames, KERNEL_MAX_DEPTH * sizeof(__u64), 0));
+	take_user_stack(sample, task, process, NULL, WAITER_USER_DEPTH);
+	begin_wait(waiter, sample, is_runnable);
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempted, struct task_struct *leaving, struct task_struct *coming)
+{
+	__u32 key = coming->pid, pid = visible_pid(leaving);
+	struct waiter *waiter = bpf_map_lookup_elem(&waiters, &key);
+	const struct process_state *process = bpf_map_lookup_elem(&processes, &pid);
+	/* The loader's own waits would send it copies, and so wake it, for ever. */
+	bool waits = pid && pid != shared.loader_pid && is_target(leaving, process, true);
+
+	key = leaving->pid;
+	if (leaving->__state == TASK_DEAD) {
+		bpf_map_delete_elem(&waiters, &key);
+		waits = false;
+	}
+
+	struct sample *sample = waiter || waits ? sample_begin(bpf_get_smp_processor_id()) : NULL;
+
+	if (!sample)
+		return 0;
+	if (waiter)
+		count_wait(sample, waiter, true);
+	if (waits)
+		leave_cpu(ctx, sample, leaving, process, preempted || !leaving->__state);
+	sample_end(sample);
+	return 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int BPF_PROG(on_wakeup, struct task_struct *task)
+{
+	__u32 key = task->pid;
+	struct waiter *waiter = bpf_map_lookup_elem(&waiters, &key);
+
+	if (waiter && !waiter->woken_ns)
+		waiter->woken_ns = bpf_ktime_get_ns();
+	return 0;
+}
+
+static long count_open_wait(void *map, const __u32 *key, struct waiter *waiter, void *context)
+{
+	struct sample *sample = sample_begin(settings.loader_seat);
+
+	if (sample) {
+		count_wait(sample, waiter, false);
+		sample_end(sample);
+	}
+	return 0;
+}
+
+/* Run by the loader before it closes a window. */
+SEC("raw_tp")
+int count_open_waits(void *context)
+{
+	bpf_for_each_map_elem(&waiters, count_open_wait, NULL, 0);
+	return 0;
+}
+
+static __always_inline bool is_on_cpu(struct task_struct *task)
+{
+	return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+}
+
+/* Begins the wait of a thread that is off the CPU already. Only the loader can read its stack. */
+static __always_inline void sight_waiter(struct seq_file *output, struct task_struct *task,
+					 __u32 pid)
+{
+	struct sample *sample = array_at(&samples, settings.loader_seat);
+	struct waiter *waiter = sample && !is_on_cpu(task) ? add_waiter(sample, task->pid) : NULL;
+
+	if (!sample || !waiter)
+		return;
+
+	struct waiter_sighting *sighting = &sample->sighting;
+	bool has_user_stack = settings.user_stacks && walk_begin(&sample->walk, NULL, task);
+
+	describe_origin(&sample->record.origin, task, pid, cgroup_of(task)->kn->id);
+	sample->record.status = has_user_stack ? STACK_NEEDS_LOADER : STACK_KERNEL_ONLY;
+	sample->extras.wait_since_ns = bpf_ktime_get_ns();
+	sample->walk.state.depth = sample->kernel_depth = 0;
+	if (settings.kernel_stacks)
+		sample->kernel_depth = kernel_depth_of(bpf_get_task_stack(
+			task, sample->kernel_frames, KERNEL_MAX_DEPTH * sizeof(__u64), 0));
+	begin_wait(waiter, sample, !task->__state);
+	if (is_on_cpu(task)) {
+		waiter->counted_ns = 0;
+	} else if (has_user_stack) {
+		struct message message = describe_pages(sample, task);
+
+		sighting->key = task->pid;
+		describe_copy(&sighting->copy, sample, &message);
+		bpf_seq_write(output, sighting, sizeof(*sighting));
+	}
+}

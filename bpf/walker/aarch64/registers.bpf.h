@@ -1,0 +1,48 @@
+/* Reading a sampled task's registers on arm64. */
+#pragma once
+
+#include <linux/bpf_perf_event.h>
+
+#include "common/common.bpf.h"
+
+static inline bool registers_in_user_mode(const struct bpf_perf_event_data *context)
+{
+	return (context->regs.pstate & PSR_MODE_MASK) == PSR_MODE_EL0t;
+}
+
+static inline __u64 registers_pc(const struct bpf_perf_event_data *context)
+{
+	return context->regs.pc;
+}
+
+static inline bool registers_are_32_bit(const bpf_user_pt_regs_t *from)
+{
+	return from->pstate & PSR_MODE32_BIT;
+}
+
+/*
+ * A signature takes the bits that the kernel's size of address leaves over: all above 39, 42, 47
+ * or 48. The main stack is at the top of that range, so its address tells which.
+ */
+static inline __u64 signature_mask(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 address_bits = task->mm->start_stack;
+
+	for (int shift = 1; shift < 64; shift *= 2)
+		address_bits |= address_bits >> shift;
+	return ~address_bits;
+}
+
+static inline void registers_load(struct unwind_state *state, const bpf_user_pt_regs_t *from)
+{
+	__builtin_memcpy(state->registers, from->regs, sizeof(from->regs));
+	state->registers[UNWIND_STACK_POINTER] = from->sp;
+	state->pc = from->pc;
+	state->signature_mask = signature_mask();
+}
+
+static inline __u64 registers_thread_pointer(const struct task_struct *task)
+{
+	return task->thread.uw.tp_value;
+}

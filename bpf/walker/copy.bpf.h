@@ -1,0 +1,141 @@
+/* Hands a sample that we cannot finish to the loader, with a copy of the stack. */
+#pragma once
+
+#include "walker/walk.bpf.h"
+
+/* A sample being handled. One for each CPU. */
+struct sample {
+	struct stack_record record;
+	__u64 weight;
+	__u64 began_ns;
+	__u32 seat;
+	__u32 kernel_depth;
+	struct walk walk;
+	struct sample_extras extras;
+	struct bpf_perf_event_value counters_before[MOST_COUNTERS];
+	__u64 kernel_frames[UNWIND_MAX_DEPTH];
+	struct waiter_sighting sighting;
+	struct waiter blank_waiter; /* stays all zeroes */
+};
+
+/* A reservation must have a constant size, so there are three. */
+#define COPY_SMALL_PAGES 3
+#define COPY_USUAL_PAGES 17
+
+static __always_inline __u64 pages_up_to(__u64 start, __u64 top)
+{
+	return (top - start) / COPY_PAGE_SIZE + 1;
+}
+
+/*
+ * The main stack ends at the program's arguments, and a thread's at its control block. A stack
+ * with neither in reach, such as a coroutine's, gets the usual amount.
+ */
+static __always_inline __u64 pages_to_copy(struct task_struct *task, __u64 start)
+{
+	__u64 main_pages = pages_up_to(start, task->mm->start_stack);
+	__u64 thread_pages = pages_up_to(start, registers_thread_pointer(task));
+	__u64 pages = main_pages < thread_pages ? main_pages : thread_pages;
+
+	if (pages > 4096)
+		return COPY_USUAL_PAGES;
+	return pages < COPY_MAX_PAGES ? pages : COPY_MAX_PAGES;
+}
+
+/* The copy starts at the stack pointer, and registers may be saved below it. */
+static long fetch_saved_register(__u32 number, struct walk **context)
+{
+	struct unwind_state *state = &(*context)->state;
+	__u64 *value = &state->registers[number % UNWIND_REGISTER_SLOTS];
+
+	if ((state->in_memory >> number & 1) && bpf_probe_read_user(value, 8, (void *)*value))
+		state->known &= ~(1U << number);
+	return 0;
+}
+
+static __always_inline void copy_pages(struct paged_copy *paged, __u64 room)
+{
+	struct stack_copy *copy = &paged->copy;
+
+	for (__u64 i = 0; i < room; i++) {
+		__u64 address = copy->message.start + i * COPY_PAGE_SIZE;
+
+		if (address >= copy->message.end)
+			break;
+
+		/* Success is 0 and failure is negative. */
+		__u64 failed =
+			bpf_probe_read_user(paged->pages[i], COPY_PAGE_SIZE, (void *)address);
+
+		barrier_var(failed);
+		copy->present |= (~failed >> 63) << i;
+	}
+}
+
+static __always_inline struct message describe_pages(const struct sample *sample,
+						     struct task_struct *task)
+{
+	__u64 start = (sample->walk.state.registers[UNWIND_STACK_POINTER] - UNWIND_RED_ZONE) &
+		      -(__u64)COPY_PAGE_SIZE;
+
+	return (struct message){ MESSAGE_STACK_COPY, sample->record.origin.pid, bpf_ktime_get_ns(),
+				 start, start + pages_to_copy(task, start) * COPY_PAGE_SIZE };
+}
+
+/* Fills in all but the pages. */
+static __always_inline void describe_copy(struct stack_copy *copy, const struct sample *sample,
+					  const struct message *message)
+{
+	const struct walk *walk = &sample->walk;
+
+	copy->message = *message;
+	copy->origin = sample->record.origin;
+	copy->weight = sample->weight;
+	copy->present = 0;
+	copy->is_32_bit = registers_are_32_bit(&walk->registers);
+	copy->kernel_depth = sample->kernel_depth;
+	bpf_probe_read_kernel(&copy->extras, sizeof(copy->extras), &sample->extras);
+	bpf_probe_read_kernel(copy->kernel_frames, sizeof(copy->kernel_frames),
+			      sample->kernel_frames);
+	bpf_probe_read_kernel(&copy->state, sizeof(copy->state), &walk->state);
+	bpf_probe_read_kernel(copy->frames, sizeof(copy->frames), walk->frames);
+}
+
+static __always_inline bool send_copy_of_size(const struct sample *sample,
+					      const struct message *message, const __u64 room)
+{
+	struct paged_copy *paged =
+		bpf_ringbuf_reserve(&messages, sizeof(*paged) + room * COPY_PAGE_SIZE, 0);
+
+	if (!paged)
+		return false;
+	describe_copy(&paged->copy, sample, message);
+	copy_pages(paged, room);
+	bpf_ringbuf_submit(paged, BPF_RB_FORCE_WAKEUP);
+	return true;
+}
+
+/* Fails when the ring is full. Global, so that the verifier checks it once. */
+__noinline int send_copy(struct sample *sample)
+{
+	if (!sample)
+		return false;
+
+	struct walk *walk = &sample->walk;
+	struct walk *context = walk;
+
+	if (walk->state.depth > COPY_MAX_RESUMED || walk->has_addresses)
+		walk_rewind(walk);
+	bpf_loop(UNWIND_SAMPLED_COUNT, fetch_saved_register, &context, 0);
+	walk->state.in_memory = 0;
+
+	/* Timed before reserving: then no earlier message can be from after this thread ran on. */
+	struct message message = describe_pages(sample, bpf_get_current_task_btf());
+	__u64 pages = (message.end - message.start) / COPY_PAGE_SIZE;
+
+	if (pages <= COPY_SMALL_PAGES)
+		return send_copy_of_size(sample, &message, COPY_SMALL_PAGES);
+	if (pages <= COPY_USUAL_PAGES)
+		return send_copy_of_size(sample, &message, COPY_USUAL_PAGES);
+	return send_copy_of_size(sample, &message, COPY_MAX_PAGES);
+}

@@ -1,0 +1,321 @@
+/*
+ * Walks the user stack of the sampled task. A sample finds caches and branch predictors cold, so
+ * its cost is the lines that it touches and the calls that it makes. Hence a per-CPU cache from
+ * address to rule, reading the stack a window at a time, and a tight loop for the usual frames.
+ */
+#pragma once
+
+#include "processes/processes.bpf.h"
+#include "registers.bpf.h"
+
+#define WINDOW_SIZE 2048
+#define RULE_CACHE_BITS 11
+/* A leaf can be at any address, so neighbours share a cache entry. */
+#define LEAF_GRANULE_BITS 8
+#define LIGHT_STEPS_A_TURN 16
+#define RECENT_SLOTS 16
+
+ARRAY_MAP(tables, union unwind_unit, BPF_F_MMAPABLE);
+
+struct unwind_memory {
+	__u64 start;
+	__u64 size;
+	__u64 word; /* for a read outside the window */
+	__u64 top;  /* where the last walk ended; the next will probably end there too */
+	__u64 window[WINDOW_SIZE / 8];
+};
+
+struct cached_rule {
+	__u64 layout;
+	__u64 start;
+	__u64 location; /* of `start` */
+	__u32 size;
+	__u32 is_light;
+	struct unwind_rule rule;
+} __attribute__((aligned(64)));
+
+struct walk {
+	__u64 layout;
+	__u64 born_ns;
+	__u32 status;
+	__u32 is_light;		       /* it may forget registers */
+	__u32 has_addresses;	       /* among its frames, for want of a loader */
+	struct layout_mapping mapping; /* the last one looked up */
+	__u64 mapping_layout;
+	__u16 recent_slots[RECENT_SLOTS]; /* of the cache, in the last walks */
+	bpf_user_pt_regs_t registers;
+	struct unwind_state state;
+	struct unwind_memory memory;
+	__u64 frames[UNWIND_MAX_DEPTH];
+	struct cached_rule cache[1 << RULE_CACHE_BITS];
+};
+
+typedef __u32 unwind_table_ref;
+
+static __always_inline const union unwind_unit *unwind_table_unit(unwind_table_ref table,
+								  __u32 unit)
+{
+	return array_at(&tables, table + unit);
+}
+
+#include "shared/unwind_search.h"
+
+static __always_inline bool fill_window(struct unwind_memory *memory, __u64 address, __u64 size)
+{
+	barrier_var(size);
+	if (size > WINDOW_SIZE)
+		size = WINDOW_SIZE;
+	memory->start = address;
+	memory->size = bpf_probe_read_user(memory->window, size, (void *)address) ? 0 : size & ~7;
+	return memory->size;
+}
+
+/*
+ * This and fill_rule() are global functions, which the verifier checks once rather than at each
+ * call. Their pointers may be NULL as far as it knows.
+ */
+__noinline int read_outside_window(struct unwind_memory *memory, __u64 address, int ahead)
+{
+	if (!memory)
+		return false;
+	if (!ahead || address % 8)
+		return !bpf_probe_read_user(&memory->word, 8, (void *)address);
+
+	/* We cannot fault a page in, so a window leaves its page only if the last walk did. */
+	__u64 size = memory->top - address;
+
+	if (size - 1 >= COPY_PAGE_SIZE || !fill_window(memory, address, size))
+		fill_window(memory, address, COPY_PAGE_SIZE - address % COPY_PAGE_SIZE);
+	memory->word = memory->window[0];
+	return memory->size != 0;
+}
+
+static __always_inline bool unwind_read(struct unwind_memory *memory, __u64 address, bool ahead,
+					__u64 *value)
+{
+	__u64 offset = address - memory->start;
+
+	if (offset < memory->size && !(offset % 8)) {
+		*value = memory->window[offset / 8 % (WINDOW_SIZE / 8)];
+		return true;
+	}
+	if (!read_outside_window(memory, address, ahead))
+		return false;
+	*value = memory->word;
+	return true;
+}
+
+#include "shared/unwind_step.h"
+
+/* A layout's handle is never this, so an entry that has it is never found again. */
+#define NOT_CACHED (~0ULL)
+
+static __always_inline bool mapping_holds(const struct layout_mapping *mapping, __u64 address)
+{
+	return address >= mapping->start && address < mapping->end;
+}
+
+/* Sets `walk->mapping`. Fails when only the loader can tell what is there. */
+static __always_inline bool find_mapping(struct walk *walk, __u64 address)
+{
+	if (walk->mapping_layout == walk->layout && mapping_holds(&walk->mapping, address))
+		return true;
+
+	const struct layout_mapping *mapping = layout_find(walk->layout, address);
+
+	if (!mapping || !mapping_holds(mapping, address) || mapping->table == TABLE_NOT_LOADED)
+		return false;
+	walk->mapping = *mapping;
+	walk->mapping_layout = walk->layout;
+	return true;
+}
+
+/* Fills a cache entry. Fails when only the loader can tell what is there. */
+__noinline int fill_rule(struct walk *walk, struct cached_rule *entry, __u64 address)
+{
+	if (!walk || !entry)
+		return false;
+	if (!find_mapping(walk, address)) {
+		if (shared.loader_pid || !unwind_could_be_code(address))
+			return false;
+		*entry = (struct cached_rule){ NOT_CACHED, address, LOCATION_IS_ADDRESS | address,
+					       .rule = unwind_rule_without_table(true) };
+		walk->has_addresses = true;
+		return true;
+	}
+
+	const struct layout_mapping *mapping = &walk->mapping;
+	__u64 location = mapping->location + (address - mapping->start);
+	struct unwind_row row =
+		mapping->table >= TABLE_FIRST_UNIT ?
+			unwind_search(mapping->table, mapping->extent,
+				      location & LOCATION_OFFSET_MASK) :
+			unwind_whole_page(unwind_rule_without_table(mapping->table == TABLE_JIT));
+	__u64 before = (location & UNWIND_PAGE_MASK) - row.start;
+
+	entry->layout = walk->layout;
+	entry->start = address - before;
+	entry->location = location - before;
+	entry->size = row.end - row.start;
+	entry->is_light = unwind_rule_is_light(&row.rule);
+	entry->rule = row.rule;
+	return true;
+}
+
+static __always_inline const struct cached_rule *find_rule(struct walk *walk, __u64 address)
+{
+	__u64 key = address >> (walk->state.pc_is_exact * LEAF_GRANULE_BITS % 64);
+	__u64 slot = (key + walk->layout) * 0x9e3779b97f4a7c15 >> (64 - RULE_CACHE_BITS);
+	struct cached_rule *entry = &walk->cache[slot];
+
+	walk->recent_slots[walk->state.depth % RECENT_SLOTS] = slot;
+	if (address - entry->start < entry->size && entry->layout == walk->layout)
+		return entry;
+	return fill_rule(walk, entry, address) ? entry : NULL;
+}
+
+static __always_inline __u64 location_in(const struct cached_rule *entry, __u64 address)
+{
+	return entry->location + (address - entry->start);
+}
+
+enum light_outcome {
+	LIGHT_STUCK,
+	LIGHT_GOES_ON,
+	LIGHT_AT_ENTRY,
+};
+
+__noinline int walk_light_frames(struct walk *walk)
+{
+	if (!walk)
+		return LIGHT_STUCK;
+
+	struct unwind_state *state = &walk->state;
+
+#pragma nounroll
+	for (int i = 0; i < LIGHT_STEPS_A_TURN; i++) {
+		__u64 address = unwind_state_address(state);
+		const struct cached_rule *entry = find_rule(walk, address);
+
+		if (!entry || state->depth >= settings.max_depth)
+			return LIGHT_STUCK;
+		walk->frames[state->depth % UNWIND_MAX_DEPTH] = location_in(entry, address);
+		if (entry->rule.kind == UNWIND_ENTRY) {
+			state->depth++;
+			return LIGHT_AT_ENTRY;
+		}
+		if (!entry->is_light || !unwind_step_lightly(state, &entry->rule, &walk->memory))
+			return LIGHT_STUCK;
+		state->depth++;
+	}
+	return LIGHT_GOES_ON;
+}
+
+static __always_inline enum unwind_status walk_one_frame(struct walk *walk,
+							 const struct sample_extras *extras)
+{
+	__u64 address = unwind_state_address(&walk->state);
+	const struct cached_rule *entry = find_rule(walk, address);
+
+	if (!entry)
+		return unwind_could_be_code(address) ? STACK_NEEDS_LOADER : STACK_NOT_CODE;
+	if (entry->rule.kind == UNWIND_GENERAL && settings.method != UNWIND_BRANCHES &&
+	    shared.loader_pid)
+		return STACK_NEEDS_LOADER;
+	if (!unwind_push(&walk->state, &entry->rule, location_in(entry, address), walk->frames,
+			 settings.max_depth))
+		return STACK_TOO_DEEP;
+	if (settings.method == UNWIND_BRANCHES)
+		return branches_step(&walk->state, entry->rule.kind, extras);
+	if (entry->rule.kind == UNWIND_GENERAL)
+		return STACK_NO_LOADER;
+	return unwind_step(&walk->state, &entry->rule, &walk->memory);
+}
+
+struct walk_context {
+	struct walk *walk;
+	const struct sample_extras *extras;
+};
+
+static __always_inline void walk_rewind(struct walk *walk)
+{
+	struct unwind_state *state = &walk->state;
+
+	registers_load(state, &walk->registers);
+	state->known = (1ULL << UNWIND_SAMPLED_COUNT) - 1;
+	state->in_memory = 0;
+	state->pc_is_exact = true;
+	state->depth = 0;
+	state->certain_depth = 0;
+	state->guessed = false;
+	walk->memory.size = 0;
+	walk->has_addresses = false;
+}
+
+static long walk_next(__u32 index, struct walk_context *context)
+{
+	struct walk *walk = context->walk;
+	enum light_outcome outcome = walk->is_light ? walk_light_frames(walk) : LIGHT_STUCK;
+
+	if (outcome == LIGHT_GOES_ON)
+		return 0;
+	walk->status =
+		outcome == LIGHT_AT_ENTRY ? STACK_WHOLE : walk_one_frame(walk, context->extras);
+	if (walk->is_light &&
+	    (walk->status == STACK_REGISTER_UNKNOWN || walk->status == STACK_NEEDS_LOADER)) {
+		walk->is_light = false;
+		walk_rewind(walk);
+		return 0;
+	}
+	return walk->status != STACK_CONTINUES;
+}
+
+/* A walk waits for one entry after another, unless they were all sent for at once. */
+static __always_inline void prefetch_recent_rules(const struct walk *walk)
+{
+#pragma nounroll
+	for (int i = 0; i < RECENT_SLOTS; i++)
+		prefetch(&walk->cache[walk->recent_slots[i] % (1 << RULE_CACHE_BITS)]);
+}
+
+/* Takes the task's user registers. Fails if it has no user stack. */
+static __always_inline bool walk_begin(struct walk *walk,
+				       const struct bpf_perf_event_data *interrupted,
+				       struct task_struct *task)
+{
+	if (interrupted) {
+		walk->registers = interrupted->regs;
+	} else {
+		/* end_code is 0 while exec has a new address space but the old registers. */
+		if ((task->flags & (PF_KTHREAD | PF_EXITING)) || !task->mm->end_code)
+			return false;
+		bpf_probe_read_kernel(&walk->registers, sizeof(walk->registers),
+				      (void *)bpf_task_pt_regs(task));
+	}
+	walk_rewind(walk);
+	/* The kernel's workers inside a process, such as io_uring's, have null registers. */
+	return walk->state.pc;
+}
+
+static __always_inline enum unwind_status walk_run(struct walk *walk,
+						   const struct sample_extras *extras)
+{
+	struct walk_context context = { walk, extras };
+	bool is_32_bit = registers_are_32_bit(&walk->registers);
+
+	if (settings.method == UNWIND_COPY && shared.loader_pid)
+		return STACK_NEEDS_LOADER;
+	walk->is_light = settings.method == UNWIND_TABLES && !is_32_bit;
+	bpf_loop(is_32_bit ? 1 : 2 * (UNWIND_MAX_DEPTH + 1), walk_next, &context, 0);
+	walk->memory.top = walk->state.registers[UNWIND_STACK_POINTER];
+	if ((settings.precise || settings.accesses) && extras->precise_pc && walk->state.depth) {
+		const struct cached_rule *leaf = find_rule(walk, extras->precise_pc);
+
+		if (!leaf) {
+			walk_rewind(walk);
+			return STACK_NEEDS_LOADER;
+		}
+		walk->frames[0] = location_in(leaf, extras->precise_pc);
+	}
+	return is_32_bit && walk->state.depth ? STACK_32_BIT : walk->status;
+}

@@ -1,0 +1,41 @@
+/* Reading a sampled task's registers on x86-64. */
+#pragma once
+
+#include <linux/bpf_perf_event.h>
+
+#include "kernel_types.h"
+#include "shared/unwind_state.h"
+
+#define USER_32_BIT_CODE_SEGMENT 0x23
+
+static inline bool registers_in_user_mode(const struct bpf_perf_event_data *context)
+{
+	return context->regs.cs & 3;
+}
+
+static inline __u64 registers_pc(const struct bpf_perf_event_data *context)
+{
+	return context->regs.rip;
+}
+
+static inline bool registers_are_32_bit(const bpf_user_pt_regs_t *from)
+{
+	return (__u16)from->cs == USER_32_BIT_CODE_SEGMENT;
+}
+
+static inline void registers_load(struct unwind_state *state, const bpf_user_pt_regs_t *from)
+{
+	const __u64 values[UNWIND_SAMPLED_COUNT] = {
+		from->rax, from->rdx, from->rcx, from->rbx, from->rsi, from->rdi,
+		from->rbp, from->rsp, from->r8,	 from->r9,  from->r10, from->r11,
+		from->r12, from->r13, from->r14, from->r15,
+	};
+
+	__builtin_memcpy(state->registers, values, sizeof(values));
+	state->pc = from->rip;
+}
+
+static inline __u64 registers_thread_pointer(const struct task_struct *task)
+{
+	return task->thread.fsbase;
+}

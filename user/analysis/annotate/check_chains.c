@@ -1,0 +1,174 @@
+/* The checks on loops whose every turn waits for the result of the turn before. */
+#include <math.h>
+
+#include "analysis/annotate/checker.h"
+
+/* Steps of one cycle retire in groups, so in a loop this short their samples land anywhere. */
+#define SHORT_LOOP_RATIO 3
+
+/* A wait for memory is the other checks' business. */
+static bool waits_for_chase(const struct instruction_flow *flow)
+{
+	return flow->access == ACCESS_CHASING || flow->access == ACCESS_CHASED;
+}
+
+/*
+ * Compilers make one 128-bit accumulator of four scalar ones. Where the CPU has wider vectors,
+ * that code is left to narrow-vectors.
+ */
+static bool has_too_few_accumulators(const struct checker *checker, uint32_t index)
+{
+	unsigned int bytes = checker->instructions[index].packed_bytes;
+	uint32_t chains = checker->flows[index].chain_count;
+
+	if (!bytes)
+		return chains < ENOUGH_CHAINS;
+	return chains == 1 && (bytes > 16 || checker_widest_vectors(checker, true) == 16);
+}
+
+/* By loop: whether its floating-point chains are too few. */
+static bool *find_serial_loops(const struct checker *checker)
+{
+	bool *is_serial = xcalloc(checker->hot->loops->list.count, sizeof(*is_serial));
+
+	for (uint32_t index = 0; index < checker->count; index++) {
+		const struct instruction *instruction = &checker->instructions[index];
+
+		if (checker->flows[index].chain == CHAIN_FLOATING && instruction->floating &&
+		    instruction_is_arithmetic(instruction))
+			is_serial[checker->hot->loops->innermost[index]] |=
+				has_too_few_accumulators(checker, index);
+	}
+	return is_serial;
+}
+
+static const char accumulator_remedy[] =
+	"Keep 4 to 8 accumulators and combine them after the loop, or let the compiler do so "
+	"(#pragma omp simd reduction, or -ffast-math). The rounding changes.";
+
+/* Where the loop is in a caller, or the registers are x87's, only counters can tell. */
+static bool infer_accumulator(const struct checker *checker)
+{
+	const struct recording_facts *facts = &checker->hot->facts;
+	struct evidence unseen = {};
+
+	for (uint32_t index = 0; index < checker->count; index++) {
+		const struct instruction *instruction = &checker->instructions[index];
+
+		if (instruction->floating && instruction_is_arithmetic(instruction) &&
+		    (!checker->flows[index].is_followed || !instruction->writes))
+			evidence_add(checker, &unseen, index, true);
+	}
+	if (unseen.share <= SERIAL_ACCUMULATOR_SHARE)
+		return false;
+
+	bool is_slow = facts->instructions_per_cycle < SERIAL_IPC;
+	AUTO_FREE char *count =
+		is_slow ? xasprintf("%.2f instructions a cycle", facts->instructions_per_cycle) :
+			  xasprintf("%.2f%% of cache references missing", 100 * facts->miss_rate);
+
+	if (is_slow || facts->miss_rate < SERIAL_MISS_RATE)
+		checker_report(
+			checker, "serial-accumulator", unseen, SERIAL_ACCUMULATOR_SHARE,
+			accumulator_remedy,
+			"are on floating-point arithmetic whose data flow could not be followed. "
+			"With %s, it probably waits for its own results.",
+			count);
+	else if (isnan(facts->instructions_per_cycle) && isnan(facts->miss_rate))
+		advice_skip(&checker->findings->unchecked, "serial-accumulator",
+			    "the arithmetic is in no loop that could be followed, and there are no "
+			    "counters");
+	return true;
+}
+
+void check_serial_accumulator(const struct checker *checker)
+{
+	AUTO_FREE bool *is_serial = find_serial_loops(checker);
+	struct evidence serial = {};
+
+	for (uint32_t index = 0; index < checker->count; index++) {
+		const struct instruction *instruction = &checker->instructions[index];
+
+		if (checker->flows[index].chain == CHAIN_FLOATING &&
+		    is_serial[checker->hot->loops->innermost[index]] &&
+		    !waits_for_chase(&checker->flows[index]))
+			evidence_add(checker, &serial, index,
+				     instruction->floating &&
+					     instruction_is_arithmetic(instruction));
+	}
+
+	uint32_t chains = checker->flows[serial.leader].chain_count;
+
+	if (serial.share > SERIAL_ACCUMULATOR_SHARE && serial.has_leader)
+		checker_report(
+			checker, "serial-accumulator", serial, SERIAL_ACCUMULATOR_SHARE,
+			accumulator_remedy,
+			"are on floating-point arithmetic that needs its own last result. The "
+			"loop has %u %s accumulator%s, so each turn waits for the one before.",
+			chains,
+			checker->instructions[serial.leader].packed_bytes ? "vector" : "scalar",
+			plural_ending(chains));
+	else if (!infer_accumulator(checker))
+		checker_admit_gaps(checker, "serial-accumulator");
+}
+
+static bool is_serial_product(const struct instruction_flow *flow)
+{
+	return (flow->chain == CHAIN_MULTIPLY || flow->chain == CHAIN_SHIFT_ADD) &&
+	       flow->chain_count < ENOUGH_CHAINS;
+}
+
+/* By loop: whether a chain of shifts and additions is so much of it that it sets the pace. */
+static bool *find_paced_loops(const struct checker *checker)
+{
+	const struct loops *loops = checker->hot->loops;
+	bool *is_paced = xcalloc(loops->list.count, sizeof(*is_paced));
+
+	for (uint32_t index = 0; index < checker->count; index++) {
+		const struct instruction_flow *flow = &checker->flows[index];
+		uint32_t loop = loops->innermost[index];
+
+		is_paced[loop] |=
+			flow->chain == CHAIN_SHIFT_ADD && is_serial_product(flow) &&
+			loops->list.items[loop].size <= SHORT_LOOP_RATIO * flow->chain_size;
+	}
+	return is_paced;
+}
+
+void check_dependency_chain(const struct checker *checker)
+{
+	AUTO_FREE bool *is_paced = find_paced_loops(checker);
+	struct evidence serial = {};
+
+	for (uint32_t index = 0; index < checker->count; index++) {
+		const struct instruction *instruction = &checker->instructions[index];
+		const struct instruction_flow *flow = &checker->flows[index];
+		bool is_product = flow->chain == CHAIN_SHIFT_ADD ?
+					  instruction->left_shift :
+					  instruction_multiplies(instruction) ||
+						  instruction->operation == OPERATION_DIVIDE;
+
+		if ((is_serial_product(flow) || (is_paced[checker->hot->loops->innermost[index]] &&
+						 flow->access != ACCESS_SCATTERED)) &&
+		    !waits_for_chase(flow) && !instruction_atomic(instruction))
+			evidence_add(checker, &serial, index,
+				     is_product && is_serial_product(flow));
+	}
+	if (serial.share <= DEPENDENCY_CHAIN_SHARE || !serial.has_leader) {
+		checker_admit_gaps(checker, "dependency-chain");
+		return;
+	}
+
+	const struct instruction_flow *flow = &checker->flows[serial.leader];
+	bool divides = checker->instructions[serial.leader].operation == OPERATION_DIVIDE;
+
+	checker_report(
+		checker, "dependency-chain", serial, DEPENDENCY_CHAIN_SHARE,
+		"Interleave 4 or more independent streams, or take more bytes in each step.",
+		"are on integer %s, each of which needs the result of the last. The loop has "
+		"%u such chain%s, so each turn waits for the one before.",
+		flow->chain == CHAIN_SHIFT_ADD ? "multiplies (done by shifting and adding)" :
+		divides			       ? "divides" :
+						 "multiplies",
+		flow->chain_count, plural_ending(flow->chain_count));
+}

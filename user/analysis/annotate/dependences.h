@@ -1,0 +1,47 @@
+/*
+ * Which instruction of a loop can give which other a value, in this turn or a later one. Values are
+ * followed through registers, and through memory whose address the loop does not change, such as
+ * spilled variables. A call's results depend on nothing.
+ */
+#pragma once
+
+#include "analysis/annotate/loops.h"
+
+#define MAX_FOLLOWED_LOOP 2048 /* instructions; the time can grow with their square */
+
+struct dependence {
+	uint32_t source; /* a member */
+	uint8_t place;	 /* the register or, from REGISTER_COUNT on, the variable */
+	bool is_address; /* the user makes an address of it */
+};
+
+struct loop_member {
+	const struct instruction *instruction;
+	uint32_t index; /* in the function */
+	uint32_t first_dependence;
+	uint32_t dependence_count;
+	bool has_fixed_address;
+
+	/* Private. */
+	register_set reads, writes;
+};
+
+struct dependences {
+	VECTOR(struct loop_member) members; /* with those of inner loops, by address */
+	VECTOR(struct dependence) list;
+	/*
+	 * By register: what accesses such as `ldr x1, [x0], #8` add in a turn. They are no sources.
+	 */
+	double steps[REGISTER_FIRST_VECTOR];
+};
+
+/* The loop has at most MAX_FOLLOWED_LOOP instructions. */
+struct dependences dependences_find(const struct function_code *code, const struct loops *loops,
+				    uint32_t loop);
+void dependences_deinit(struct dependences *dependences);
+
+#define dependence_for_each(item, dependences, member)                              \
+	for (const struct dependence *                                              \
+		     item = (dependences)->list.items + (member)->first_dependence, \
+		    *end_ = (item) + (member)->dependence_count;                    \
+	     (item) < end_; (item)++)

@@ -1,0 +1,41 @@
+#include "analysis/common/measure.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "analysis/common/overview.h"
+#include "base/clock.h"
+
+static bool is_cpu_clock(const char *event)
+{
+	return !strcmp(event, "cpu-clock") || !strcmp(event, "task-clock") || !strcmp(event, "cpu");
+}
+
+struct measure measure_of(const struct profile *profile, struct amount total)
+{
+	const char *event = profile_string(profile, profile->event);
+	bool counts_cycles = !strcmp(event, "cycles") || !strcmp(event, "cpu-cycles");
+
+	if (profile_weighs_time(profile))
+		return (struct measure){ is_cpu_clock(event) ? "CPU time" :
+					 *event		     ? event :
+							       "time",
+					 true, total.weight / SECOND };
+	if (profile->frequency > 0 && (counts_cycles || is_cpu_clock(event)))
+		return (struct measure){ "estimated CPU time", true,
+					 total.count / profile->frequency };
+	if (profile->weight_unit && *event)
+		return (struct measure){ event, false, total.weight };
+	return (struct measure){ overview_of(profile).unit, false, total.count };
+}
+
+bool measures_agree(struct measure a, struct measure b)
+{
+	return a.in_seconds == b.in_seconds && !strcmp(a.name, b.name);
+}
+
+struct figure measure_text(struct measure measure, double cost)
+{
+	return measure.in_seconds ? seconds_text(cost) :
+				    count_text(cost < 100 ? cost : round(cost));
+}

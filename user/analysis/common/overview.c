@@ -1,0 +1,62 @@
+#include "analysis/common/overview.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "analysis/common/thresholds.h"
+#include "base/clock.h"
+#include "base/figures.h"
+#include "profile/views/profile_filter.h"
+
+static const char *doubt_about_counts(const struct profile *profile, double total)
+{
+	if (total > DOUBTFUL_MEAN_COUNT * (double)profile->samples.count)
+		return "The counts are so large that they may be periods or times. If they are not "
+		       "samples, the figures are less sure than they seem here.";
+	vector_for_each(sample, &profile->samples) {
+		if (sample->count != trunc(sample->count))
+			return "Some counts are fractions. Intervals and tests take a count of 1 "
+			       "for one sample.";
+	}
+	return NULL;
+}
+
+struct overview overview_of(const struct profile *profile)
+{
+	struct overview overview = {
+		.unit = profile_count_unit(profile),
+		.are_samples = !profile_fact(profile, PROFILE_FACT_COUNT_UNIT),
+		.samples = profile_total_count(profile),
+		.filtered_out = profile_filtered_out(profile),
+		.lost = (double)profile_total_lost(profile),
+		.seconds = profile->duration_ns ? (double)profile->duration_ns / SECOND : NAN,
+	};
+
+	vector_for_each(sample, &profile->samples)
+		overview.truncated += sample->truncated ? sample->count : 0;
+	if (overview.lost > 0)
+		overview.lost_share =
+			overview.lost / (overview.lost + overview.samples + overview.filtered_out);
+	if (overview.are_samples && !profile->weight_unit)
+		overview.doubt = doubt_about_counts(profile, overview.samples);
+	return overview;
+}
+
+const char *unit_for_count(const char *unit, double count)
+{
+	return count == 1 && !strcmp(unit, "samples") ? "sample" : unit;
+}
+
+char *overview_time_to_record(const struct overview *overview, double times_the_samples)
+{
+	double times = ceil(times_the_samples * 10) / 10;
+	AUTO_FREE char *factor = xasprintf(times < 10  ? "%.1f" :
+					   times < 1e9 ? "%.0f" :
+							 "%.2g",
+					   times < 10 ? times : ceil(times));
+
+	if (isnan(overview->seconds))
+		return xasprintf("%s times as long", factor);
+	return xasprintf("%s times as long (about %s)", factor,
+			 seconds_text(overview->seconds * times).text);
+}

@@ -1,0 +1,36 @@
+/* What a reader must know of a profile before believing any of its rows. */
+#pragma once
+
+#include "profile/model/profile.h"
+
+struct overview {
+	const char *unit; /* of the counts: "samples", or as in "bytes" */
+	bool are_samples; /* otherwise intervals and tests mean nothing */
+	double samples;
+	double truncated;
+	double filtered_out;
+	double lost;
+	double lost_share; /* of all that was taken, before any filter */
+	double seconds;	   /* that the recording lasted; NaN when unknown */
+	const char *doubt; /* a sentence, if bare counts do not look like samples */
+};
+
+struct overview overview_of(const struct profile *profile);
+
+/* "sample" for one of "samples"; otherwise `unit`. */
+const char *unit_for_count(const char *unit, double count);
+
+/* False for folded text, which names no event and has no times, addresses or threads. */
+static inline bool profile_is_described(const struct profile *profile)
+{
+	return profile->event;
+}
+
+/* False for folded text without _[k]. */
+static inline bool profile_marks_kernel(const struct profile *profile)
+{
+	return profile_is_described(profile) || profile_fact(profile, PROFILE_FACT_FOLDED_SUFFIXES);
+}
+
+/* As in "3.1 times as long (about 25 s)". The caller frees it. */
+char *overview_time_to_record(const struct overview *overview, double times_the_samples);

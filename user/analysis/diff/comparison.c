@@ -1,0 +1,278 @@
+#include "analysis/diff/comparison.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "analysis/common/overview.h"
+#include "analysis/common/statistics.h"
+#include "analysis/common/thresholds.h"
+#include "base/figures.h"
+
+void comparison_destroy(struct comparison *comparison)
+{
+	if (!comparison)
+		return;
+	for (enum side side = BEFORE; side < SIDES; side++)
+		costs_deinit(&comparison->sides[side].costs);
+	text_list_deinit(&comparison->notes);
+	vector_deinit(&comparison->rows);
+	cost_rows_deinit(&comparison->names);
+	advice_deinit(&comparison->advice);
+	free(comparison);
+}
+
+/* A row that is all self cost, or has none, poses one question rather than two. */
+static size_t count_tests(const struct comparison *comparison, const struct compared_row *row)
+{
+	const double *self = row->self.shares, *inclusive = row->inclusive.shares;
+	bool is_twofold = (self[BEFORE] > 0 || self[AFTER] > 0) &&
+			  (self[BEFORE] < inclusive[BEFORE] || self[AFTER] < inclusive[AFTER]);
+
+	return (is_twofold ? 2 : 1) * (comparison->has_costs ? 2 : 1);
+}
+
+static void add_rows(struct comparison *comparison)
+{
+	comparison->tests = 1;
+	for (uint32_t id = 0; id < cost_rows_count(&comparison->names); id++) {
+		struct compared_row row = { .row = id,
+					    .inclusive.p_value = NAN,
+					    .self.p_value = NAN };
+
+		for (enum side side = BEFORE; side < SIDES; side++) {
+			const struct costs *costs = &comparison->sides[side].costs;
+
+			row.self.shares[side] = costs_share(costs, costs_of_row(costs, id).self);
+			row.inclusive.shares[side] =
+				costs_share(costs, costs_of_row(costs, id).inclusive);
+		}
+		if (row.inclusive.shares[BEFORE] > 0 || row.inclusive.shares[AFTER] > 0) {
+			vector_push(&comparison->rows, row);
+			comparison->tests += count_tests(comparison, &row);
+		}
+	}
+}
+
+/* Where a sample stands for less on one side, a unit of cost has more chances to be hit there. */
+static bool has_cost_moved(const struct comparison *comparison, const double shares[SIDES])
+{
+	double hits[SIDES], hits_per_unit[SIDES];
+
+	for (enum side side = BEFORE; side < SIDES; side++) {
+		double samples = comparison->sides[side].costs.effective_samples;
+
+		hits[side] = shares[side] * samples;
+		hits_per_unit[side] = samples / comparison->sides[side].measure.total;
+	}
+	return comparison->has_costs &&
+	       p_value_is_significant(rates_p_value(hits[BEFORE], hits[AFTER],
+						    hits_per_unit[AFTER] / hits_per_unit[BEFORE]),
+				      comparison->tests);
+}
+
+static enum verdict judge(const struct comparison *comparison, const struct change *change)
+{
+	bool share_rose = change->shares[AFTER] > change->shares[BEFORE];
+	double before = comparison_cost(comparison, change, BEFORE);
+	double gain = comparison_cost(comparison, change, AFTER) - before;
+	/* What the row would have gained at the total of before. */
+	double share_gain =
+		change->shares[AFTER] * comparison->sides[BEFORE].measure.total - before;
+	/* For a large row under a steady total, the test of shares is the keener of the two. */
+	bool follows_share = !comparison->total_moved && (gain > 0) == share_rose &&
+			     fabs(gain) > fabs(share_gain) / 2;
+
+	if (!change->share_moved)
+		return change->cost_moved && comparison->total_moved ? VERDICT_WITH_TOTAL :
+								       VERDICT_NOISE;
+	if (!comparison->has_costs || !(change->cost_moved || follows_share))
+		return VERDICT_SHARE_ONLY;
+	return gain > 0 ? VERDICT_MORE : VERDICT_LESS;
+}
+
+static void test_change(const struct comparison *comparison, struct change *change)
+{
+	change->p_value = shares_p_value(
+		change->shares[BEFORE], comparison->sides[BEFORE].costs.effective_samples,
+		change->shares[AFTER], comparison->sides[AFTER].costs.effective_samples);
+	change->share_moved = p_value_is_significant(change->p_value, comparison->tests);
+	change->cost_moved = has_cost_moved(comparison, change->shares);
+	change->verdict = judge(comparison, change);
+}
+
+static void add_notes(struct comparison *comparison)
+{
+	const struct compared_side *before = &comparison->sides[BEFORE];
+	const struct compared_side *after = &comparison->sides[AFTER];
+
+	if (!comparison->has_costs)
+		text_list_add(&comparison->notes,
+			      "One profile measures %.60s and the other %.60s, so only shares "
+			      "are compared.",
+			      before->measure.name, after->measure.name);
+	if (profile_is_described(before->profile) != profile_is_described(after->profile))
+		text_list_add(&comparison->notes,
+			      "Only one profile is folded text. If its stacks start with a "
+			      "thread's name, that name has a row on its side alone.");
+}
+
+struct error *comparison_tabulate(const struct profile *before, const struct profile *after,
+				  struct comparison_options options, struct comparison **result)
+{
+	AUTO(comparison) comparison = xcalloc(1, sizeof(*comparison));
+	struct compared_side *sides = comparison->sides;
+	struct overview first = overview_of(before), second = overview_of(after);
+
+	if (strcmp(first.unit, second.unit) != 0)
+		return error_create("a profile of %s cannot be compared with one of %s", first.unit,
+				    second.unit);
+	if (!options.keys.count)
+		row_keys_add(&options.keys, ROW_SYMBOL);
+	comparison->names = (struct cost_rows){
+		.keys = options.keys,
+		.style = options.style,
+		.merge_kernel = profile_marks_kernel(before) != profile_marks_kernel(after),
+	};
+	for (enum side side = BEFORE; side < SIDES; side++) {
+		sides[side].profile = side == BEFORE ? before : after;
+		sides[side].costs = costs_compute(&comparison->names, sides[side].profile);
+		sides[side].measure = measure_of(sides[side].profile, sides[side].costs.total);
+	}
+	comparison->has_costs = measures_agree(sides[BEFORE].measure, sides[AFTER].measure);
+	comparison->is_tested = first.are_samples && first.samples > 0 && second.samples > 0;
+	add_rows(comparison);
+	add_notes(comparison);
+	if (comparison->is_tested) {
+		comparison->total_moved = has_cost_moved(comparison, (double[]){ 1, 1 });
+		vector_for_each(row, &comparison->rows) {
+			test_change(comparison, &row->inclusive);
+			test_change(comparison, &row->self);
+		}
+	}
+	*result = TAKE(comparison);
+	return NULL;
+}
+
+static double size_of_change(const struct comparison *comparison, const struct change *change)
+{
+	if (!comparison->has_costs)
+		return fabs(change->shares[AFTER] - change->shares[BEFORE]);
+	return fabs(comparison_cost(comparison, change, AFTER) -
+		    comparison_cost(comparison, change, BEFORE));
+}
+
+/* The functions whose own cost moved come before the callers that merely pass it on. */
+static int importance(const struct compared_row *row)
+{
+	return row->self.verdict >= VERDICT_LESS ? VERDICT_MORE :
+						   MIN(row->inclusive.verdict, VERDICT_LESS);
+}
+
+static int compare_rows(const void *a, const void *b, void *context)
+{
+	const struct comparison *comparison = context;
+	const struct compared_row *left = a, *right = b;
+	int order = COMPARE(importance(right), importance(left));
+
+	if (!order && importance(left) != VERDICT_LESS)
+		order = COMPARE(size_of_change(comparison, &right->self),
+				size_of_change(comparison, &left->self));
+	if (!order)
+		order = COMPARE(size_of_change(comparison, &right->inclusive),
+				size_of_change(comparison, &left->inclusive));
+	return order ?: cost_rows_compare(&comparison->names, left->row, right->row);
+}
+
+char *comparison_callers_command(const struct comparison *comparison, uint32_t row,
+				 const char *report_command)
+{
+	int place = row_keys_find(&comparison->names.keys, ROW_SYMBOL);
+
+	if (!report_command || place < 0)
+		return NULL;
+	return advice_callers_command(report_command,
+				      cost_row_cell(&comparison->names, row, place));
+}
+
+static void note_unequal_runs(struct comparison *comparison)
+{
+	const struct profile *before = comparison->sides[BEFORE].profile;
+	const struct profile *after = comparison->sides[AFTER].profile;
+	double shorter = MIN(before->duration_ns, after->duration_ns);
+	double longer = MAX(before->duration_ns, after->duration_ns);
+
+	if (comparison->has_costs && comparison->total_moved &&
+	    (!shorter || longer > shorter * UNEQUAL_LENGTH_RATIO))
+		text_list_add(&comparison->notes, "%s",
+			      shorter ? "The runs differ in length. Their costs can be compared "
+					"only if they did the same work." :
+					"The lengths of the runs are not known. Their costs can be "
+					"compared only if they did the same work, sampled at one "
+					"rate.");
+}
+
+/* The first row whose own cost has that verdict, or else the first whose inclusive cost has. */
+static const struct compared_row *find_verdict(const struct comparison *comparison,
+					       enum verdict verdict)
+{
+	const struct compared_row *found = NULL;
+
+	vector_for_each(row, &comparison->rows) {
+		if (row->self.verdict == verdict)
+			return row;
+		if (!found && row->inclusive.verdict == verdict)
+			found = row;
+	}
+	return found;
+}
+
+static void advise_on(struct comparison *comparison, enum verdict verdict,
+		      const char *report_command)
+{
+	const struct compared_row *row = find_verdict(comparison, verdict);
+
+	if (!row)
+		return;
+
+	const struct change *change = row->self.verdict == verdict ? &row->self : &row->inclusive;
+	struct measure measure = comparison->sides[AFTER].measure;
+	AUTO_FREE char *name = cost_row_name(&comparison->names, row->row);
+	bool grew = verdict == VERDICT_MORE;
+
+	advice_add(&comparison->advice, grew ? "grew" : "shrank",
+		   grew ? comparison_callers_command(comparison, row->row, report_command) : NULL,
+		   "The largest %s in %s cost is in %.200s: from %s to %s (%.60s).",
+		   grew ? "rise" : "fall", change == &row->self ? "self" : "inclusive", name,
+		   measure_text(measure, comparison_cost(comparison, change, BEFORE)).text,
+		   measure_text(measure, comparison_cost(comparison, change, AFTER)).text,
+		   measure.name);
+}
+
+static void advise_on_noise(struct comparison *comparison)
+{
+	vector_for_each(row, &comparison->rows) {
+		if (row->inclusive.share_moved || row->self.share_moved)
+			return;
+	}
+	advice_add(&comparison->advice, "no-change", NULL,
+		   "No share changed by more than noise. A smaller change may hide in it: to see "
+		   "one half the size, record four times as long.");
+}
+
+struct error *comparison_create(const struct profile *before, const struct profile *after,
+				struct comparison_options options, struct comparison **result)
+{
+	TRY(comparison_tabulate(before, after, options, result));
+
+	struct comparison *comparison = *result;
+
+	if (comparison->rows.count)
+		qsort_r(comparison->rows.items, comparison->rows.count, sizeof(struct compared_row),
+			compare_rows, comparison);
+	note_unequal_runs(comparison);
+	advise_on(comparison, VERDICT_LESS, options.report_command);
+	advise_on(comparison, VERDICT_MORE, options.report_command);
+	if (comparison->is_tested)
+		advise_on_noise(comparison);
+	return NULL;
+}

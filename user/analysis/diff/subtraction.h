@@ -1,0 +1,15 @@
+/*
+ * Takes an idle busy-poller's profile away from a busy one. It goes stack by stack, with stacks
+ * told apart by their functions, so that what is left is a profile whose callers still add up.
+ */
+#pragma once
+
+#include "analysis/diff/comparison.h"
+
+/*
+ * Leaves in `busy` only the cost above the idle profile's over the same length of time. The result
+ * has the idle profile before and what is left after, and only the rows with something left. A row
+ * is VERDICT_MORE if it, or a function that it calls in what is left, has more cost beyond noise.
+ */
+struct error *subtraction_apply(const struct profile *idle, struct profile *busy,
+				struct comparison_options options, struct comparison **result);

@@ -1,0 +1,92 @@
+#include "analysis/report/report.h"
+
+#include <math.h>
+
+#include "analysis/common/thresholds.h"
+
+#define USUAL_TREE_SHARE 0.005
+
+static int compare_inclusive(const void *a, const void *b, void *context)
+{
+	const struct report *report = context;
+	uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
+	const struct cost *costs = report->costs.by_row.items;
+	int order = COMPARE(costs[right].inclusive.weight, costs[left].inclusive.weight);
+
+	order = order ?: COMPARE(costs[right].self.weight, costs[left].self.weight);
+	return order ?: cost_rows_compare(&report->rows, left, right);
+}
+
+static struct error *add_tree(struct report *report)
+{
+	struct report_options *options = &report->options;
+
+	if (options->callers_of)
+		TRY(call_tree_find_function(&report->rows, &report->costs, options->callers_of,
+					    &options->callers_of));
+	report->tree_share = isnan(options->least_share) ? USUAL_TREE_SHARE : options->least_share;
+	report->tree = call_tree_build(
+		&report->rows, report->profile,
+		(struct call_tree_options){ options->callers_of, report->tree_share });
+	return NULL;
+}
+
+struct error *report_create(const struct profile *profile, struct report_options options,
+			    struct report **result)
+{
+	AUTO(report) report = xcalloc(1, sizeof(*report));
+
+	if (options.callers_of)
+		row_keys_add(&options.keys, ROW_SYMBOL);
+	report->profile = profile;
+	report->options = options;
+	report->overview = overview_of(profile);
+	report->rows = (struct cost_rows){ .keys = options.keys, .style = options.style };
+	report->costs = costs_compute(&report->rows, profile);
+	report->counters = row_counters_compute(&report->rows, profile);
+	report->order = costs_rank(&report->costs, &report->rows, &report->row_count);
+	if (options.by_inclusive)
+		qsort_r(report->order, report->row_count, sizeof(uint32_t), compare_inclusive,
+			report);
+	if (report_has_tree(report))
+		TRY(add_tree(report));
+	report->advice = report_advice(profile, options.source);
+	*result = TAKE(report);
+	return NULL;
+}
+
+void report_destroy(struct report *report)
+{
+	if (!report)
+		return;
+	cost_rows_deinit(&report->rows);
+	costs_deinit(&report->costs);
+	row_counters_deinit(&report->counters);
+	call_tree_deinit(&report->tree);
+	advice_deinit(&report->advice);
+	free(report->order);
+	free(report);
+}
+
+bool report_keeps_row(const struct report *report, uint32_t row)
+{
+	return share_reaches(
+		costs_share(&report->costs, costs_of_row(&report->costs, row).inclusive),
+		fmax(0, report->options.least_share));
+}
+
+struct estimate report_estimate(const struct report *report, struct amount amount)
+{
+	double share = costs_share(&report->costs, amount);
+	double samples = report->costs.effective_samples;
+
+	if (!report->overview.are_samples)
+		return (struct estimate){ share, { NAN, NAN }, false, NAN };
+
+	bool is_thin = share_is_thin(share, samples);
+
+	return (struct estimate){
+		share, share_interval(share, samples), is_thin,
+		is_thin ? share_samples_needed(share, THIN_RELATIVE_ERROR) / samples : NAN
+	};
+}

@@ -1,0 +1,197 @@
+#include "analysis/report/report_advice.h"
+
+#include "analysis/common/overview.h"
+#include "analysis/common/thresholds.h"
+#include "analysis/report/cost_census.h"
+#include "base/figures.h"
+#include "base/text.h"
+
+/* A name in a sentence. */
+#define NAME "%.200s"
+
+struct adviser {
+	struct advice advice;
+	struct advice_source source;
+	struct cost_census census;
+	struct overview overview;
+};
+
+static char *show_tree(const struct adviser *adviser)
+{
+	return xasprintf("%s --tree", adviser->source.report_command);
+}
+
+static char *show_callers(const struct adviser *adviser, struct leader function)
+{
+	return advice_callers_command(adviser->source.report_command, function.name);
+}
+
+/* Falls back on its callers for code that cannot be annotated, or a name that reads as a flag. */
+static char *look_inside(const struct adviser *adviser, struct leader function)
+{
+	const char *symbol = function.host ?: function.name;
+	AUTO_FREE char *name = text_quote_for_shell(symbol);
+
+	if (!function.has_address || *symbol == '-')
+		return show_callers(adviser, function);
+	return xasprintf("bpfprof annotate %s %s", adviser->source.file, name);
+}
+
+static void check_hot_spot(struct adviser *adviser)
+{
+	const struct cost_census *census = &adviser->census;
+	bool is_alone = census->top.share >= HOT_SPOT_SHARE;
+	struct leader top = is_alone ? census->top : census->top_outer;
+	AUTO_FREE char *detail = top.host ? xasprintf(", inlined into " NAME ",", top.host) :
+				 is_alone ? xstrdup("") :
+					    xstrdup(", with what is inlined into it,");
+
+	if (top.share < HOT_SPOT_SHARE)
+		return;
+	advice_add(&adviser->advice, "hot-spot", look_inside(adviser, top),
+		   NAME "%s takes %s by itself (threshold %.0f%%). %s", top.name, detail,
+		   share_text(top.share).text, 100 * HOT_SPOT_SHARE,
+		   top.has_address ? "Annotate it to see which instructions cost the most." :
+		   top.in_kernel   ? "See what leads there." :
+				     "See who calls it; annotate needs a binary and its addresses.");
+}
+
+static void check_flat(struct adviser *adviser)
+{
+	const struct cost_census *census = &adviser->census;
+
+	if (!census->top.name || census->waiting > 0 ||
+	    MAX(census->top.share, census->top_outer.share) >= FLAT_SHARE)
+		return;
+	advice_add(&adviser->advice, "flat", show_tree(adviser),
+		   "No function takes %.0f%% by itself; the largest is " NAME
+		   ", at %s. Tuning one will gain little: look for a better algorithm, or for work "
+		   "to run in parallel.",
+		   100 * FLAT_SHARE, census->top.name, share_text(census->top.share).text);
+}
+
+static void check_allocator(struct adviser *adviser)
+{
+	const struct cost_census *census = &adviser->census;
+
+	if (census->allocator < MAX(ALLOCATOR_SHARE, census->top_beside_allocator.share))
+		return;
+	advice_add(&adviser->advice, "allocator", show_callers(adviser, census->top_allocator),
+		   "Allocating and freeing memory takes %s, which no other function exceeds. Reuse "
+		   "objects from a pool, or allocate them from an arena.",
+		   share_text(census->allocator).text);
+}
+
+static char *describe_system_calls(const struct cost_census *census)
+{
+	const struct leader *calls = census->system_calls;
+	char *text = xstrdup(calls->name ? "The system calls that cost most:" :
+					   "No system call was seen on the way there");
+
+	for (size_t i = 0; i < CENSUS_SYSTEM_CALLS && calls[i].name; i++)
+		text_append(&text, "%s " NAME " %s", i ? "," : "", calls[i].name,
+			    share_text(calls[i].share).text);
+	return text;
+}
+
+static void check_kernel(struct adviser *adviser)
+{
+	const struct cost_census *census = &adviser->census;
+	struct leader top = census->top_kernel;
+	AUTO_FREE char *calls = describe_system_calls(census);
+
+	if (census->top.in_kernel && top.share > KERNEL_HEAVY_SHARE)
+		advice_add(&adviser->advice, "kernel-heavy", show_callers(adviser, top),
+			   "The kernel's " NAME " leads with %s (threshold %.0f%%). %s.", top.name,
+			   share_text(top.share).text, 100 * KERNEL_HEAVY_SHARE, calls);
+	else if (census->kernel > KERNEL_SPREAD_SHARE && top.share <= KERNEL_HEAVY_SHARE)
+		advice_add(&adviser->advice, "kernel-spread", show_tree(adviser),
+			   "Kernel functions sum to %s (threshold %.0f%%); the largest is " NAME
+			   ", at %s. %s. Make fewer and larger calls, and look for locks.",
+			   share_text(census->kernel).text, 100 * KERNEL_SPREAD_SHARE, top.name,
+			   share_text(top.share).text, calls);
+}
+
+static void check_locks(struct adviser *adviser)
+{
+	const struct cost_census *census = &adviser->census;
+
+	if (census->locks < LOCK_HEAVY_SHARE)
+		return;
+	advice_add(&adviser->advice, "lock-heavy", look_inside(adviser, census->top_lock),
+		   "Functions named for locks, futexes or spinning take %s (threshold %.0f%%), led "
+		   "by " NAME ". If threads contend, bpfprof c2c finds the cache line.",
+		   share_text(census->locks).text, 100 * LOCK_HEAVY_SHARE, census->top_lock.name);
+}
+
+static void check_waits(struct adviser *adviser)
+{
+	const struct cost_census *census = &adviser->census;
+
+	if (census->waiting >= WAITING_SHARE)
+		advice_add(&adviser->advice, "waiting", show_callers(adviser, census->top_wait),
+			   "Threads wait for %s of the time shown, and longest in " NAME
+			   ", at %s. See who waits there; a thread that is only idle can be left "
+			   "out with --ignore.",
+			   share_text(census->waiting).text, census->top_wait.name,
+			   share_text(census->top_wait.share).text);
+	if (census->runnable >= RUNNABLE_SHARE)
+		advice_add(&adviser->advice, "cpu-starved", NULL,
+			   "Threads were ready to run but had no CPU for %s of the time shown "
+			   "(threshold %.0f%%). Look for a CPU quota, a narrow affinity, or more "
+			   "busy threads than cores.",
+			   share_text(census->runnable).text, 100 * RUNNABLE_SHARE);
+}
+
+static void check_sample_count(struct adviser *adviser)
+{
+	const struct overview *overview = &adviser->overview;
+
+	if (overview->samples >= FEW_SAMPLES)
+		return;
+	if (overview->samples <= 0) {
+		advice_add(&adviser->advice, "few-samples", NULL, "There are no samples. %s",
+			   overview->filtered_out ? "The filters kept none: loosen them." :
+						    "Record while the target is busy.");
+		return;
+	}
+
+	AUTO_FREE char *time = overview_time_to_record(overview, FEW_SAMPLES / overview->samples);
+
+	advice_add(&adviser->advice, "few-samples", NULL,
+		   "Under %d samples, only large shares can be trusted. To get that many, record "
+		   "%s, or raise --freq.",
+		   FEW_SAMPLES, time);
+}
+
+static void skip_rules(struct advice *advice, const char *const *ids, const char *reason)
+{
+	for (; *ids; ids++)
+		advice_skip(advice, *ids, reason);
+}
+
+struct advice report_advice(const struct profile *profile, struct advice_source source)
+{
+	struct adviser adviser = { {}, source, cost_census_take(profile), overview_of(profile) };
+
+	check_hot_spot(&adviser);
+	check_flat(&adviser);
+	check_waits(&adviser);
+	if (!adviser.overview.are_samples) {
+		skip_rules(&adviser.advice,
+			   (const char *[]){ "allocator", "kernel-heavy", "kernel-spread",
+					     "lock-heavy", "few-samples", NULL },
+			   "the counts are not samples");
+		return adviser.advice;
+	}
+	check_allocator(&adviser);
+	if (profile_marks_kernel(profile))
+		check_kernel(&adviser);
+	else
+		skip_rules(&adviser.advice,
+			   (const char *[]){ "kernel-heavy", "kernel-spread", NULL },
+			   "no frame is marked as the kernel's with _[k]");
+	check_locks(&adviser);
+	check_sample_count(&adviser);
+	return adviser.advice;
+}

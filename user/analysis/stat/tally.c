@@ -1,0 +1,185 @@
+#include "analysis/stat/tally.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "analysis/common/thresholds.h"
+
+const char *const count_status_names[] = { "counted", "scaled", "not counted", "not supported" };
+
+const struct ratio_kind ratio_kinds[RATIO_COUNT] = {
+	[RATIO_CPUS_USED] = { "cpus_used", "CPUs used", "task-clock", NULL, false },
+	[RATIO_GHZ] = { "ghz", "GHz", "cycles", NULL, false },
+	[RATIO_IPC] = { "ipc", "a cycle (IPC)", "instructions", "cycles", false },
+	[RATIO_BRANCH_MISSES] = { "branch_miss_rate", "of branches", "branch-misses", "branches",
+				  true },
+	[RATIO_CACHE_MISSES] = { "cache_miss_rate", "of cache references", "cache-misses",
+				 "cache-references", true },
+	[RATIO_L1_MISSES] = { "l1_miss_rate", "of L1 loads", "L1-dcache-load-misses",
+			      "L1-dcache-loads", true },
+	[RATIO_LLC_MISSES] = { "llc_miss_rate", "of LLC loads", "LLC-load-misses", "LLC-loads",
+			       true },
+	[RATIO_L1_CODE_MISSES] = { "l1i_miss_rate", "of L1 code loads", "L1-icache-load-misses",
+				   "L1-icache-loads", true },
+	[RATIO_DATA_TLB_MISSES] = { "dtlb_miss_rate", "of dTLB loads", "dTLB-load-misses",
+				    "dTLB-loads", true },
+	[RATIO_CODE_TLB_MISSES] = { "itlb_miss_rate", "of iTLB loads", "iTLB-load-misses",
+				    "iTLB-loads", true },
+	[RATIO_KERNEL_SHARE] = { "kernel_share", "of CPU time", NULL, NULL, true },
+};
+
+struct observation observation_scale(double count, uint64_t due_ns, uint64_t running_ns)
+{
+	struct observation observation = { count, (double)MAX(due_ns, running_ns),
+					   (double)running_ns };
+
+	if (running_ns < due_ns)
+		observation.value = running_ns ? count * (double)due_ns / (double)running_ns : NAN;
+	return observation;
+}
+
+void count_observe(struct count *count, struct observation observation)
+{
+	series_add(&count->value, observation.value);
+	count->due_ns += observation.due_ns;
+	count->running_ns += observation.running_ns;
+}
+
+double count_coverage(const struct count *count)
+{
+	return count->due_ns ? count->running_ns / count->due_ns : NAN;
+}
+
+enum count_status count_status(const struct count *count)
+{
+	if (!count->value.count)
+		return count->is_unsupported ? COUNT_NOT_SUPPORTED : COUNT_NOT_COUNTED;
+	return count_coverage(count) < UNSCALED_COVERAGE ? COUNT_SCALED : COUNT_COUNTED;
+}
+
+void tally_deinit(struct tally *tally)
+{
+	vector_for_each(count, &tally->counts)
+		free(count->meaning);
+	vector_deinit(&tally->counts);
+	text_list_deinit(&tally->notes);
+}
+
+static bool is_zero(const struct count *count)
+{
+	return count->value.count && count->value.mean == 0;
+}
+
+/* A running task may stay in the kernel or out of it, but a command is sure to do both. */
+static bool must_have_moved(const struct tally *tally, const struct count *count)
+{
+	return (!strcmp(count->meaning, "cycles") || !strcmp(count->meaning, "instructions")) &&
+	       count->running_ns > 0 && !count->pmu &&
+	       (count->levels == LEVEL_BOTH || (count->levels && tally->is_command));
+}
+
+void tally_discard_dead_counters(struct tally *tally)
+{
+	bool is_dead = false;
+
+	vector_for_each(count, &tally->counts)
+		is_dead |= is_zero(count) && must_have_moved(tally, count);
+	vector_for_each(count, &tally->counts) {
+		if (!is_dead || !is_zero(count) || !count->is_hardware)
+			continue;
+		count->value = (struct series){};
+		count->is_unsupported = true;
+		count->obstacle = "the counters stayed at 0 while the program ran";
+	}
+}
+
+static bool is_like(const struct count *count, const char *meaning, const char *pmu)
+{
+	return count->value.count && !strcmp(count->meaning, meaning) &&
+	       !strcmp(count->pmu ?: "", pmu ?: "");
+}
+
+const struct count *tally_find(const struct tally *tally, const char *meaning, const char *pmu)
+{
+	vector_for_each(count, &tally->counts) {
+		if (is_like(count, meaning, pmu))
+			return count;
+	}
+	return NULL;
+}
+
+static double accounted_seconds(const struct tally *tally)
+{
+	return series_mean(&tally->user_s) + series_mean(&tally->system_s);
+}
+
+double tally_cpu_seconds(const struct tally *tally)
+{
+	const struct count *clock =
+		tally_find(tally, "task-clock", NULL) ?: tally_find(tally, "cpu-clock", NULL);
+
+	return clock && !tally->includes_idle ? clock->value.mean / 1000 : accounted_seconds(tally);
+}
+
+static double quotient(double numerator, double denominator)
+{
+	return denominator > 0 ? numerator / denominator : NAN;
+}
+
+static double cpus_used(const struct tally *tally)
+{
+	return quotient(tally_cpu_seconds(tally), series_mean(&tally->elapsed_s));
+}
+
+static double kernel_share(const struct tally *tally)
+{
+	double accounted = accounted_seconds(tally);
+
+	if (accounted * (double)tally->user_s.count < LEAST_JUDGED_SECONDS ||
+	    accounted < LEAST_ACCOUNTED_SHARE * tally_cpu_seconds(tally))
+		return NAN;
+	return series_mean(&tally->system_s) / accounted;
+}
+
+static double gigahertz(const struct tally *tally, const struct count *cycles)
+{
+	double share_of_time[] = { NAN, 1 - kernel_share(tally), kernel_share(tally), 1 };
+	/* One kind of core has had only part of the CPU time. */
+	double seconds = !cycles->pmu	      ? tally_cpu_seconds(tally) :
+			 tally->includes_idle ? NAN :
+						cycles->due_ns / 1e9 / (double)cycles->value.count;
+
+	return quotient(cycles->value.mean / 1e9, seconds * share_of_time[cycles->levels]);
+}
+
+double tally_count_ratio(const struct tally *tally, const struct count *count, enum ratio ratio)
+{
+	const struct ratio_kind *kind = &ratio_kinds[ratio];
+
+	if (!kind->numerator || !is_like(count, kind->numerator, count->pmu))
+		return NAN;
+	if (ratio == RATIO_CPUS_USED)
+		return cpus_used(tally);
+	if (ratio == RATIO_GHZ)
+		return gigahertz(tally, count);
+	vector_for_each(other, &tally->counts) {
+		if (is_like(other, kind->denominator, count->pmu) && other->levels == count->levels)
+			return quotient(count->value.mean, other->value.mean);
+	}
+	return NAN;
+}
+
+double tally_ratio(const struct tally *tally, enum ratio ratio)
+{
+	if (ratio == RATIO_KERNEL_SHARE)
+		return kernel_share(tally);
+	if (ratio == RATIO_CPUS_USED)
+		return cpus_used(tally);
+	vector_for_each(count, &tally->counts) {
+		double value = count->is_part ? NAN : tally_count_ratio(tally, count, ratio);
+
+		if (!isnan(value))
+			return value;
+	}
+	return NAN;
+}

@@ -1,0 +1,261 @@
+#include "analysis/stat/tally_verdicts.h"
+
+#include <math.h>
+
+#include "analysis/common/thresholds.h"
+#include "analysis/stat/topdown.h"
+#include "base/figures.h"
+#include "base/text.h"
+
+/* A miss rate beside its threshold. */
+struct evidence {
+	enum ratio ratio;
+	double rate; /* NaN without the counts */
+	double threshold;
+};
+
+struct inquiry {
+	const struct tally *tally;
+	const char *target;
+	struct advice *advice;
+	double ipc;
+};
+
+/* The rules that blame one kind of miss. */
+struct culprit {
+	const char *bound_id;
+	const char *leaning_id;
+	const char *cost;
+	const char *remedy;
+	const char *missing;
+};
+
+static const struct culprit memory = {
+	"memory-bound",
+	"leaning-memory",
+	"waits for memory",
+	"Make the hot data smaller, or visit it in order.",
+	"there is no cache miss rate",
+};
+
+static const struct culprit branches = {
+	"branch-bound",
+	"leaning-branch",
+	"throws work away after mispredicted branches",
+	"Sort the data, or make the choice without a branch.",
+	"there is no branch miss rate",
+};
+
+/* `flags` are empty or end in a space. */
+static char *record_command(const struct inquiry *inquiry, const char *flags, const char *event)
+{
+	return xasprintf("sudo bpfprof record %s%s%s-o next.pb.gz%s%s", flags, event,
+			 *event ? " " : "", *inquiry->target ? " " : "", inquiry->target);
+}
+
+static bool is_high(struct evidence evidence)
+{
+	return evidence.rate > evidence.threshold;
+}
+
+static struct evidence evidence_of(const struct tally *tally, enum ratio ratio, double threshold)
+{
+	return (struct evidence){ ratio, tally_ratio(tally, ratio), threshold };
+}
+
+static struct evidence memory_evidence(const struct tally *tally)
+{
+	struct evidence generic = evidence_of(tally, RATIO_CACHE_MISSES, HIGH_MISS_RATE);
+	struct evidence first = evidence_of(tally, RATIO_L1_MISSES, HIGH_L1_MISS_RATE);
+	struct evidence last = evidence_of(tally, RATIO_LLC_MISSES, HIGH_LLC_MISS_RATE);
+
+	if (!isnan(generic.rate))
+		return generic;
+	return is_high(last) || isnan(first.rate) ? last : first;
+}
+
+static char *describe(struct evidence evidence)
+{
+	bool is_clear = evidence.threshold == HIGH_MISS_RATE && evidence.rate > CLEAR_MISS_RATE;
+
+	return xasprintf("%s %s miss (%s %g%%)", share_text(evidence.rate).text,
+			 ratio_kinds[evidence.ratio].words,
+			 is_clear	   ? "clearly above" :
+			 is_high(evidence) ? "above" :
+					     "under",
+			 100 * evidence.threshold);
+}
+
+static void judge_misses(const struct inquiry *inquiry, const struct culprit *culprit,
+			 struct evidence evidence)
+{
+	bool is_bound = inquiry->ipc < LOW_IPC;
+
+	if (isnan(evidence.rate))
+		advice_skip(inquiry->advice, is_bound ? culprit->bound_id : culprit->leaning_id,
+			    culprit->missing);
+	if (!is_high(evidence))
+		return;
+
+	AUTO_FREE char *misses = describe(evidence);
+	char *next = record_command(inquiry, "-e ", ratio_kinds[evidence.ratio].numerator);
+
+	if (is_bound)
+		advice_add(inquiry->advice, culprit->bound_id, next,
+			   "IPC is %.2f (under %g) and %s: the CPU %s. %s", inquiry->ipc, LOW_IPC,
+			   misses, culprit->cost, culprit->remedy);
+	else
+		advice_add(
+			inquiry->advice, culprit->leaning_id, next,
+			"%s, though IPC is %.2f (at least %g): for part of the time the CPU %s. %s",
+			misses, inquiry->ipc, LOW_IPC, culprit->cost, culprit->remedy);
+}
+
+static char *describe_both(struct evidence a, struct evidence b)
+{
+	AUTO_FREE char *first = describe(isnan(a.rate) ? b : a), *second = describe(b);
+
+	if (isnan(a.rate) || isnan(b.rate))
+		return xasprintf("%s, with %s misses not counted", first,
+				 isnan(a.rate) ? "cache" : "branch");
+	return xasprintf("%s and %s", first, second);
+}
+
+static void judge_without_misses(const struct inquiry *inquiry, struct evidence cache,
+				 struct evidence branch)
+{
+	AUTO_FREE char *misses = describe_both(cache, branch);
+	int known = !isnan(cache.rate) + !isnan(branch.rate);
+
+	if (inquiry->ipc >= HIGH_IPC && known)
+		advice_add(
+			inquiry->advice, "compute-bound", record_command(inquiry, "", ""),
+			"IPC is %.2f (at least %g); %s. The CPU is busy, so only less work will "
+			"help. But prefetched lines count as hits, so a streaming loop held back "
+			"by memory bandwidth looks the same.",
+			inquiry->ipc, HIGH_IPC, misses);
+	else if (inquiry->ipc >= HIGH_IPC)
+		advice_skip(inquiry->advice, "compute-bound", "there is no miss rate");
+	else if (inquiry->ipc < LOW_IPC && known == 2)
+		advice_add(inquiry->advice, "stalled", record_command(inquiry, "", ""),
+			   "IPC is %.2f (under %g), but only %s. Look for a dependency chain, with "
+			   "`annotate` on the hottest function.",
+			   inquiry->ipc, LOW_IPC, misses);
+	else if (inquiry->ipc < LOW_IPC)
+		advice_skip(inquiry->advice, "stalled", "a miss rate is missing");
+}
+
+static void judge_pipeline(const struct inquiry *inquiry)
+{
+	const char *const ids[] = { memory.bound_id,	 branches.bound_id, memory.leaning_id,
+				    branches.leaning_id, "compute-bound",   "stalled" };
+	struct evidence cache = memory_evidence(inquiry->tally);
+	struct evidence branch = evidence_of(inquiry->tally, RATIO_BRANCH_MISSES, HIGH_MISS_RATE);
+
+	if (isnan(inquiry->ipc)) {
+		for (size_t i = 0; i < ARRAY_SIZE(ids); i++)
+			advice_skip(inquiry->advice, ids[i], "there is no IPC");
+		return;
+	}
+	judge_misses(inquiry, &memory, cache);
+	judge_misses(inquiry, &branches, branch);
+	if (!is_high(cache) && !is_high(branch))
+		judge_without_misses(inquiry, cache, branch);
+}
+
+static const char *why_no_kernel_share(const struct tally *tally)
+{
+	if (!tally->system_s.count)
+		return "the kernel keeps no system time for this target";
+	if (tally_cpu_seconds(tally) < LEAST_JUDGED_SECONDS / LEAST_ACCOUNTED_SHARE)
+		return "there was too little CPU time to tell user from system";
+	return "user and system time cover too little of the CPU time";
+}
+
+static void judge_times(const struct inquiry *inquiry)
+{
+	const struct tally *tally = inquiry->tally;
+	double kernel = tally_ratio(tally, RATIO_KERNEL_SHARE);
+	double cpus = tally_ratio(tally, RATIO_CPUS_USED);
+	bool seems_idle = cpus < WAITING_CPUS_USED &&
+			  tally->elapsed_s.mean >= LEAST_JUDGED_SECONDS && !tally->includes_idle;
+
+	if (seems_idle && tally->omits_cpus)
+		advice_skip(inquiry->advice, "waiting",
+			    "it may have run on CPUs that -C leaves out");
+	else if (seems_idle)
+		advice_add(inquiry->advice, "waiting", record_command(inquiry, "--off-cpu ", ""),
+			   "It used %.3f CPUs (under %g): it sleeps, or waits for I/O, a lock or a "
+			   "CPU. Faster code would gain little.",
+			   cpus, WAITING_CPUS_USED);
+	if (isnan(kernel))
+		advice_skip(inquiry->advice, "kernel-bound", why_no_kernel_share(tally));
+	else if (kernel > KERNEL_BOUND_SHARE)
+		advice_add(
+			inquiry->advice, "kernel-bound", record_command(inquiry, "", ""),
+			"System time is %s of CPU time (above %g%%). Find the system calls or page "
+			"faults behind it, and make fewer or larger ones.",
+			share_text(kernel).text, 100 * KERNEL_BOUND_SHARE);
+}
+
+/* The largest part of level 1 from `first` on, other than `except`. */
+static int largest_part(const double *shares, int first, int except)
+{
+	int largest = -1;
+
+	for (int part = first; part < TOPDOWN_PARTS; part += TOPDOWN_STRIDE) {
+		if (part != except && (largest < 0 || shares[part] > shares[largest]))
+			largest = part;
+	}
+	return largest;
+}
+
+static char *describe_part(const double *shares, int part)
+{
+	int half = part + (shares[part + 1] >= shares[part + 2] ? 1 : 2);
+	char *text = xasprintf("%s, with %s of the slots", topdown_kinds[part].name,
+			       share_text(shares[part]).text);
+
+	if (!isnan(shares[half]))
+		text_append(&text, " (mostly %s)", topdown_kinds[half].name);
+	text_append(&text, ": %s.",
+		    half == TOPDOWN_CORE && !isnan(shares[half]) ?
+			    "break up dependency chains, and avoid divisions" :
+			    topdown_kinds[part].remedy);
+	return text;
+}
+
+static void judge_topdown(const struct inquiry *inquiry, const struct topdown *topdown)
+{
+	const double *shares = topdown->shares;
+	int largest = largest_part(shares, TOPDOWN_RETIRING, -1);
+	int next_loss = largest_part(shares, TOPDOWN_BAD_SPECULATION, largest);
+	AUTO_FREE char *first = describe_part(shares, largest);
+	AUTO_FREE char *second = describe_part(shares, next_loss);
+	AUTO_FREE char *text = topdown->pmu ? xasprintf("On %s the", topdown->pmu) : xstrdup("The");
+	const char *event = "";
+
+	text_append(&text, " largest part is %s", first);
+	if (shares[next_loss] >= TOPDOWN_NOTABLE_SHARE)
+		text_append(&text, " The next loss is %s", second);
+	if (largest == TOPDOWN_BAD_SPECULATION)
+		event = "branch-misses";
+	else if (largest == TOPDOWN_BACKEND && !(shares[TOPDOWN_CORE] > shares[TOPDOWN_MEMORY]))
+		event = "cache-misses";
+	advice_add(inquiry->advice, "topdown", record_command(inquiry, *event ? "-e " : "", event),
+		   "%s", text);
+}
+
+void tally_judge(const struct tally *tally, const char *target, bool wants_topdown,
+		 struct advice *advice)
+{
+	struct inquiry inquiry = { tally, target, advice, tally_ratio(tally, RATIO_IPC) };
+	AUTO_FREE topdown_list topdowns = topdown_compute(tally);
+
+	judge_times(&inquiry);
+	judge_pipeline(&inquiry);
+	vector_for_each(topdown, &topdowns)
+		judge_topdown(&inquiry, topdown);
+	if (wants_topdown && !topdowns.count)
+		advice_skip(advice, "topdown", "there are no counts of issue slots");
+}

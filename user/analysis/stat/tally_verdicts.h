@@ -1,0 +1,9 @@
+/* What a tally says of a program: is the CPU computing or waiting, and on what? */
+#pragma once
+
+#include "analysis/common/advice.h"
+#include "analysis/stat/tally.h"
+
+/* `target` is what the next step should watch, quoted for a shell, as in "-- ./sort". */
+void tally_judge(const struct tally *tally, const char *target, bool wants_topdown,
+		 struct advice *advice);

@@ -1,9 +1,0 @@
-/* What a tally says of a program: is the CPU computing or waiting, and on what? */
-#pragma once
-
-#include "analysis/advice.h"
-#include "analysis/tally.h"
-
-/* `target` is what the next step should watch, quoted for a shell, as in "-- ./sort". */
-void tally_judge(const struct tally *tally, const char *target, bool wants_topdown,
-		 struct advice *advice);

@@ -1,0 +1,154 @@
+#include "binary/code/access_site.h"
+
+#define LOOKAHEAD 4
+
+static const struct instruction *instruction_at(const struct function_code *code, uint32_t index)
+{
+	return index < code->instructions.count ? &code->instructions.items[index] : NULL;
+}
+
+/* x86 also stores with an exchange, and then never looks at the old value. */
+static bool old_value_is_used(const struct function_code *code, uint32_t index)
+{
+	register_set old = instruction_at(code, index)->writes;
+	const struct instruction *next;
+
+	for (uint32_t i = 1; i <= LOOKAHEAD && (next = instruction_at(code, index + i)); i++) {
+		if (next->flow == FLOW_RETURN)
+			return old & decoder_convention(code->decoder)->results;
+		if (next->inputs & old)
+			return next->operation != OPERATION_EXCHANGE;
+		old &= ~next->writes;
+	}
+	return false;
+}
+
+/* What lies between the two halves of an exclusive pair is the operation. */
+static enum access_kind exclusive_kind(const struct function_code *code, uint32_t index)
+{
+	int step = instruction_at(code, index)->memory[0].writes ? -1 : 1;
+	const struct instruction *other;
+
+	for (int i = 1; i <= LOOKAHEAD && (other = instruction_at(code, index + i * step)); i++) {
+		if (instruction_atomic(other))
+			return i == 1 ? ACCESS_TEST_AND_SET : ACCESS_ATOMIC_UPDATE;
+		if (other->operation == OPERATION_ADD)
+			return ACCESS_ATOMIC_ADD;
+		if (other->operation == OPERATION_COMPARE || other->flow == FLOW_CONDITIONAL)
+			return ACCESS_COMPARE_EXCHANGE;
+	}
+	return step > 0 ? ACCESS_LOAD : ACCESS_STORE;
+}
+
+static enum access_kind kind_of(const struct function_code *code, uint32_t index)
+{
+	const struct instruction *instruction = instruction_at(code, index);
+	const struct memory_operand *memory = instruction->memory;
+	bool adds = instruction->operation == OPERATION_ADD;
+
+	if (memory->exclusive)
+		return exclusive_kind(code, index);
+	if (!memory->writes)
+		return ACCESS_LOAD;
+	if (!memory->reads)
+		return ACCESS_STORE;
+	if (!memory->atomic)
+		return adds ? ACCESS_ADD : ACCESS_UPDATE;
+	if (instruction->operation == OPERATION_EXCHANGE)
+		return old_value_is_used(code, index) ? ACCESS_TEST_AND_SET : ACCESS_STORE;
+	if (instruction->operation == OPERATION_COMPARE_EXCHANGE)
+		return ACCESS_COMPARE_EXCHANGE;
+	return adds ? ACCESS_ATOMIC_ADD : ACCESS_ATOMIC_UPDATE;
+}
+
+static uint8_t recipe_register_of(uint8_t number)
+{
+	return number == REGISTER_NONE ? RECIPE_NO_REGISTER : number;
+}
+
+static struct recipe recipe_of(const struct instruction *instruction, uint64_t pc, bool has_run)
+{
+	const struct memory_operand *memory = instruction->memory;
+	bool is_gather = memory->index != REGISTER_NONE && memory->index >= REGISTER_FIRST_VECTOR;
+	bool is_lost = has_run && memory->overwrites_address && !memory->base_step;
+	struct recipe recipe = {
+		.displacement = memory->displacement - (has_run ? memory->base_step : 0),
+		.distance = (int32_t)(instruction->address - pc),
+		.base = recipe_register_of(memory->base),
+		.index = recipe_register_of(memory->index),
+		.scale = memory->scale,
+		.flags = (memory->extension == INDEX_UNSIGNED_32 ? RECIPE_INDEX_UNSIGNED_32 : 0) |
+			 (memory->extension == INDEX_SIGNED_32 ? RECIPE_INDEX_SIGNED_32 : 0) |
+			 (memory->address_32 ? RECIPE_ADDRESS_32 : 0) |
+			 (memory->segment == SEGMENT_FS ? RECIPE_THREAD_LOCAL : 0),
+	};
+
+	if (memory->pc_relative) {
+		recipe.base = RECIPE_PC;
+		recipe.displacement = (int64_t)((uint64_t)memory->displacement - pc);
+	}
+	if (!is_gather && !is_lost && memory->segment != SEGMENT_GS)
+		recipe.flags |= RECIPE_IS_USABLE;
+	return recipe;
+}
+
+static struct access_site site_of(const struct function_code *code, uint32_t index, uint64_t pc,
+				  bool has_run)
+{
+	const struct instruction *instruction = instruction_at(code, index);
+
+	/* After a call, it is the callee that ran last. */
+	if (!instruction || !instruction->memory_count ||
+	    (has_run && instruction->flow != FLOW_NEXT))
+		return (struct access_site){};
+	return (struct access_site){ recipe_of(instruction, pc, has_run), kind_of(code, index),
+				     instruction->memory[0].width };
+}
+
+static uint32_t sole_predecessor(const struct function_code *code, uint32_t index)
+{
+	struct instruction_list before = function_code_predecessors(code, index);
+
+	return before.count == 1 && !function_code_starts_part(code, index) ? before.items[0] :
+									      NO_INSTRUCTION;
+}
+
+static struct access_site stalled_site(const struct function_code *code, uint32_t index,
+				       uint64_t pc)
+{
+	uint32_t last = sole_predecessor(code, index);
+
+	/* A comparison and its branch retire as one. */
+	if (last != NO_INSTRUCTION && instruction_at(code, last)->flow == FLOW_CONDITIONAL &&
+	    !instruction_at(code, last)->writes)
+		last = sole_predecessor(code, last);
+
+	struct access_site site = site_of(code, last, pc, true);
+
+	if (last == NO_INSTRUCTION && !function_code_starts_part(code, index)) {
+		site = site_of(code, index - 1, pc, true);
+		site.recipe.flags |= RECIPE_IS_GUESS;
+		/*
+		 * A guess is worth more than a certain access only if it is the kind that stalls.
+		 */
+		if (site.kind < ACCESS_ATOMIC_UPDATE && instruction_at(code, index)->memory_count &&
+		    instruction_at(code, index)->flow == FLOW_NEXT)
+			site = (struct access_site){};
+	}
+
+	if (site.kind || instruction_at(code, index)->flow != FLOW_NEXT)
+		return site;
+	return site_of(code, index, pc, false);
+}
+
+struct access_site access_site_find(const struct function_code *code, uint64_t pc,
+				    enum site_mode mode)
+{
+	uint32_t index = function_code_find(code, pc);
+
+	if (index == NO_INSTRUCTION || instruction_at(code, index)->address != pc)
+		return (struct access_site){};
+	if (mode == SITE_STALLED)
+		return stalled_site(code, index, pc);
+	return site_of(code, index - (mode == SITE_BEFORE), pc, mode == SITE_BEFORE);
+}

@@ -1,0 +1,36 @@
+/* What an instruction does to memory, and how to find the address from a sample's registers. */
+#pragma once
+
+#include "binary/code/function_code.h"
+#include "shared/lines.h"
+
+enum access_kind {
+	ACCESS_UNKNOWN,
+	ACCESS_LOAD,
+	/* All from here on write. */
+	ACCESS_STORE,
+	ACCESS_UPDATE,
+	ACCESS_ADD,
+	ACCESS_ATOMIC_UPDATE,
+	ACCESS_ATOMIC_ADD,
+	ACCESS_TEST_AND_SET,
+	ACCESS_COMPARE_EXCHANGE,
+	ACCESS_KIND_COUNT,
+};
+
+/* Which instruction a pc speaks of. */
+enum site_mode {
+	SITE_AT,      /* its own, which has not run */
+	SITE_BEFORE,  /* the one above it, which has */
+	SITE_STALLED, /* after a timer's interrupt: the one that ran last, or else its own */
+};
+
+struct access_site {
+	struct recipe recipe; /* not RECIPE_IS_USABLE where the registers no longer tell */
+	enum access_kind kind;
+	uint16_t width;
+};
+
+/* All zeroes where there is no access. `pc` is a linked address. */
+struct access_site access_site_find(const struct function_code *code, uint64_t pc,
+				    enum site_mode mode);

@@ -1,0 +1,18 @@
+/* Names data rather than code. Like file_names.h, for a symbolizer's worker alone. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "binary/debuginfo/debug_finder.h"
+
+/* Gives each address inside a global variable one frame, as in `table[3].count`. */
+void data_names_add_variables(Dwarf *dwarf, const struct debug_search *search);
+
+/* The same for those that have none yet, from symbols, as in `table+0x18`. */
+void data_names_add_symbols(const struct elf_file *file, const struct debug_search *search);
+
+/*
+ * Gives each instruction that goes through a known pointer one frame, as in `(struct job).state`.
+ */
+void data_names_add_fields(Dwarf *dwarf, const struct elf_file *binary,
+			   const struct debug_search *search);

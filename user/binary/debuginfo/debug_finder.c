@@ -1,0 +1,297 @@
+#include "binary/debuginfo/debug_finder.h"
+
+#include <libgen.h>
+#include <lzma.h>
+#include <zlib.h>
+
+#include "base/files.h"
+#include "base/text.h"
+
+#define SYSTEM_FOLDER "/usr/lib/debug"
+#define MAX_CHECKSUMMED_BYTES (2UL << 30)
+#define MAX_EMBEDDED_BYTES (256UL << 20)
+#define CHUNK_BYTES 65536
+
+struct debug_finder {
+	VECTOR(char *) folders; /* on the host */
+	struct debuginfod *servers;
+};
+
+/* What is looked for, and where. */
+struct wanted {
+	const struct debug_search *search;
+	const char *build_id;
+	bool has_checksum;
+	uint32_t checksum;
+	bool symbols_suffice;	   /* a file with a symbol table and no DWARF would be a gain */
+	VECTOR(char *) in_root;	   /* whole paths */
+	VECTOR(char *) in_folders; /* paths below any debug folder */
+	char *refused;		   /* the first file that did not match */
+};
+
+void debug_file_destroy(struct debug_file *file)
+{
+	if (!file)
+		return;
+	elf_file_destroy(file->elf);
+	close(file->fd);
+	free(file->path);
+	free(file);
+}
+
+/* Takes over `fd`, which may be -1. */
+static struct debug_file *debug_file_open(int fd, const char *path)
+{
+	if (fd < 0)
+		return NULL;
+
+	AUTO(debug_file) file = xcalloc(1, sizeof(*file));
+	AUTO(error) error = elf_file_open(fd, ELF_ACCESS_MAP, &file->elf);
+
+	file->fd = fd;
+	file->path = xstrdup(path);
+	return error ? NULL : TAKE(file);
+}
+
+struct debug_finder *debug_finder_create(const char *const *folders, size_t count,
+					 struct heartbeat heartbeat)
+{
+	struct debug_finder *finder = xcalloc(1, sizeof(*finder));
+
+	for (size_t i = 0; i < count; i++)
+		vector_push(&finder->folders, realpath(folders[i], NULL) ?: xstrdup(folders[i]));
+	vector_push(&finder->folders, xstrdup(SYSTEM_FOLDER));
+	finder->servers = debuginfod_create(heartbeat);
+	return finder;
+}
+
+void debug_finder_destroy(struct debug_finder *finder)
+{
+	if (!finder)
+		return;
+	vector_for_each(folder, &finder->folders)
+		free(*folder);
+	vector_deinit(&finder->folders);
+	debuginfod_destroy(finder->servers);
+	free(finder);
+}
+
+const char *debug_finder_folder(const struct debug_finder *finder, size_t index)
+{
+	return index < finder->folders.count ? finder->folders.items[index] : NULL;
+}
+
+static void wanted_deinit(struct wanted *wanted)
+{
+	vector_for_each(path, &wanted->in_root)
+		free(*path);
+	vector_for_each(path, &wanted->in_folders)
+		free(*path);
+	vector_deinit(&wanted->in_root);
+	vector_deinit(&wanted->in_folders);
+	free(wanted->refused);
+}
+
+static bool has_checksum(int fd, uint32_t expected)
+{
+	uint8_t chunk[CHUNK_BYTES];
+	uint64_t size = file_stamp_of(fd).size, offset = 0;
+	uLong checksum = 0;
+	ssize_t got;
+
+	if (size > MAX_CHECKSUMMED_BYTES)
+		return false;
+	for (; offset < size && (got = pread(fd, chunk, sizeof(chunk), (off_t)offset)) > 0;
+	     offset += got)
+		checksum = crc32(checksum, chunk, got);
+	return checksum == expected;
+}
+
+/* The build ID decides where there is one: tools such as dwz change a file's checksum. */
+static bool matches(const struct wanted *wanted, const struct debug_file *file)
+{
+	if (*wanted->build_id && *file->elf->build_id)
+		return !strcmp(wanted->build_id, file->elf->build_id);
+	return wanted->has_checksum && has_checksum(file->fd, wanted->checksum);
+}
+
+static bool is_useful(const struct wanted *wanted, const struct elf_file *file)
+{
+	return elf_file_section(file, ".debug_info").handle ||
+	       elf_file_section(file, ".zdebug_info").handle ||
+	       elf_file_section(file, ".debug_str").handle ||
+	       (wanted->symbols_suffice && elf_file_section(file, ".symtab").handle);
+}
+
+static struct debug_file *consider(struct wanted *wanted, int fd, const char *path)
+{
+	AUTO(debug_file) file = debug_file_open(fd, path);
+
+	if (!file || !is_useful(wanted, file->elf))
+		return NULL;
+	if (matches(wanted, file))
+		return TAKE(file);
+	wanted->refused = wanted->refused ?: xstrdup(path);
+	return NULL;
+}
+
+static struct debug_file *look_in_root(struct wanted *wanted)
+{
+	int root_fd = wanted->search->query->root_fd;
+	struct debug_file *file = NULL;
+
+	vector_for_each(path, &wanted->in_root)
+		file = file ?: consider(wanted, file_open_in_root(root_fd, *path), *path);
+	vector_for_each(below, &wanted->in_folders) {
+		AUTO_FREE char *path = xasprintf(SYSTEM_FOLDER "/%s", *below);
+
+		file = file ?: consider(wanted, file_open_in_root(root_fd, path), path);
+	}
+	return file;
+}
+
+static struct debug_file *look_on_host(struct wanted *wanted)
+{
+	struct debug_file *file = NULL;
+
+	vector_for_each(folder, &wanted->search->finder->folders) {
+		vector_for_each(below, &wanted->in_folders) {
+			AUTO_FREE char *path = xasprintf("%s/%s", *folder, *below);
+
+			if (!file && !strstr(path + strlen(*folder), "/../"))
+				file = consider(wanted, file_open_regular(path), path);
+		}
+	}
+	return file;
+}
+
+static struct debug_file *ask_servers(struct wanted *wanted)
+{
+	int fd;
+	AUTO(error) error =
+		debuginfod_fetch(wanted->search->finder->servers, wanted->build_id, &fd);
+
+	if (error)
+		code_names_add_note(wanted->search->names, "Gave up on debuginfod: %s. %s",
+				    error->cause, error->remedy ?: "");
+	return consider(wanted, fd, "debuginfod's file");
+}
+
+/* A saved profile's build ID may be any text. */
+static void want_by_build_id(struct wanted *wanted, const char *id)
+{
+	bool valid = strlen(id) > 2 && !id[strspn(id, "0123456789abcdef")];
+
+	wanted->build_id = valid ? id : "";
+	if (valid)
+		vector_push(&wanted->in_folders, xasprintf(".build-id/%.2s/%s.debug", id, id + 2));
+}
+
+static struct debug_file *find(struct wanted *wanted)
+{
+	struct debug_file *file = look_in_root(wanted) ?: look_on_host(wanted);
+
+	file = file ?: ask_servers(wanted);
+	if (!file && wanted->refused)
+		code_names_add_note(wanted->search->names,
+				    "%s was not used: it is from another build than %s.",
+				    wanted->refused, wanted->search->query->path);
+	return file;
+}
+
+static struct cursor section_bytes(const struct elf_file *file, const char *name)
+{
+	return elf_file_section_bytes(file, elf_file_section(file, name));
+}
+
+/* The section has a file's name, padding to 4 bytes, and that file's CRC-32. */
+static void want_by_link(struct wanted *wanted, const struct elf_file *binary)
+{
+	struct cursor link = section_bytes(binary, ".gnu_debuglink");
+	const char *name = cursor_string(&link);
+	AUTO_FREE char *path = xstrdup(wanted->search->query->path);
+	const char *folder = dirname(path);
+
+	if (!name)
+		return;
+	cursor_take(&link, 3 - strlen(name) % 4);
+	wanted->checksum = cursor_u32(&link);
+	wanted->has_checksum = !link.failed;
+	vector_push(&wanted->in_root, xasprintf("%s/%s", folder, name));
+	vector_push(&wanted->in_root, xasprintf("%s/.debug/%s", folder, name));
+	vector_push(&wanted->in_folders, xasprintf("%s/%s", folder + (*folder == '/'), name));
+	vector_push(&wanted->in_folders, xstrdup(name));
+}
+
+struct debug_file *debug_finder_find(const struct debug_search *search,
+				     const struct elf_file *binary)
+{
+	CLEANUP(wanted_deinit) struct wanted wanted = { .search = search };
+	const char *name = text_basename(search->query->path);
+
+	wanted.symbols_suffice = !binary || !elf_file_section(binary, ".symtab").handle;
+	want_by_build_id(&wanted, binary ? binary->build_id : search->query->build_id);
+	if (binary)
+		want_by_link(&wanted, binary);
+	if (*wanted.build_id) {
+		vector_push(&wanted.in_folders, xasprintf("%s.debug", name));
+		vector_push(&wanted.in_folders, xstrdup(name));
+	}
+	return find(&wanted);
+}
+
+/* The section has a path, which may be relative to the file, and then a build ID. */
+struct debug_file *debug_finder_find_shared(const struct debug_search *search,
+					    const struct elf_file *file, const char *path)
+{
+	CLEANUP(wanted_deinit) struct wanted wanted = { .search = search };
+	struct cursor link = section_bytes(file, ".gnu_debugaltlink");
+	const char *name = cursor_string(&link);
+
+	if (!name)
+		return NULL;
+
+	AUTO_FREE char *build_id = text_from_bytes(link.next, MIN(link.left, 64));
+	AUTO_FREE char *folder = xstrdup(path);
+
+	want_by_build_id(&wanted, build_id);
+	vector_push(&wanted.in_root,
+		    *name == '/' ? xstrdup(name) : xasprintf("%s/%s", dirname(folder), name));
+	vector_push(&wanted.in_folders, xstrdup(strstr(name, ".dwz/") ?: text_basename(name)));
+
+	struct debug_file *shared = find(&wanted);
+
+	if (!shared)
+		code_names_add_note(search->names,
+				    "%s lacks some inlined frames: its DWARF needs %s.",
+				    search->query->path, name);
+	return shared;
+}
+
+static bool unpack_xz(struct cursor packed, int fd)
+{
+	CLEANUP(lzma_end) lzma_stream stream = LZMA_STREAM_INIT;
+	lzma_ret status = lzma_stream_decoder(&stream, MAX_EMBEDDED_BYTES, 0);
+	uint8_t chunk[CHUNK_BYTES];
+
+	stream.next_in = packed.next;
+	stream.avail_in = packed.left;
+	while (status == LZMA_OK && stream.total_out <= MAX_EMBEDDED_BYTES) {
+		stream.next_out = chunk;
+		stream.avail_out = sizeof(chunk);
+		status = lzma_code(&stream, LZMA_FINISH);
+		if (write(fd, chunk, stream.next_out - chunk) != stream.next_out - chunk)
+			return false;
+	}
+	return status == LZMA_STREAM_END;
+}
+
+struct debug_file *debug_file_unpack_embedded(const struct elf_file *binary)
+{
+	struct cursor packed = section_bytes(binary, ".gnu_debugdata");
+	AUTO_CLOSE int fd = packed.left ? file_from_bytes("", 0) : -1;
+
+	if (fd < 0 || !unpack_xz(packed, fd))
+		return NULL;
+	return debug_file_open(take_fd(&fd), ".gnu_debugdata");
+}

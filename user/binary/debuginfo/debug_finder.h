@@ -1,0 +1,51 @@
+/*
+ * Finds the separate files that describe a binary, and checks that each belongs to it.
+ *
+ * It looks inside the target's root, then in the user's debug folders, then in the host's
+ * /usr/lib/debug, and last asks debuginfod. Outside the target's root, a name that the binary
+ * chose is only ever looked up below one of those folders.
+ */
+#pragma once
+
+#include "binary/debuginfo/debuginfod.h"
+#include "binary/debuginfo/file_names.h"
+#include "binary/elf/elf_file.h"
+
+struct debug_file {
+	struct elf_file *elf;
+	int fd;
+	char *path;
+};
+
+void debug_file_destroy(struct debug_file *file);
+DEFINE_AUTO(debug_file)
+
+struct debug_finder;
+
+struct debug_finder *debug_finder_create(const char *const *folders, size_t count,
+					 struct heartbeat heartbeat);
+void debug_finder_destroy(struct debug_finder *finder);
+DEFINE_AUTO(debug_finder)
+
+/* The host's debug folders in the order of the search; NULL past the last. */
+const char *debug_finder_folder(const struct debug_finder *finder, size_t index);
+
+/* The work on one binary. Notes, as on a file that was refused, go to `names`. */
+struct debug_search {
+	struct debug_finder *finder;
+	const struct file_query *query;
+	struct code_names *names;
+};
+
+/* These return NULL when there is none. */
+
+/* By build ID and .gnu_debuglink. `binary` is NULL when only its build ID is known. */
+struct debug_file *debug_finder_find(const struct debug_search *search,
+				     const struct elf_file *binary);
+
+/* The file into which dwz moved what `file`, found at `path`, shares with others. */
+struct debug_file *debug_finder_find_shared(const struct debug_search *search,
+					    const struct elf_file *file, const char *path);
+
+/* The symbols that Fedora and others compress into .gnu_debugdata. */
+struct debug_file *debug_file_unpack_embedded(const struct elf_file *binary);

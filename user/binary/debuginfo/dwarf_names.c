@@ -1,0 +1,157 @@
+#include "binary/debuginfo/dwarf_names.h"
+
+#include <dwarf.h>
+
+#include "binary/debuginfo/data_names.h"
+#include "binary/debuginfo/dwarf_split.h"
+#include "binary/debuginfo/dwarf_unit.h"
+
+struct dwarf_reader {
+	const struct elf_file *file;
+	const struct debug_search *search;
+	struct line_sections sections;
+	bool lacks_split_unit;
+};
+
+static struct elf_section debug_section(const struct elf_file *file, const char *kind)
+{
+	AUTO_FREE char *name = xasprintf(".debug_%s", kind);
+	AUTO_FREE char *old_compressed_name = xasprintf(".zdebug_%s", kind);
+	struct elf_section section = elf_file_section(file, name);
+
+	return section.handle ? section : elf_file_section(file, old_compressed_name);
+}
+
+bool dwarf_is_in(const struct elf_file *file)
+{
+	return debug_section(file, "info").handle;
+}
+
+static void cleanup_dwarf(Dwarf **dwarf)
+{
+	dwarf_end(*dwarf);
+}
+
+/* Takes away a section's name, in our copy of its header. */
+static void hide_section(struct elf_section section)
+{
+	section.header.sh_name = 0;
+	if (section.handle)
+		gelf_update_shdr(section.handle, &section.header);
+}
+
+/*
+ * libdw would inflate every section that it knows, to any size, and follow .gnu_debugaltlink
+ * wherever it points. It gets to see only what naming needs, already unpacked.
+ */
+static Dwarf *open_dwarf(const struct elf_file *file, enum query_subject subject)
+{
+	static const char *const wanted[] = {
+		"info",	  "abbrev",   "str",  "str_offsets", "addr",
+		"ranges", "rnglists", "line", "line_str",    "types"
+	};
+	static const char *const unwanted[] = { "aranges", "macinfo", "macro", "pubnames",
+						"frame" };
+	static const char *const for_fields[] = { "loc", "loclists" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
+		struct elf_section section = debug_section(file, wanted[i]);
+
+		if (!elf_file_section_bytes(file, section).left)
+			hide_section(section);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(for_fields); i++) {
+		struct elf_section section = debug_section(file, for_fields[i]);
+
+		if (subject != SUBJECT_FIELDS || !elf_file_section_bytes(file, section).left)
+			hide_section(section);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(unwanted); i++)
+		hide_section(debug_section(file, unwanted[i]));
+	hide_section(elf_file_section(file, ".gnu_debugaltlink"));
+	return dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+}
+
+static void name_split_unit(struct dwarf_reader *reader, Dwarf_Die *unit,
+			    const struct address_list *addresses)
+{
+	Dwarf_Die split;
+	bool found = dwarf_split_find(reader->search, reader->file, unit, &split);
+
+	reader->lacks_split_unit |= !found;
+	dwarf_unit_name(unit, found ? &split : unit, &reader->sections, addresses,
+			reader->search->names);
+}
+
+static void find_unnamed_addresses(const struct debug_search *search, Dwarf_Die *unit,
+				   struct address_list *found)
+{
+	const struct address_list *addresses = &search->query->addresses;
+	struct range_walk range = {};
+
+	while (range_walk_next(&range, unit)) {
+		for (size_t i = address_list_lower_bound(addresses, range.start);
+		     i < addresses->count && addresses->items[i] < range.end; i++) {
+			if (!search->names->places.items[i].frame_count)
+				vector_push(found, addresses->items[i]);
+		}
+	}
+	address_list_sort(found);
+}
+
+/* Each unit's first entry gives its ranges. .debug_aranges would do, but clang writes none. */
+static void name_units(struct dwarf_reader *reader, Dwarf *dwarf)
+{
+	Dwarf_CU *position = NULL;
+	Dwarf_Die unit;
+	uint8_t type;
+
+	while (!dwarf_get_units(dwarf, position, &position, NULL, &type, &unit, NULL)) {
+		AUTO_FREE struct address_list addresses = {};
+
+		if (type == DW_UT_compile || type == DW_UT_skeleton)
+			find_unnamed_addresses(reader->search, &unit, &addresses);
+		if (!addresses.count)
+			continue;
+		if (type == DW_UT_skeleton)
+			name_split_unit(reader, &unit, &addresses);
+		else
+			dwarf_unit_name(&unit, &unit, &reader->sections, &addresses,
+					reader->search->names);
+	}
+}
+
+void dwarf_names_add(const struct elf_file *file, const char *path, const struct elf_file *binary,
+		     const struct debug_search *search)
+{
+	AUTO(debug_file) shared = debug_finder_find_shared(search, file, path);
+	CLEANUP(cleanup_dwarf)
+	Dwarf *shared_dwarf = shared ? open_dwarf(shared->elf, SUBJECT_CODE) : NULL;
+	CLEANUP(cleanup_dwarf) Dwarf *dwarf = open_dwarf(file, search->query->subject);
+	struct dwarf_reader reader = { .file = file, .search = search };
+
+	if (!dwarf) {
+		code_names_add_note(search->names, "Cannot read the DWARF in %s: %s.", path,
+				    dwarf_errmsg(-1));
+		return;
+	}
+	if (shared_dwarf)
+		dwarf_setalt(dwarf, shared_dwarf);
+	if (search->query->subject == SUBJECT_VARIABLES)
+		data_names_add_variables(dwarf, search);
+	if (search->query->subject == SUBJECT_FIELDS)
+		data_names_add_fields(dwarf, binary, search);
+	if (search->query->subject != SUBJECT_CODE)
+		return;
+	reader.sections = (struct line_sections){
+		.lines = elf_file_section_bytes(file, debug_section(file, "line")),
+		.line_strings = elf_file_section_bytes(file, debug_section(file, "line_str")),
+		.strings = elf_file_section_bytes(file, debug_section(file, "str")),
+	};
+	name_units(&reader, dwarf);
+	if (reader.lacks_split_unit)
+		code_names_add_note(search->names,
+				    "%s lacks some inlined frames: put its .dwo files back where "
+				    "they were built, or at those paths below a --debug-dir.",
+				    search->query->path);
+}

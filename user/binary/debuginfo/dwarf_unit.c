@@ -1,0 +1,172 @@
+#include "binary/debuginfo/dwarf_unit.h"
+
+#include <dwarf.h>
+
+#include "binary/debuginfo/dwarf_scopes.h"
+
+#define MAX_NESTING 512
+
+/* A function, or one inlined call, that holds a sampled address. Scopes count from 1. */
+struct scope {
+	Dwarf_Die entry;
+	uint32_t caller; /* the scope that this was inlined in, or 0 */
+};
+
+struct finding {
+	uint32_t scope; /* the innermost */
+	uint32_t line;
+	uint64_t file;
+	bool has_row;
+};
+
+struct unit_search {
+	const struct address_list *addresses;
+	struct finding *findings; /* by address */
+	size_t unclaimed;	  /* addresses in no function so far */
+	bool thorough;		  /* look inside functions that were not sampled, too */
+	VECTOR(struct scope) scopes;
+	struct dwarf_scopes spelling;
+};
+
+bool range_walk_next(struct range_walk *walk, Dwarf_Die *entry)
+{
+	do
+		walk->next = dwarf_ranges(entry, walk->next, &walk->base, &walk->start, &walk->end);
+	while (walk->next > 0 && dwarf_is_tombstone(walk->start));
+	return walk->next > 0;
+}
+
+const char *dwarf_entry_string(Dwarf_Die *entry, unsigned int attribute)
+{
+	Dwarf_Attribute value;
+
+	return dwarf_formstring(dwarf_attr_integrate(entry, attribute, &value));
+}
+
+static uint64_t entry_number(Dwarf_Die *entry, unsigned int attribute, uint64_t otherwise)
+{
+	Dwarf_Attribute value;
+	Dwarf_Word number;
+
+	return dwarf_formudata(dwarf_attr(entry, attribute, &value), &number) ? otherwise : number;
+}
+
+/* Moves the entry's addresses from `caller` to a new scope, and returns it; 0 if it has none. */
+static uint32_t claim(struct unit_search *search, Dwarf_Die *entry, uint32_t caller)
+{
+	const struct address_list *addresses = search->addresses;
+	uint32_t scope = search->scopes.count + 1;
+	struct range_walk range = {};
+	size_t claimed = 0;
+
+	while (range_walk_next(&range, entry)) {
+		for (size_t i = address_list_lower_bound(addresses, range.start);
+		     i < addresses->count && addresses->items[i] < range.end; i++) {
+			if (search->findings[i].scope == caller) {
+				search->findings[i].scope = scope;
+				claimed++;
+			}
+		}
+	}
+	if (!claimed)
+		return 0;
+	if (!caller)
+		search->unclaimed -= claimed;
+	vector_push(&search->scopes, (struct scope){ *entry, caller });
+	return scope;
+}
+
+static void search_children(struct unit_search *search, Dwarf_Die *parent, uint32_t scope,
+			    int depth)
+{
+	Dwarf_Die entry;
+
+	if (depth > MAX_NESTING || dwarf_child(parent, &entry))
+		return;
+	do {
+		uint32_t inner = scope;
+		bool descend = true;
+
+		switch (dwarf_tag(&entry)) {
+		case DW_TAG_subprogram:
+			inner = claim(search, &entry, 0);
+			descend = inner || search->thorough;
+			break;
+		case DW_TAG_inlined_subroutine:
+			inner = scope ? claim(search, &entry, scope) : 0;
+			descend = inner;
+			break;
+		case DW_TAG_call_site:
+		case DW_TAG_GNU_call_site:
+		case DW_TAG_enumeration_type:
+			descend = false;
+			break;
+		}
+		if (descend)
+			search_children(search, &entry, inner, depth + 1);
+	} while ((scope || search->unclaimed) && !dwarf_siblingof(&entry, &entry));
+}
+
+static void note_row(void *context, uint64_t start, uint64_t end, uint64_t file, uint32_t line)
+{
+	struct unit_search *search = context;
+	const struct address_list *addresses = search->addresses;
+
+	for (size_t i = address_list_lower_bound(addresses, start);
+	     i < addresses->count && addresses->items[i] < end; i++) {
+		struct finding *finding = &search->findings[i];
+
+		if (!finding->has_row)
+			*finding = (struct finding){ finding->scope, line, file, true };
+	}
+}
+
+/* A frame's position is the call of the frame inside it. The last frame may lack a name. */
+static void add_frames(struct unit_search *search, struct finding at, struct line_table *lines,
+		       struct code_place *place, struct code_names *names)
+{
+	do {
+		struct scope *scope = at.scope ? &search->scopes.items[at.scope - 1] : NULL;
+		struct code_frame frame = {};
+
+		if (scope)
+			frame = dwarf_scopes_frame(&search->spelling, &scope->entry, names);
+		frame.file = code_names_add_string(names, line_table_path(lines, at.file));
+		frame.line = at.line;
+		at.scope = scope ? scope->caller : 0;
+		if (frame.name || !at.scope)
+			code_names_add_frame(names, place, frame);
+		if (at.scope) {
+			at.file = entry_number(&scope->entry, DW_AT_call_file, UINT64_MAX);
+			at.line = entry_number(&scope->entry, DW_AT_call_line, 0);
+		}
+	} while (at.scope);
+}
+
+void dwarf_unit_name(Dwarf_Die *unit, Dwarf_Die *entries, const struct line_sections *sections,
+		     const struct address_list *addresses, struct code_names *names)
+{
+	AUTO_FREE struct finding *findings = xcalloc(addresses->count, sizeof(*findings));
+	struct unit_search search = { addresses, findings, .unclaimed = addresses->count,
+				      .spelling = dwarf_scopes_of_unit(entries) };
+	AUTO(line_table) lines =
+		line_table_read(sections, entry_number(unit, DW_AT_stmt_list, UINT64_MAX),
+				dwarf_entry_string(unit, DW_AT_comp_dir));
+
+	for (size_t i = 0; i < addresses->count; i++)
+		findings[i].file = UINT64_MAX;
+	line_table_visit_rows(lines, note_row, &search);
+	search_children(&search, entries, 0, 0);
+
+	/* GCC puts lambdas and OpenMP regions inside the function that they were written in. */
+	search.thorough = true;
+	if (search.unclaimed)
+		search_children(&search, entries, 0, 0);
+	for (size_t i = 0; i < addresses->count; i++) {
+		if (findings[i].scope || findings[i].has_row)
+			add_frames(&search, findings[i], lines,
+				   code_names_place(names, addresses->items[i]), names);
+	}
+	vector_deinit(&search.scopes);
+	dwarf_scopes_deinit(&search.spelling);
+}

@@ -1,0 +1,163 @@
+#include "binary/debuginfo/file_names.h"
+
+#include "binary/debuginfo/data_names.h"
+#include "binary/debuginfo/dwarf_names.h"
+#include "binary/symbols/elf_symbols.h"
+#include "binary/symbols/go_names.h"
+#include "binary/symbols/plt.h"
+
+/* All that describes one binary. Any of the files may be NULL. */
+struct sources {
+	const struct file_query *query;
+	enum naming_depth depth;
+	struct elf_file *binary;
+	struct debug_file *separate;
+	struct debug_file *embedded;
+	struct cfi *cfi; /* read when first needed */
+};
+
+static void sources_deinit(struct sources *sources)
+{
+	cfi_destroy(sources->cfi);
+	debug_file_destroy(sources->embedded);
+	debug_file_destroy(sources->separate);
+	elf_file_destroy(sources->binary);
+}
+
+static const struct cfi_function *function_at(struct sources *sources, uint64_t address)
+{
+	if (!sources->binary)
+		return NULL;
+	sources->cfi = sources->cfi ?: cfi_read(sources->binary);
+	return cfi_function_at(sources->cfi, address);
+}
+
+static void offer_symbols(struct sources *sources, struct symbol_search *search)
+{
+	if (sources->separate)
+		elf_symbols_offer(sources->separate->elf, search);
+	if (sources->embedded)
+		elf_symbols_offer(sources->embedded->elf, search);
+	if (!sources->binary)
+		return;
+	if (!strcmp(sources->query->path, "[vdso]")) {
+		sources->cfi = cfi_read(sources->binary);
+		elf_symbols_offer_vdso(sources->binary, sources->cfi, search);
+	} else {
+		elf_symbols_offer(sources->binary, search);
+	}
+}
+
+/* A symbol with no size ends where the CFI says that another function starts. */
+static bool holds(struct sources *sources, const struct symbol *symbol, uint64_t address)
+{
+	if (!symbol || symbol->size)
+		return symbol;
+
+	const struct cfi_function *function = function_at(sources, address);
+
+	return !function || function->start <= symbol->start;
+}
+
+/*
+ * The symbol names the outermost frame even where DWARF does too, so that a function has one name
+ * with and without debug files.
+ */
+static void finish_place(struct sources *sources, const struct symbol *symbol,
+			 struct code_place *place, struct code_names *names)
+{
+	if (!place->frame_count)
+		code_names_add_frame(names, place, (struct code_frame){});
+
+	struct code_frame *outermost =
+		&names->frames.items[place->first_frame + place->frame_count - 1];
+
+	if (holds(sources, symbol, place->address)) {
+		struct code_frame named = sources->depth == NAMING_OWN_SYMBOLS ?
+						  code_names_plain_frame(names, symbol->name) :
+						  code_names_symbol_frame(names, symbol->name);
+
+		outermost->name = named.name;
+		outermost->system_name = named.system_name;
+	}
+	if (outermost->name)
+		return;
+
+	const struct cfi_function *function = function_at(sources, place->address);
+
+	place->frame_count = 0;
+	if (function && place->function_start == place->address)
+		place->function_start = function->start;
+}
+
+static void add_dwarf(const struct sources *sources, const struct debug_search *search)
+{
+	if (sources->separate && dwarf_is_in(sources->separate->elf))
+		dwarf_names_add(sources->separate->elf, sources->separate->path, sources->binary,
+				search);
+	else if (sources->binary && dwarf_is_in(sources->binary))
+		dwarf_names_add(sources->binary, sources->query->path, sources->binary, search);
+}
+
+/* Names the places that are neither Go nor PLT stubs. */
+static void name_the_rest(struct sources *sources, const struct debug_search *search)
+{
+	struct code_names *names = search->names;
+	AUTO_FREE struct address_list rest = {};
+
+	vector_for_each(place, &names->places) {
+		if (!place->frame_count)
+			vector_push(&rest, place->address);
+	}
+	if (!rest.count)
+		return;
+	if (sources->depth == NAMING_WITH_DWARF && !sources->query->symbols_only)
+		add_dwarf(sources, search);
+
+	AUTO(symbol_search) symbols = symbol_search_create(&rest);
+
+	offer_symbols(sources, symbols);
+	for (size_t i = 0; i < rest.count; i++)
+		finish_place(sources, symbol_search_result(symbols, i),
+			     code_names_place(names, rest.items[i]), names);
+}
+
+static void name_data(const struct sources *sources, const struct debug_search *search)
+{
+	if (!sources->binary || sources->depth == NAMING_OWN_SYMBOLS)
+		return;
+	if (sources->depth == NAMING_WITH_DWARF)
+		add_dwarf(sources, search);
+	if (sources->query->subject == SUBJECT_VARIABLES)
+		data_names_add_symbols(sources->separate ? sources->separate->elf : sources->binary,
+				       search);
+}
+
+struct code_names *file_names_resolve(const struct file_query *query, enum naming_depth depth,
+				      struct debug_finder *finder)
+{
+	struct code_names *names = code_names_create(&query->addresses);
+	struct debug_search search = { finder, query, names };
+	CLEANUP(sources_deinit) struct sources sources = { .query = query, .depth = depth };
+	AUTO(error) error = elf_file_open(query->fd, ELF_ACCESS_MAP, &sources.binary);
+
+	if (error && query->fd >= 0)
+		return names;
+	if (depth != NAMING_OWN_SYMBOLS && (error || !dwarf_is_in(sources.binary)))
+		sources.separate = debug_finder_find(&search, sources.binary);
+	if (query->subject != SUBJECT_CODE) {
+		name_data(&sources, &search);
+		return names;
+	}
+	if (depth != NAMING_OWN_SYMBOLS && !error) {
+		sources.embedded =
+			sources.separate ? NULL : debug_file_unpack_embedded(sources.binary);
+
+		const struct debug_file *symbols = sources.separate ?: sources.embedded;
+
+		go_names_add(sources.binary, names);
+		plt_name_stubs(sources.binary, symbols ? symbols->elf : NULL, names);
+	}
+	name_the_rest(&sources, &search);
+	return names;
+}

@@ -1,0 +1,36 @@
+/* Private to instruction.c: what the decoder of each architecture provides. */
+#pragma once
+
+#include "binary/decode/instruction.h"
+
+/* Starts each architecture's own struct. */
+struct decoder {
+	struct calling_convention convention;
+	/* `instruction` comes zeroed but for its address. */
+	void (*decode)(struct decoder *decoder, struct cursor code,
+		       struct instruction *instruction);
+	void (*format)(struct decoder *decoder, struct cursor code, uint64_t address,
+		       enum assembly_syntax syntax, struct instruction_text *text);
+	void (*deinit)(struct decoder *decoder); /* may be NULL */
+};
+
+struct decoder *decoder_x86_64_create(void);
+struct error *decoder_aarch64_create(struct decoder **result);
+
+/* The registers from `first` to `last`. */
+static inline register_set register_range(unsigned int first, unsigned int last)
+{
+	return (register_bit(last) << 1) - register_bit(first);
+}
+
+/* Mnemonics come in families, which share their first letters. */
+struct mnemonic_family {
+	const char *stems; /* separated by spaces; one that ends in '$' is a whole mnemonic */
+	enum operation operation;
+};
+
+bool mnemonic_is_among(const char *mnemonic, const char *stems);
+
+/* The operation of the first family that has the mnemonic, or OPERATION_OTHER. */
+enum operation mnemonic_operation(const char *mnemonic, const struct mnemonic_family *families,
+				  size_t count);

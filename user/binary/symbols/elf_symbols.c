@@ -1,0 +1,134 @@
+#include "binary/symbols/elf_symbols.h"
+
+#include "base/text.h"
+#include "binary/elf/stubs.h"
+
+/* Over ten million symbols. A sparse file could claim billions, and take minutes to walk. */
+#define MAX_TABLE_BYTES (256UL << 20)
+
+struct symbol_walk {
+	const struct elf_file *file;
+	Elf_Scn *section;
+	GElf_Shdr header;
+	Elf_Data *data;
+	uint64_t bytes_walked;
+	int next;
+	GElf_Sym entry;
+};
+
+static bool next_entry(struct symbol_walk *walk)
+{
+	while (!walk->data || !gelf_getsym(walk->data, walk->next++, &walk->entry)) {
+		walk->section = elf_nextscn(walk->file->elf, walk->section);
+		if (!walk->section || !gelf_getshdr(walk->section, &walk->header))
+			return false;
+
+		uint32_t type = walk->header.sh_type;
+
+		walk->data = NULL;
+		walk->next = 0;
+		if ((type == SHT_SYMTAB || type == SHT_DYNSYM) &&
+		    walk->header.sh_size <= MAX_TABLE_BYTES - walk->bytes_walked) {
+			walk->data = elf_getdata(walk->section, NULL);
+			walk->bytes_walked += walk->header.sh_size;
+		}
+	}
+	return true;
+}
+
+/* $x and $d mark code and data on arm64; .L starts an assembler's own labels. */
+static bool is_marker(const GElf_Sym *entry, const char *name)
+{
+	return GELF_ST_TYPE(entry->st_info) == STT_NOTYPE &&
+	       (*name == '$' || text_starts_with(name, ".L"));
+}
+
+/* Steps to the next symbol in a section of code. */
+static bool next_symbol(struct symbol_walk *walk, struct symbol *symbol)
+{
+	const GElf_Sym *entry = &walk->entry;
+	Elf *elf = walk->file->elf;
+	GElf_Shdr home;
+
+	while (next_entry(walk)) {
+		if (entry->st_shndx == SHN_UNDEF || entry->st_shndx >= SHN_LORESERVE ||
+		    !gelf_getshdr(elf_getscn(elf, entry->st_shndx), &home) ||
+		    !(home.sh_flags & SHF_EXECINSTR))
+			continue;
+
+		const char *name = elf_strptr(elf, walk->header.sh_link, entry->st_name);
+
+		if (!name || !*name || is_marker(entry, name))
+			continue;
+		*symbol = (struct symbol){
+			.start = entry->st_value,
+			.size = entry->st_size,
+			/* In .dynsym the next symbol may be many functions further on. */
+			.reach = walk->header.sh_type == SHT_SYMTAB ? home.sh_addr + home.sh_size :
+								      entry->st_value + 1,
+			.name = GELF_ST_TYPE(entry->st_info) == STT_OBJECT ? NULL : name,
+			.local = GELF_ST_BIND(entry->st_info) == STB_LOCAL,
+		};
+		return true;
+	}
+	return false;
+}
+
+void elf_symbols_offer(const struct elf_file *file, struct symbol_search *search)
+{
+	struct symbol_walk walk = { .file = file };
+	struct symbol symbol;
+
+	while (next_symbol(&walk, &symbol))
+		symbol_search_offer(search, &symbol);
+}
+
+void elf_symbols_offer_indirect(const struct elf_file *file, struct symbol_search *search)
+{
+	struct symbol_walk walk = { .file = file };
+	struct symbol symbol;
+
+	while (next_symbol(&walk, &symbol)) {
+		symbol.size = 1;
+		if (GELF_ST_TYPE(walk.entry.st_info) == STT_GNU_IFUNC)
+			symbol_search_offer(search, &symbol);
+	}
+}
+
+void elf_symbols_offer_vdso(const struct elf_file *file, const struct cfi *cfi,
+			    struct symbol_search *search)
+{
+	struct symbol_walk walk = { .file = file };
+	struct symbol symbol;
+	uint64_t target;
+
+	while (next_symbol(&walk, &symbol)) {
+		/* The weak aliases would read as libc's functions of the same names. */
+		if (GELF_ST_BIND(walk.entry.st_info) == STB_WEAK)
+			continue;
+		symbol_search_offer(search, &symbol);
+		if (!stub_decode_jump(file, symbol.start, symbol.size, &target))
+			continue;
+
+		const struct cfi_function *body = cfi_function_at(cfi, target);
+
+		if (!body || body->start != target)
+			continue;
+		symbol.start = body->start;
+		symbol.size = body->end - body->start;
+		symbol.local = true;
+		symbol_search_offer(search, &symbol);
+	}
+}
+
+const char *elf_symbols_name(const struct elf_file *file, size_t table, size_t index)
+{
+	Elf_Scn *section = elf_getscn(file->elf, table);
+	GElf_Shdr header;
+	GElf_Sym entry;
+
+	if (!gelf_getshdr(section, &header) ||
+	    !gelf_getsym(elf_getdata(section, NULL), (int)index, &entry) || !entry.st_name)
+		return NULL;
+	return elf_strptr(file->elf, header.sh_link, entry.st_name);
+}

@@ -1,0 +1,41 @@
+#include "binary/symbols/kallsyms.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+
+/* A line is "ADDRESS TYPE NAME". */
+static uint64_t address_of(const char *line)
+{
+	return strtoull(line, NULL, 16);
+}
+
+struct kernel_range kallsyms_scheduler_text(const char *path)
+{
+	AUTO_FCLOSE FILE *file = fopen(path, "re");
+	AUTO_FREE char *line = NULL;
+	size_t capacity = 0;
+	uint64_t start = 0;
+
+	while (file && getline(&line, &capacity, file) > 0) {
+		if (text_ends_with(line, " __sched_text_start\n"))
+			start = address_of(line);
+		else if (start && text_ends_with(line, " __sched_text_end\n") &&
+			 address_of(line) > start)
+			return (struct kernel_range){ start, address_of(line) - start };
+	}
+	return (struct kernel_range){};
+}
+
+bool kallsyms_shows_addresses(const char *path)
+{
+	AUTO_FCLOSE FILE *file = fopen(path, "re");
+	AUTO_FREE char *line = NULL;
+	size_t capacity = 0;
+
+	/* Per-CPU variables come first, and some of them are at 0. */
+	for (int i = 0; file && i < 1000 && getline(&line, &capacity, file) > 0; i++) {
+		if (address_of(line))
+			return true;
+	}
+	return false;
+}

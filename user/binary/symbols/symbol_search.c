@@ -1,0 +1,101 @@
+#include "binary/symbols/symbol_search.h"
+
+#define MAX_SYMBOL_BYTES 65536
+
+struct leaders {
+	struct symbol covering; /* the best of those whose size spans the address */
+	struct symbol nearest;	/* the last to start since the address before */
+	bool has_nearest;
+	const struct symbol *preceding; /* the last to start at all */
+};
+
+struct symbol_search {
+	const struct address_list *addresses;
+	struct leaders *leaders;
+	bool finished;
+};
+
+struct symbol_search *symbol_search_create(const struct address_list *addresses)
+{
+	struct symbol_search *search = xcalloc(1, sizeof(*search));
+
+	search->addresses = addresses;
+	search->leaders = xcalloc(addresses->count + 1, sizeof(*search->leaders));
+	return search;
+}
+
+void symbol_search_destroy(struct symbol_search *search)
+{
+	if (!search)
+		return;
+	for (size_t i = 0; i < search->addresses->count; i++) {
+		free((char *)search->leaders[i].covering.name);
+		free((char *)search->leaders[i].nearest.name);
+	}
+	free(search->leaders);
+	free(search);
+}
+
+/* Below 0 when `a` is the better name for the same code. */
+static int compare_aliases(const struct symbol *a, const struct symbol *b)
+{
+	if (!a->name || !b->name)
+		return COMPARE(!a->name, !b->name);
+	return COMPARE(!a->size, !b->size)				     ?:
+		       COMPARE(strspn(a->name, "_"), strspn(b->name, "_"))   ?:
+		       COMPARE(a->local, b->local)			     ?:
+		       COMPARE(strcspn(a->name, "@"), strcspn(b->name, "@")) ?:
+		       strcmp(a->name, b->name);
+}
+
+static void challenge(struct symbol *leader, bool has_leader, const struct symbol *symbol)
+{
+	if (has_leader &&
+	    (COMPARE(leader->start, symbol->start) ?: compare_aliases(symbol, leader)) >= 0)
+		return;
+	free((char *)leader->name);
+	*leader = *symbol;
+	if (symbol->name)
+		leader->name = strndup(symbol->name, MAX_SYMBOL_BYTES);
+}
+
+void symbol_search_offer(struct symbol_search *search, const struct symbol *symbol)
+{
+	const struct address_list *addresses = search->addresses;
+	size_t i = address_list_lower_bound(addresses, symbol->start);
+
+	if (i == addresses->count)
+		return;
+	challenge(&search->leaders[i].nearest, search->leaders[i].has_nearest, symbol);
+	search->leaders[i].has_nearest = true;
+	if (!symbol->name)
+		return;
+	for (; i < addresses->count && addresses->items[i] - symbol->start < symbol->size; i++)
+		challenge(&search->leaders[i].covering, search->leaders[i].covering.name, symbol);
+}
+
+static void finish(struct symbol_search *search)
+{
+	const struct symbol *preceding = NULL;
+
+	for (size_t i = 0; i < search->addresses->count; i++) {
+		if (search->leaders[i].has_nearest)
+			preceding = &search->leaders[i].nearest;
+		search->leaders[i].preceding = preceding;
+	}
+	search->finished = true;
+}
+
+const struct symbol *symbol_search_result(struct symbol_search *search, size_t index)
+{
+	if (!search->finished)
+		finish(search);
+	if (search->leaders[index].covering.name)
+		return &search->leaders[index].covering;
+
+	const struct symbol *symbol = search->leaders[index].preceding;
+
+	if (!symbol || !symbol->name || symbol->size)
+		return NULL;
+	return search->addresses->items[index] < symbol->reach ? symbol : NULL;
+}

@@ -1,0 +1,31 @@
+/*
+ * Finds the symbols of a few addresses among very many symbols. Symbols are offered one by one, in
+ * any order, and only those that lead for some address are kept.
+ */
+#pragma once
+
+#include "binary/symbols/code_names.h"
+
+struct symbol {
+	uint64_t start;
+	uint64_t size;	  /* 0 when unknown */
+	uint64_t reach;	  /* with no size: it ends at the next symbol, and here at the latest */
+	const char *name; /* NULL for one that only ends the symbol before it */
+	bool local;
+};
+
+struct symbol_search;
+
+/* `addresses` must outlive the result. */
+struct symbol_search *symbol_search_create(const struct address_list *addresses);
+void symbol_search_destroy(struct symbol_search *search);
+DEFINE_AUTO(symbol_search)
+
+/*
+ * Of nested symbols the inner one wins; of aliases, the one that a programmer would call:
+ * `malloc` rather than `__libc_malloc`. The name is copied.
+ */
+void symbol_search_offer(struct symbol_search *search, const struct symbol *symbol);
+
+/* The symbol of the address with that index, or NULL. No more may be offered afterwards. */
+const struct symbol *symbol_search_result(struct symbol_search *search, size_t index);

@@ -1,0 +1,343 @@
+#include "binary/unwind/unwind_table.h"
+
+#include "binary/elf/function_starts.h"
+#include "binary/unwind/cfi_rule.h"
+#include "binary/unwind/general_row.h"
+#include "binary/unwind/go_unwind.h"
+#include "binary/unwind/unwind_builder.h"
+
+typedef const struct unwind_table *unwind_table_ref;
+
+static const union unwind_unit *unwind_table_unit(unwind_table_ref table, uint32_t unit)
+{
+	return &table->units[unit];
+}
+
+#include "shared/unwind_search.h"
+
+#define MAX_CODE_BYTES (1UL << 30)
+#define MAX_CODE_SEGMENTS 16
+#define MAX_ROWS (16UL << 20)
+/* Of all the programs run. The whole .eh_frame of libLLVM is 5 MB. */
+#define MAX_PROGRAM_BYTES (32UL << 20)
+#define MAX_RULES (1UL << 18)
+#define MAX_GENERAL_SPANS (1UL << 16)
+#define AMPLE_ROWS_PER_FUNCTION 16
+#define RECENT_RULE_BITS 8
+/*
+ * A larger gap is a runtime's own generated code, such as V8's builtins, where a function runs in
+ * its caller's frame. The lack of a prologue says nothing there.
+ */
+#define MAX_EXAMINED_GAP (256UL << 10)
+
+struct span {
+	uint64_t start;
+	uint64_t end;
+	uint32_t rule;
+};
+
+struct numbered_rule {
+	struct unwind_rule rule;
+	uint32_t number;
+};
+
+/* The number of the rule that is all zeroes. */
+#define GUESS 0
+
+struct unwind_builder {
+	const struct elf_file *file;
+	struct unwind_table *table;
+	struct function_starts starts;
+	VECTOR(struct span) spans; /* from sources other than CFI */
+	size_t next_span;
+	size_t cfi_row_count;
+	size_t program_bytes;
+	size_t general_span_count;
+	bool too_large;
+	struct interner rules;
+	struct numbered_rule recent_rules[1 << RECENT_RULE_BITS];
+
+	/* Rows are written in order, one segment at a time. */
+	const struct elf_segment *segment;
+	uint64_t address; /* everything below has its rows */
+	uint32_t last_rule;
+	VECTOR(uint32_t) rows;
+	VECTOR(uint32_t) page_starts;
+};
+
+/* Nearly every row has one of a few rules, which are quicker to find here than in the interner. */
+static uint32_t number_rule(struct unwind_builder *builder, const struct unwind_rule *rule)
+{
+	uint32_t hash = ((uint32_t)rule->cfa_offset << 8 | rule->saved_mask) * 0x9e3779b1;
+	struct numbered_rule *recent = &builder->recent_rules[hash >> (32 - RECENT_RULE_BITS)];
+
+	if (!memcmp(&recent->rule, rule, sizeof(*rule)))
+		return recent->number;
+	builder->too_large |= interner_count(&builder->rules) > MAX_RULES;
+	if (builder->too_large)
+		return GUESS;
+	*recent =
+		(struct numbered_rule){ *rule, interner_add(&builder->rules, rule, sizeof(*rule)) };
+	return recent->number;
+}
+
+static struct unwind_rule rule_numbered(const struct unwind_builder *builder, uint32_t number)
+{
+	return *(const struct unwind_rule *)interner_key(&builder->rules, number);
+}
+
+static void push_row(struct unwind_builder *builder, uint64_t offset, uint32_t rule)
+{
+	uint64_t page = (offset >> UNWIND_PAGE_BITS) - builder->table->extent.first_page;
+	uint32_t current =
+		builder->rows.count ? *vector_last(&builder->rows) >> UNWIND_PAGE_BITS : 0;
+
+	while (builder->page_starts.count <= page) {
+		vector_push(&builder->page_starts, builder->rows.count);
+		vector_push(&builder->rows, current << UNWIND_PAGE_BITS);
+	}
+	if (rule == current)
+		return;
+	if ((*vector_last(&builder->rows) & UNWIND_PAGE_MASK) == (offset & UNWIND_PAGE_MASK))
+		builder->rows.count--;
+	vector_push(&builder->rows, rule << UNWIND_PAGE_BITS | (offset & UNWIND_PAGE_MASK));
+}
+
+static uint64_t segment_end(const struct unwind_builder *builder)
+{
+	return builder->segment->address + builder->segment->size;
+}
+
+/* Gives `rule` to the code from the current address up to `end`. */
+static void write_until(struct unwind_builder *builder, uint64_t end, uint32_t rule)
+{
+	const struct elf_segment *segment = builder->segment;
+
+	end = MIN(end, segment_end(builder));
+	if (end <= builder->address)
+		return;
+	builder->too_large |= builder->rows.count > MAX_ROWS;
+	if (!builder->too_large)
+		push_row(builder, builder->address - segment->address + segment->offset, rule);
+	builder->address = end;
+	builder->last_rule = rule;
+}
+
+void unwind_builder_add(struct unwind_builder *builder, uint64_t start, uint64_t end,
+			struct unwind_rule rule)
+{
+	uint32_t number = number_rule(builder, &rule);
+
+	if (builder->segment) {
+		write_until(builder, start, GUESS);
+		write_until(builder, end, number);
+	} else if (builder->spans.count == MAX_ROWS / 4) {
+		builder->too_large = true;
+	} else if (start < end) {
+		vector_push(&builder->spans, (struct span){ start, end, number });
+	}
+}
+
+/* Splits the gap before `end` at function starts, and has each part examined. */
+static void fill_gap(struct unwind_builder *builder, uint64_t end, uint32_t after)
+{
+	const __auto_type starts = &builder->starts.addresses;
+
+	end = MIN(end, segment_end(builder));
+	if (end - builder->address > MAX_EXAMINED_GAP)
+		write_until(builder, end, GUESS);
+	while (builder->address < end && !builder->too_large) {
+		size_t next = vector_rank(starts, builder->address);
+		struct unwind_gap gap = {
+			.start = builder->address,
+			.end = next < starts->count ? MIN(end, starts->items[next]) : end,
+			.starts_function = next && starts->items[next - 1] == builder->address,
+			.before = rule_numbered(builder, builder->last_rule),
+		};
+
+		gap.after = rule_numbered(builder, gap.end == end ? after : GUESS);
+		unwind_describe_gap(builder, builder->file, &gap);
+		write_until(builder, gap.end, GUESS);
+	}
+}
+
+static void write_span(struct unwind_builder *builder, const struct span *span)
+{
+	if (span->start > builder->address)
+		fill_gap(builder, span->start, span->rule);
+	write_until(builder, span->end, span->rule);
+}
+
+/* Takes the next span from the other sources, if it starts before `end` in this segment. */
+static const struct span *take_span_before(struct unwind_builder *builder, uint64_t end)
+{
+	if (builder->next_span == builder->spans.count ||
+	    builder->spans.items[builder->next_span].start >= MIN(end, segment_end(builder)))
+		return NULL;
+	return &builder->spans.items[builder->next_span++];
+}
+
+static void write_spans_before(struct unwind_builder *builder, uint64_t end)
+{
+	for (const struct span *span; (span = take_span_before(builder, end));)
+		write_span(builder, span);
+}
+
+static uint32_t number_cfi_row(struct unwind_builder *builder, uint64_t start,
+			       const struct cfi_row *row)
+{
+	struct unwind_rule rule;
+
+	cfi_row_to_rule(row, &rule);
+	/* CFI often says that there is no caller only from the second instruction on. */
+	if (start == builder->file->header.e_entry && elf_file_is_program(builder->file))
+		rule = (struct unwind_rule){ .kind = UNWIND_ENTRY };
+	if (rule.kind == UNWIND_GENERAL && (builder->general_span_count++ >= MAX_GENERAL_SPANS ||
+					    !general_row_keep(builder->table, row, &rule.operand)))
+		rule = (struct unwind_rule){ .kind = UNWIND_BLIND };
+	return number_rule(builder, &rule);
+}
+
+static void write_cfi_row(void *context, uint64_t start, uint64_t end, const struct cfi_row *row)
+{
+	struct unwind_builder *builder = context;
+
+	builder->too_large |= ++builder->cfi_row_count > MAX_ROWS;
+	write_spans_before(builder, start + 1);
+	if (end <= builder->address || builder->too_large)
+		return;
+
+	struct span span = { start, end, number_cfi_row(builder, start, row) };
+
+	for (const struct span *inner; (inner = take_span_before(builder, end));) {
+		write_span(builder, &(struct span){ start, inner->start, span.rule });
+		write_span(builder, inner);
+	}
+	write_span(builder, &span);
+}
+
+static void write_function(struct unwind_builder *builder, const struct cfi *cfi,
+			   const struct cfi_function *function)
+{
+	builder->program_bytes += function->program_size;
+	builder->too_large |= builder->program_bytes > MAX_PROGRAM_BYTES;
+	if (!builder->too_large)
+		cfi_visit_rows(cfi, function, write_cfi_row, builder);
+}
+
+static void write_segment(struct unwind_builder *builder, const struct cfi *cfi,
+			  const struct elf_segment *segment)
+{
+	size_t next = segment->address ? vector_rank(&cfi->functions, segment->address - 1) : 0;
+
+	builder->segment = segment;
+	builder->address = segment->address;
+	builder->last_rule = GUESS;
+	while (next < cfi->functions.count && !builder->too_large &&
+	       cfi->functions.items[next].start < segment_end(builder))
+		write_function(builder, cfi, &cfi->functions.items[next++]);
+	write_spans_before(builder, segment_end(builder));
+	fill_gap(builder, segment_end(builder), GUESS);
+	push_row(builder, segment->offset + segment->size, GUESS);
+}
+
+static struct error *write_segments(struct unwind_builder *builder, const struct cfi *cfi)
+{
+	uint64_t first = 0, written = 0;
+	size_t count = 0;
+
+	vector_for_each(segment, &builder->file->segments) {
+		if (!segment->executable || !segment->size || segment->offset < written)
+			continue;
+		if (!count++) {
+			first = segment->offset;
+			builder->table->extent.first_page = first >> UNWIND_PAGE_BITS;
+		}
+		if (count > MAX_CODE_SEGMENTS || segment->size > MAX_CODE_BYTES ||
+		    segment->offset - first > MAX_CODE_BYTES - segment->size ||
+		    first >> UNWIND_PAGE_BITS > INT32_MAX || segment->address > INT64_MAX)
+			return error_create("it has over 1 GB of code, or over 16 segments of it");
+		write_segment(builder, cfi, segment);
+		written = segment->offset + segment->size;
+	}
+	return builder->too_large ? error_create("its unwind table is too large") : NULL;
+}
+
+/* Grows the rows into the table in place, as they are most of it. */
+static void lay_out(struct unwind_builder *builder, struct unwind_table *table)
+{
+	size_t pages = builder->page_starts.count;
+	size_t first_row = pages + 1;
+	size_t first_rule = howmany(first_row + builder->rows.count, UNWIND_UNIT_WORDS);
+
+	table->extent.page_count = pages;
+	table->unit_count = first_rule + interner_count(&builder->rules);
+	table->units =
+		xreallocarray(TAKE(builder->rows.items), table->unit_count, sizeof(*table->units));
+
+	uint32_t *words = (uint32_t *)table->units;
+
+	for (size_t i = builder->rows.count; i--;)
+		words[first_row + i] = words[i] + (first_rule << UNWIND_PAGE_BITS);
+	for (size_t i = first_row + builder->rows.count; i % UNWIND_UNIT_WORDS; i++)
+		words[i] = 0;
+	for (size_t i = 0; i < pages; i++)
+		words[i] = first_row + builder->page_starts.items[i];
+	words[pages] = first_row + builder->rows.count;
+	for (size_t i = 0; i < interner_count(&builder->rules); i++)
+		memcpy(&table->units[first_rule + i], interner_key(&builder->rules, i),
+		       sizeof(struct unwind_rule));
+}
+
+static void unwind_builder_deinit(struct unwind_builder *builder)
+{
+	vector_deinit(&builder->starts.addresses);
+	vector_deinit(&builder->spans);
+	vector_deinit(&builder->rows);
+	vector_deinit(&builder->page_starts);
+	interner_deinit(&builder->rules);
+}
+
+struct error *unwind_table_build(const struct elf_file *file, struct unwind_table **result)
+{
+	if (file->header.e_machine != UNWIND_ELF_MACHINE ||
+	    file->header.e_ident[EI_CLASS] != ELFCLASS64)
+		return error_create("it is built for another kind of machine");
+
+	AUTO(unwind_table) table = xcalloc(1, sizeof(*table));
+	AUTO(cfi) cfi = cfi_read(file);
+	CLEANUP(unwind_builder_deinit)
+	struct unwind_builder builder = {
+		.file = file,
+		.table = table,
+		.starts = function_starts_undescribed(file, cfi),
+	};
+
+	interner_add(&builder.rules, &(struct unwind_rule){ .kind = UNWIND_GUESS },
+		     sizeof(struct unwind_rule));
+	unwind_describe_stubs(&builder, file, cfi);
+	go_unwind_describe(&builder, file);
+	vector_sort(&builder.spans, compare_leading_u64);
+	/* Room that is never written to takes no memory, whereas growing would copy the rows. */
+	vector_reserve(&builder.rows, cfi->functions.count * AMPLE_ROWS_PER_FUNCTION);
+	TRY(write_segments(&builder, cfi));
+	cfi_destroy(TAKE(cfi));
+	lay_out(&builder, table);
+	*result = TAKE(table);
+	return NULL;
+}
+
+void unwind_table_destroy(struct unwind_table *table)
+{
+	if (!table)
+		return;
+	free(table->units);
+	interner_deinit(&table->general_rows);
+	interner_deinit(&table->expressions);
+	free(table);
+}
+
+struct unwind_rule unwind_table_find(const struct unwind_table *table, uint64_t file_offset)
+{
+	return unwind_search(table, table->extent, file_offset).rule;
+}

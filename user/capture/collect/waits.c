@@ -1,0 +1,85 @@
+#include "capture/collect/waits.h"
+
+#include "base/clock.h"
+
+struct held_stack {
+	uint64_t since_ns;
+	struct raw_sample sample;
+	__u64 callers[];
+};
+
+void waits_deinit(struct waits *waits)
+{
+	hash_map_for_each(slot, &waits->by_thread)
+		free(slot->value);
+	hash_map_deinit(&waits->by_thread);
+}
+
+static void replace(struct waits *waits, uint32_t tid, struct held_stack *held)
+{
+	free(hash_map_get(&waits->by_thread, tid));
+	hash_map_set(&waits->by_thread, tid, held);
+}
+
+static void move_callers(struct raw_frames *frames, __u64 *place)
+{
+	for (uint32_t i = 0; i < frames->caller_count; i++)
+		place[i] = frames->callers[i];
+	frames->callers = place;
+}
+
+void waits_hold(struct waits *waits, uint64_t since_ns, const struct raw_sample *sample)
+{
+	size_t count = sample->user.caller_count + sample->kernel.caller_count;
+	struct held_stack *held = xcalloc(1, sizeof(*held) + count * sizeof(__u64));
+
+	held->since_ns = since_ns;
+	held->sample = (struct raw_sample){ .user = sample->user,
+					    .kernel = sample->kernel,
+					    .status = sample->status };
+	move_callers(&held->sample.user, held->callers);
+	move_callers(&held->sample.kernel, held->callers + sample->user.caller_count);
+	replace(waits, sample->origin->tid, held);
+}
+
+static void add_time(struct collector *collector, struct raw_sample sample, enum activity activity,
+		     uint64_t time_ns)
+{
+	sample.activity = activity;
+	sample.weight = time_ns;
+	if (time_ns)
+		collector_add_sample(collector, &sample);
+}
+
+void waits_count(struct waits *waits, const struct wait_message *message,
+		 struct collector *collector)
+{
+	const struct held_stack *held = hash_map_get(&waits->by_thread, message->origin.tid);
+	bool is_held = held && held->since_ns == message->since_ns;
+	struct raw_sample sample =
+		is_held ? held->sample : (struct raw_sample){ .status = STACK_NO_LOADER };
+
+	sample.origin = &message->origin;
+	add_time(collector, sample, ACTIVITY_SLEEPING, message->sleeping_ns);
+	add_time(collector, sample, ACTIVITY_RUNNABLE, message->runnable_ns);
+	if (is_held && message->ends)
+		replace(waits, message->origin.tid, NULL);
+}
+
+void waits_mark_files(const struct waits *waits, struct code_files *files)
+{
+	uint64_t now = clock_now();
+
+	hash_map_for_each(slot, &waits->by_thread) {
+		const struct raw_frames *user = &((struct held_stack *)slot->value)->sample.user;
+
+		for (uint32_t i = 0; i <= user->caller_count; i++) {
+			__u64 location = i ? user->callers[i - 1] : user->leaf;
+			struct code_file *file =
+				code_files_by_id(files, location >> LOCATION_OFFSET_BITS);
+
+			if (file)
+				file->used_ns = now;
+		}
+	}
+}

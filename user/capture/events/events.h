@@ -1,0 +1,73 @@
+/*
+ * Events as perf spells them, for every command:
+ *
+ *   cycles  L1-dcache-load-misses  page-faults    generic
+ *   mem_load_retired.l3_miss                      the vendor's name
+ *   r1a8                                          raw
+ *   cpu/mem-loads,ldlat=30/P  ibs_op//  slots     from sysfs
+ *   {cycles,instructions}:u                       a group, which is scheduled as one
+ *
+ * One name may give several events: one for each kind of core on a hybrid CPU, or for each box of
+ * an uncore PMU. A group cannot span those, so it becomes one group for each.
+ */
+#pragma once
+
+#include "capture/events/pmu.h"
+
+#define MOST_EVENTS 4096
+
+struct event {
+	char *name; /* as it was spelled, or its name= term */
+	/* What to count and at which levels. A period is set only by a period= or freq= term. */
+	struct perf_event_attr attr;
+	const struct pmu *pmu; /* NULL for a software event, and when the machine has no PMU */
+	size_t first_part;     /* the index of the first event that the same name gave */
+	size_t leader;	       /* the index of its group's leader: its own, or an earlier one */
+	double scale;	       /* turns a count into `unit` */
+	char *unit;	       /* NULL for a plain count */
+	bool is_most_precise;  /* :P */
+	bool is_weak;	       /* :W, whose group may be broken up if it does not fit */
+	bool states_guest;     /* :G or :H */
+};
+
+struct event_list {
+	struct pmu_set pmus;
+	VECTOR(struct event) events;
+};
+
+/* An empty list. `sysfs_root` is as for pmu_set_init(): NULL for this machine. */
+struct event_list *event_list_create(const char *sysfs_root);
+void event_list_destroy(struct event_list *list);
+DEFINE_AUTO(event_list)
+
+/*
+ * Appends the events of a comma-separated list, or nothing if it fails. Opens none: a generic
+ * event parses on a machine that cannot count it.
+ */
+struct error *event_list_parse(struct event_list *list, const char *text);
+
+/* Drops all but the first `count`. */
+void event_list_truncate(struct event_list *list, size_t count);
+
+/* cpu-clock and task-clock, which count nanoseconds. */
+bool event_is_clock(const struct event *event);
+
+bool event_runs_on_cpu(const struct event *event, unsigned int cpu);
+
+/* The other arguments of perf_event_open(2). */
+struct event_place {
+	int pid;
+	int cpu;
+	int group_fd;
+	bool is_cgroup; /* `pid` is a descriptor of one */
+};
+
+/*
+ * Returns a descriptor, or -1 with errno set. An event with :P and a period gets the highest
+ * precision that works. Guests are left out only where the PMU can do that (IBS cannot), unless
+ * :G or :H said so. `event->attr` then holds what worked, and later calls ask for the same.
+ */
+int event_open(struct event *event, struct event_place place);
+
+/* The fields that are not 0, a line each, as `perf stat -vv` has them. The caller frees it. */
+char *event_describe_attr(const struct perf_event_attr *attr);

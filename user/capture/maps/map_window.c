@@ -1,0 +1,22 @@
+#include "capture/maps/map_window.h"
+
+#include <sys/mman.h>
+
+struct map_window map_window_open(const struct bpf_map *map, size_t offset, size_t size,
+				  bool writable)
+{
+	size_t slack = offset % getpagesize();
+	struct map_window window = { .size = slack + MAX(size, 1) };
+
+	window.base = mmap(NULL, window.size, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED,
+			   bpf_map__fd(map), (off_t)(offset - slack));
+	if (window.base != MAP_FAILED)
+		window.bytes = (char *)window.base + slack;
+	return window;
+}
+
+void map_window_close(struct map_window *window)
+{
+	if (window->bytes)
+		munmap(window->base, window->size);
+}

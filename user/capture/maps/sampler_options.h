@@ -1,0 +1,37 @@
+/* How stacks are taken and summed. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "shared/stacks.h"
+
+#define SLOW_RATE 250 /* Hz */
+#define LARGEST_STACK_CAPACITY (1U << 20)
+#define FRAMES_PER_STACK 16 /* as stacks share their callers */
+/* Older kernels allow no larger value in a map. */
+#define LARGEST_FRAME_CAPACITY (500U << 10)
+
+/* Zero is the default for each. */
+struct sampler_options {
+	enum unwind_method method;
+	uint32_t max_depth;
+	uint32_t stack_capacity; /* distinct stacks between two drains */
+	uint32_t frame_capacity; /* their callers' frames */
+	uint64_t min_block_ns;
+	bool no_user_stacks;
+	bool no_kernel_stacks;
+	bool idle;
+	bool accesses; /* an access sampler hands the samples over */
+	bool verbose;  /* lets libbpf print */
+
+	/* The recorder works these out. */
+	uint64_t map_budget; /* bytes */
+	uint32_t counter_count;
+	double rate; /* samples a second on each CPU; 0 if it is not known */
+	bool is_unattended;
+	bool precise;
+	bool waits;
+	bool timed;
+	bool finds_targets;
+};

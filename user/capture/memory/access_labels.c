@@ -1,0 +1,255 @@
+#include "capture/memory/access_labels.h"
+
+#include <glob.h>
+#include <inttypes.h>
+
+#include "base/text.h"
+
+/* Numbers up to here are BPF's slots. Those above are the book's accesses, for their hits. */
+#define LAST_SLOT_NUMBER ACCESS_SLOTS
+
+static void read_comm(uint32_t tid, char *comm)
+{
+	AUTO_FREE char *text = file_read_text("/proc/%u/comm", tid);
+
+	snprintf(comm, COMM_SIZE, "%s", text ?: "");
+}
+
+void access_labels_add_hits(const struct line_book *book, struct collector *collector)
+{
+	vector_for_each(access, &book->accesses) {
+		if (!access->hits || !access->key.location)
+			continue;
+
+		struct sample_origin origin = { .pid = access->key.pid,
+						.tid = access->key.tid,
+						.access = LAST_SLOT_NUMBER + 1 +
+							  (access - book->accesses.items) };
+
+		read_comm(origin.tid, origin.comm);
+		read_comm(origin.pid, origin.process);
+		/* The least weight there is keeps it from being dropped as empty. */
+		collector_add_sample(collector,
+				     &(struct raw_sample){ .origin = &origin,
+							   .user.leaf = access->key.location,
+							   .weight = 1 });
+	}
+}
+
+/* One file's variables, or the fields that its instructions access. */
+struct data_batch {
+	struct file_query query;
+	struct code_names *names;
+};
+
+struct labeller {
+	struct line_book *book;
+	struct profile *profile;
+	struct interner batch_keys;
+	VECTOR(struct data_batch) batches;
+	struct hash_map nodes; /* by CPU; each is an int32_t */
+};
+
+static void labeller_deinit(struct labeller *labeller)
+{
+	vector_for_each(batch, &labeller->batches) {
+		vector_deinit(&batch->query.addresses);
+		code_names_destroy(batch->names);
+	}
+	vector_deinit(&labeller->batches);
+	interner_deinit(&labeller->batch_keys);
+	hash_map_for_each(slot, &labeller->nodes)
+		free(slot->value);
+	hash_map_deinit(&labeller->nodes);
+}
+
+/* The batch that names the access's data, and the address to ask it about; NULL with none. */
+static struct data_batch *batch_of(struct labeller *labeller, const struct known_access *access,
+				   uint64_t *address)
+{
+	struct site_book *sites = &labeller->book->sites;
+	uint32_t key[] = { access->file_id ?: access->key.location >> LOCATION_OFFSET_BITS,
+			   access->file_id ? SUBJECT_VARIABLES : SUBJECT_FIELDS };
+	const struct code_file *file = code_files_by_id(sites->files, key[0]);
+
+	*address = access->file_id ? access->linked_address :
+				     site_book_address(sites, access->key.location);
+	if (!*address)
+		return NULL;
+
+	uint32_t id = interner_add(&labeller->batch_keys, key, sizeof(key));
+
+	if (id == labeller->batches.count)
+		vector_push(
+			&labeller->batches,
+			(struct data_batch){ .query = { .fd = file->fd,
+							.root_fd = file->root ? file->root->fd : -1,
+							.path = file->path,
+							.build_id = file->build_id,
+							.subject = key[1] } });
+	return &labeller->batches.items[id];
+}
+
+static void name_data(struct labeller *labeller, const struct naming_options *naming)
+{
+	AUTO_FREE VECTOR(struct file_query) queries = {};
+	uint64_t address;
+
+	vector_for_each(access, &labeller->book->accesses) {
+		struct data_batch *batch = batch_of(labeller, access, &address);
+
+		if (batch)
+			vector_push(&batch->query.addresses, address);
+	}
+	vector_for_each(batch, &labeller->batches) {
+		address_list_sort(&batch->query.addresses);
+		vector_push(&queries, batch->query);
+	}
+
+	AUTO(symbolizer) symbolizer = symbolizer_create(
+		queries.items, queries.count,
+		(struct symbolizer_options){ .debug_dirs = naming->debug_dirs.items,
+					     .debug_dir_count = naming->debug_dirs.count });
+
+	vector_for_each(batch, &labeller->batches) {
+		batch->names = symbolizer_next(symbolizer);
+		vector_for_each(note, &batch->names->notes)
+			profile_add_note(labeller->profile, "%s",
+					 code_names_string(batch->names, *note));
+	}
+}
+
+static uint32_t data_name_of(struct labeller *labeller, const struct known_access *access)
+{
+	uint64_t address;
+	const struct data_batch *batch = batch_of(labeller, access, &address);
+	const struct code_place *place =
+		batch && batch->names ? code_names_place(batch->names, address) : NULL;
+
+	if (!place || !place->frame_count)
+		return 0;
+	return profile_add_string(
+		labeller->profile,
+		code_names_string(batch->names,
+				  batch->names->frames.items[place->first_frame].name));
+}
+
+static int32_t node_of(struct labeller *labeller, uint32_t cpu)
+{
+	int32_t *node = hash_map_get(&labeller->nodes, cpu);
+
+	if (node)
+		return *node;
+
+	AUTO_FREE char *pattern = xasprintf("/sys/devices/system/cpu/cpu%u/node[0-9]*", cpu);
+	CLEANUP(globfree) glob_t found = {};
+
+	node = xcalloc(1, sizeof(*node));
+	*node = glob(pattern, 0, NULL, &found) ?
+			-1 :
+			(int32_t)text_number_after(found.gl_pathv[0], "/node");
+	hash_map_set(&labeller->nodes, cpu, node);
+	return *node;
+}
+
+static uint32_t add_line_name(struct profile *profile, const struct line_key *key)
+{
+	AUTO_FREE char *name = key->pid ? xasprintf("0x%" PRIx64 " in process %" PRIu64 "@%" PRIu64,
+						    key->address, key->pid, key->space) :
+					  xasprintf("0x%" PRIx64 " in object %" PRIx64 ":%" PRIu64,
+						    key->address, key->space, key->inode);
+
+	return profile_add_string(profile, name);
+}
+
+static struct access describe(struct labeller *labeller, const struct known_access *known)
+{
+	const struct line_book *book = labeller->book;
+	uint32_t name = data_name_of(labeller, known);
+	struct access access = {
+		.variable = known->file_id ? name : 0,
+		.field = known->file_id ? 0 : name,
+		.region = profile_add_string(labeller->profile, known->region ?: ""),
+		.address = known->key.address,
+		.width = site_book_find(&book->sites, known->key.location, SITE_AT).width,
+		.cpu = known->key.cpu,
+		.node = node_of(labeller, known->key.cpu),
+		.kind = line_book_kind(book, known),
+		.level = known->key.source.level,
+		.is_locked = known->key.source.flags & SOURCE_LOCKS,
+	};
+
+	if (known->line) {
+		access.line =
+			add_line_name(labeller->profile, &book->lines.items[known->line - 1].key);
+		access.meetings = cache_line_meetings(&book->lines.items[known->line - 1]);
+	}
+	return access;
+}
+
+static struct access describe_number(struct labeller *labeller,
+				     const struct access_sampler *sampler, uint64_t number)
+{
+	struct line_book *book = labeller->book;
+	struct access access;
+
+	if (number > LAST_SLOT_NUMBER) {
+		const struct known_access *known =
+			&book->accesses.items[number - LAST_SLOT_NUMBER - 1];
+
+		access = describe(labeller, known);
+		access.hits = known->hits;
+	} else {
+		const struct access_slot *slot = &sampler->slots[number - 1];
+
+		access = describe(labeller, line_book_add_access(book, &slot->key));
+		access.latency = (double)slot->latency / MAX(slot->latency_samples, 1);
+	}
+	return access;
+}
+
+static uint64_t number_of(const struct profile *profile, const struct profile_sample *sample)
+{
+	return text_number_after(
+		profile_string(profile, profile_task(profile, sample->task)->access[LABEL_ACCESS]),
+		"");
+}
+
+uint64_t access_labels_apply(struct line_book *book, const struct access_sampler *sampler,
+			     const struct naming_options *naming, struct profile *profile)
+{
+	CLEANUP(labeller_deinit) struct labeller labeller = { .book = book, .profile = profile };
+	double unconfirmed = 0;
+
+	/* The report of an access may have been dropped. */
+	vector_for_each(sample, &profile->samples) {
+		uint64_t number = number_of(profile, sample);
+
+		if (number && number <= LAST_SLOT_NUMBER)
+			line_book_add_access(book, &sampler->slots[number - 1].key);
+	}
+	site_book_decode(&book->sites);
+	name_data(&labeller, naming);
+	vector_for_each(sample, &profile->samples) {
+		uint64_t number = number_of(profile, sample);
+
+		if (!number)
+			continue;
+		if (number <= LAST_SLOT_NUMBER &&
+		    !line_book_is_confirmed(book, &sampler->slots[number - 1].key)) {
+			struct profile_task task = *profile_task(profile, sample->task);
+
+			task.access[LABEL_ACCESS] = 0;
+			sample->task = profile_add_task(profile, task);
+			unconfirmed += sample->count;
+			continue;
+		}
+
+		struct access access = describe_number(&labeller, sampler, number);
+
+		sample->task = access_add_task(profile, sample->task, &access);
+	}
+	/* This also indexes the samples by their new tasks. */
+	profile_drop_empty_samples(profile);
+	return (uint64_t)unconfirmed;
+}

@@ -1,0 +1,16 @@
+/* Puts what is known of each access, with the names of its data, on the samples of a profile. */
+#pragma once
+
+#include "capture/collect/collector.h"
+#include "capture/memory/access_sampler.h"
+#include "capture/memory/line_book.h"
+
+/* Before the profile is taken: adds a sample that counts nothing for what watchpoints saw. */
+void access_labels_add_hits(const struct line_book *book, struct collector *collector);
+
+/*
+ * After: replaces each sample's access number with its labels. Returns how many samples get none,
+ * as their address was a guess that nothing bore out.
+ */
+uint64_t access_labels_apply(struct line_book *book, const struct access_sampler *sampler,
+			     const struct naming_options *naming, struct profile *profile);

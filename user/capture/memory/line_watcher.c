@@ -1,0 +1,208 @@
+#include "capture/memory/line_watcher.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+
+#define PAUSE (50 * MILLISECOND)
+#define RUNNING_WITHIN (50 * MILLISECOND)
+#define MOST_THREADS 16
+#define MOST_WATCHED_ACCESSES (ACCESS_CAPACITY + 4096)
+#define COOLING 0.9
+#define LEAST_HEAT 2
+
+void line_watcher_deinit(struct line_watcher *watcher)
+{
+	AUTO_FREE watch_hits dropped = {};
+
+	vector_for_each(watch, &watcher->watches)
+		watched_thread_disarm(&watch->thread, &dropped);
+	vector_deinit(&watcher->watches);
+}
+
+static bool is_proven(const struct cache_line *line)
+{
+	return line->meetings.bursts_met >= 4;
+}
+
+/* The hottest for the bursts that it has had, so that each suspect gets its turn. */
+static struct cache_line *choose_line(struct line_book *book)
+{
+	struct cache_line *best = NULL;
+	double best_claim = 0;
+
+	vector_for_each(line, &book->lines) {
+		double claim = line->heat / (double)(1 + line->meetings.bursts);
+
+		/* A line on which threads have met deserves its proof first. */
+		claim *= line->meetings.bursts_met && !is_proven(line) ? 8 : 1;
+		if (line->heat >= LEAST_HEAT && claim > best_claim) {
+			best = line;
+			best_claim = claim;
+		}
+		line->heat *= COOLING;
+	}
+	return best;
+}
+
+/*
+ * Four points cover half a line. The first sees any access to the word that stalls most, which
+ * shows that its thread is there. The others move on from burst to burst, but for one that stays
+ * where a rival was found. They see only writes, unless it is a write that stalls.
+ */
+static void choose_words(struct cache_line *line, uint8_t *words)
+{
+	size_t count = 1;
+
+	words[0] = 0;
+	for (uint8_t word = 1; word < LINE_WORDS; word++) {
+		if (line->word_visits[word] > line->word_visits[words[0]])
+			words[0] = word;
+	}
+	if (line->rival_word)
+		words[count++] = line->rival_word - 1;
+	while (count < WATCHPOINTS_PER_THREAD) {
+		uint8_t word = (words[0] + line->next_word++) % LINE_WORDS;
+
+		if (word + 1 != line->rival_word)
+			words[count++] = word;
+	}
+}
+
+static void watch_thread(struct line_watcher *watcher, struct recent_thread recent,
+			 const uint8_t *words)
+{
+	struct line_watch watch = { { recent.pid, recent.tid, recent.born_ns },
+				    { .tid = recent.tid } };
+
+	vector_for_each(other, &watcher->watches) {
+		if (other->owner.tid == recent.tid)
+			return;
+	}
+
+	uint64_t address = line_book_address_in(
+		watcher->book, &watcher->book->lines.items[watcher->line], watch.owner);
+
+	if (!address)
+		return;
+	for (size_t i = 0; i < WATCHPOINTS_PER_THREAD; i++)
+		watch.thread.points[i] =
+			(struct watchpoint){ .address = address + 8UL * words[i],
+					     .sees_reads = !i || watcher->seeks_readers };
+	if (watched_thread_arm(&watch.thread))
+		vector_push(&watcher->watches, watch);
+	else if (errno != ESRCH)
+		watcher->refusal = errno;
+}
+
+static void begin_burst(struct line_watcher *watcher)
+{
+	const struct access_sampler *sampler = watcher->sampler;
+	struct cache_line *line = choose_line(watcher->book);
+	size_t count = (size_t)sampler->seat_count * RECENT_THREADS,
+	       first = arc4random_uniform(count);
+	uint64_t now = clock_now();
+	uint8_t words[WATCHPOINTS_PER_THREAD];
+
+	if (!line)
+		return;
+	watcher->line = line - watcher->book->lines.items;
+	choose_words(line, words);
+	watcher->seeks_readers = 2 * line->word_writes[words[0]] > line->word_visits[words[0]];
+	for (size_t i = first; i < first + count && watcher->watches.count < MOST_THREADS; i++) {
+		struct recent_thread recent =
+			sampler->seats[i % count / RECENT_THREADS].threads[i % RECENT_THREADS];
+
+		if (recent.time_ns + RUNNING_WITHIN > now)
+			watch_thread(watcher, recent, words);
+	}
+}
+
+/* The kernel gives only the watched word. The instruction tells which of its bytes were meant. */
+static struct access_key describe_hit(struct line_book *book, struct space_owner owner,
+				      const struct watch_hit *hit)
+{
+	struct access_key key = { .address = hit->point.address,
+				  .born_ns = owner.born_ns,
+				  .pid = owner.pid,
+				  .tid = owner.tid,
+				  .cpu = hit->cpu };
+	uint64_t location = tracker_locate(book->tracker, owner.pid, owner.born_ns, hit->state.pc);
+
+	if (site_book_want(&book->sites, location, watch_architecture.trap_mode))
+		site_book_decode(&book->sites);
+
+	struct access_site site =
+		site_book_find(&book->sites, location, watch_architecture.trap_mode);
+	uint64_t address = recipe_address(&site.recipe, &hit->state, 0);
+
+	key.location = location + site.recipe.distance;
+	if ((site.recipe.flags & RECIPE_IS_USABLE) && address < key.address + 8 &&
+	    address + site.width > key.address)
+		key.address = MAX(address, key.address & -(uint64_t)LINE_BYTES);
+	return key;
+}
+
+/* Returns whether it was a write. */
+static bool count_hit(struct line_book *book, struct space_owner owner, const struct watch_hit *hit)
+{
+	struct access_key key = describe_hit(book, owner, hit);
+
+	if (book->accesses.count >= MOST_WATCHED_ACCESSES)
+		return !hit->point.sees_reads;
+
+	struct known_access *access = line_book_add_access(book, &key);
+
+	site_book_decode(&book->sites);
+	line_book_count_hit(book, access);
+	if (!hit->point.sees_reads)
+		access->watched_kind = ACCESS_STORE;
+	return access_kind_writes(line_book_kind(book, access));
+}
+
+void line_watcher_end_burst(struct line_watcher *watcher)
+{
+	struct gathering gathering = {};
+	uint8_t rival_word = 0;
+	bool met = false;
+
+	if (!watcher->watches.count)
+		return;
+	vector_for_each(watch, &watcher->watches) {
+		AUTO_FREE watch_hits hits = {};
+
+		watched_thread_disarm(&watch->thread, &hits);
+		vector_for_each(hit, &hits) {
+			met |= gathering_join(&gathering, watch->owner.tid, hit->cpu,
+					      count_hit(watcher->book, watch->owner, hit));
+			/*
+			 * The first point shows the word that stalls, so any other is worth more.
+			 */
+			if (!rival_word || hit->point.address != watch->thread.points[0].address)
+				rival_word = hit->point.address % LINE_BYTES / 8 + 1;
+		}
+	}
+
+	struct cache_line *line = &watcher->book->lines.items[watcher->line];
+
+	line->meetings.bursts++;
+	line->meetings.bursts_met += met;
+	if (met && rival_word)
+		line->rival_word = rival_word;
+	watcher->bursts++;
+	watcher->watches.count = 0;
+}
+
+uint64_t line_watcher_tend(struct line_watcher *watcher)
+{
+	if (clock_now() < watcher->due_ns)
+		return watcher->due_ns;
+	if (watcher->watches.count)
+		line_watcher_end_burst(watcher);
+	else
+		begin_burst(watcher);
+	watcher->due_ns =
+		clock_now() +
+		(watcher->watches.count ? LINE_WINDOW_NS : PAUSE / 2 + arc4random_uniform(PAUSE));
+	return watcher->due_ns;
+}

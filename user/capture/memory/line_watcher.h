@@ -1,0 +1,35 @@
+/*
+ * Finds who writes to the lines that stall. A plain store hardly waits, so the timer seldom meets
+ * one. In short bursts, the threads that are running get watchpoints on one suspect line.
+ */
+#pragma once
+
+#include "capture/memory/access_sampler.h"
+#include "capture/memory/line_book.h"
+#include "capture/memory/watchpoints.h"
+
+struct line_watch {
+	struct space_owner owner;
+	struct watched_thread thread;
+};
+
+/* Set the first two; the rest starts as zeroes. */
+struct line_watcher {
+	struct line_book *book;
+	const struct access_sampler *sampler;
+	uint64_t bursts;
+	int refusal; /* the errno with which a watchpoint was last refused */
+
+	/* Private. */
+	VECTOR(struct line_watch) watches; /* empty between bursts */
+	size_t line;
+	bool seeks_readers;
+	uint64_t due_ns;
+};
+
+void line_watcher_deinit(struct line_watcher *watcher);
+
+/* Begins or ends a burst if that is due. Returns when to call it again. */
+uint64_t line_watcher_tend(struct line_watcher *watcher);
+
+void line_watcher_end_burst(struct line_watcher *watcher);

@@ -1,0 +1,92 @@
+/*
+ * The code that processes have mapped. A file is held open from when it is first seen, so that its
+ * names outlive an exit, an unlink or its container, and is known once however many map it.
+ */
+#pragma once
+
+#include "base/files.h"
+#include "base/hash_map.h"
+#include "binary/unwind/unwind_table.h"
+#include "capture/host/procfs.h"
+#include "capture/host/roots.h"
+
+/* What is known about the process whose perf map names a stretch of JIT code. */
+struct jit_owner {
+	struct task_status status;
+	uint64_t started_ns;
+	uint64_t base; /* the address that offset 0 stands for */
+	int tmp_fd;
+};
+
+/* Where BPF has a file's table. */
+struct loaded_table {
+	uint32_t first_unit; /* TABLE_NOT_LOADED if it has none */
+	uint32_t unit_count;
+	struct unwind_extent extent;
+};
+
+struct code_file {
+	uint32_t id; /* the upper part of its locations */
+	char *path;
+	int fd;		 /* -1 if it could not be opened; for JIT code, the perf map */
+	bool is_dormant; /* known from an earlier loader, and not opened yet */
+	uint64_t device;
+	uint64_t inode;
+	uint64_t used_ns; /* when it was last known to be mapped */
+	struct file_stamp stamp;
+	struct root *root;
+	struct jit_owner *jit; /* NULL for a real file */
+	char *build_id;
+	VECTOR(struct elf_segment) segments;
+
+	bool table_was_tried;
+	struct unwind_table *table;
+	uint64_t table_used_ns;
+	struct loaded_table loaded;
+	bool is_catalogued;
+};
+
+/* All zeroes is an empty set. */
+struct code_files {
+	struct hash_map by_id;
+	struct hash_map by_inode;
+	struct hash_map by_overlay_inode;
+	struct hash_map dormant; /* by inode, or a JIT's by process */
+	struct code_file *vdso;
+	uint32_t last_id;
+	bool lacks_descriptors; /* some file could not be held for want of one */
+};
+
+void code_files_deinit(struct code_files *files);
+
+struct code_file *code_files_by_id(const struct code_files *files, uint32_t id);
+
+/* The file that a region maps, if it is held already. */
+struct code_file *code_files_find(struct code_files *files, const struct mapped_region *region);
+
+/*
+ * Opens it through a task that maps it, or else by its path in `root`, which may be NULL. Returns
+ * NULL when the region is no ELF file, and so JIT code.
+ */
+struct code_file *code_files_open(struct code_files *files, const struct mapped_region *region,
+				  uint32_t tid, struct root *root);
+
+/* For a process's JIT code within one span of LOCATION_OFFSET_BITS. */
+struct code_file *code_files_add_jit(struct code_files *files, uint32_t tid, uint64_t address,
+				     const struct root *root);
+
+/* For a file of an earlier loader. Fill it in, and then call code_files_index_dormant(). */
+struct code_file *code_files_add_dormant(struct code_files *files, uint32_t id, const char *path);
+void code_files_index_dormant(struct code_files *files, struct code_file *file);
+
+/* Destroys the files that were last used before then. No mapping may refer to one. */
+void code_files_remove_unused(struct code_files *files, uint64_t time_ns);
+
+/* Frees our own copies of the tables last used before then. Returns whether there were any. */
+bool code_files_shed_tables(struct code_files *files, uint64_t time_ns);
+
+/* Opens the perf map as it is now. If it is gone, the last one stays. */
+void code_file_refresh_perf_map(struct code_file *file);
+
+/* Compiles it on first use. NULL if the file cannot have one. */
+const struct unwind_table *code_file_table(struct code_file *file);

@@ -1,0 +1,42 @@
+/* Gives BPF its copy of address spaces and unwind tables. What does not fit takes the copy path. */
+#pragma once
+
+#include "capture/maps/sampler.h"
+#include "capture/processes/address_space.h"
+#include "capture/processes/table_arena.h"
+
+struct layouts {
+	struct sampler *sampler;
+	int catalog_fd; /* -1 unless it is pinned */
+	struct table_arena arena;
+	uint64_t first_id; /* lower ones are an earlier loader's */
+	uint64_t last_id;
+	bool has_deleted; /* since we last waited for the samples that could still read it */
+	bool ran_out;
+};
+
+void layouts_init(struct layouts *layouts, struct sampler *sampler);
+/* Leaves the maps as they are. */
+void layouts_deinit(struct layouts *layouts);
+
+/* Takes note of the tables that an earlier loader left. */
+void layouts_inherit(struct layouts *layouts, const struct code_files *files);
+/* Deletes its layouts, once the processes have ours. */
+void layouts_delete_inherited(struct layouts *layouts);
+
+/* Frees the tables of files last used before then, and keeps the catalog's times up to date. */
+void layouts_release_unused(struct layouts *layouts, const struct code_files *files,
+			    uint64_t time_ns);
+
+/*
+ * Points a process at its space, every mapping of which has its file. BPF refuses if the process
+ * may have changed since `as_of_ns`.
+ */
+void layouts_publish(struct layouts *layouts, uint32_t pid, struct address_space *space,
+		     uint64_t as_of_ns);
+
+/* Sends the process's samples to the loader until the next publishing. */
+void layouts_withdraw(struct layouts *layouts, uint32_t pid);
+
+/* Deletes BPF's copy of a space, if it has one. */
+void layouts_discard(struct layouts *layouts, struct address_space *space);

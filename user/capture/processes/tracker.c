@@ -1,0 +1,338 @@
+#include "capture/processes/tracker.h"
+
+#include <errno.h>
+#include <signal.h>
+
+#include "base/clock.h"
+
+#define NEW_PROGRAM (1U << SIDE_FORK | 1U << SIDE_EXEC)
+#define MOST_ANCESTORS 8
+
+static struct process *find_process(const struct tracker *tracker, uint32_t pid)
+{
+	return hash_map_get(&tracker->processes, pid);
+}
+
+static void set_space(struct tracker *tracker, struct process *process, struct address_space *space)
+{
+	if (process->space && !--process->space->references) {
+		layouts_discard(&tracker->layouts, process->space);
+		address_space_destroy(process->space);
+	}
+	process->space = space;
+}
+
+static void remove_process(struct tracker *tracker, uint32_t pid)
+{
+	struct process *process = find_process(tracker, pid);
+
+	if (!process)
+		return;
+	hash_map_set(&tracker->processes, pid, NULL);
+	set_space(tracker, process, NULL);
+	root_put(process->root);
+	vector_deinit(&process->jit_files);
+	free(process);
+}
+
+static struct process *add_process(struct tracker *tracker, uint32_t pid,
+				   struct address_space *space)
+{
+	struct process *process = xcalloc(1, sizeof(*process));
+
+	*process = (struct process){ .pid = pid, .tid = pid, .space = space };
+	hash_map_set(&tracker->processes, pid, process);
+	return process;
+}
+
+static pid_list list_processes(const struct tracker *tracker)
+{
+	pid_list pids = {};
+
+	hash_map_for_each(slot, &tracker->processes)
+		vector_push(&pids, slot->key);
+	return pids;
+}
+
+void tracker_forget_all(struct tracker *tracker)
+{
+	AUTO_FREE pid_list pids = list_processes(tracker);
+
+	vector_for_each(pid, &pids) {
+		layouts_withdraw(&tracker->layouts, *pid);
+		remove_process(tracker, *pid);
+	}
+	tracker->blind_until_ns = clock_now();
+}
+
+void tracker_deinit(struct tracker *tracker)
+{
+	AUTO_FREE pid_list pids = list_processes(tracker);
+
+	vector_for_each(pid, &pids) {
+		/* BPF keeps its copy, for it may be pinned. */
+		find_process(tracker, *pid)->space->layout = 0;
+		remove_process(tracker, *pid);
+	}
+	layouts_deinit(&tracker->layouts);
+	hash_map_deinit(&tracker->processes);
+	vector_deinit(&tracker->wanting_layouts);
+	code_files_deinit(&tracker->files);
+	roots_deinit(&tracker->roots);
+}
+
+/* A process that is gone probably had the root of its nearest living ancestor. */
+static struct root *find_root(struct tracker *tracker, struct process *process)
+{
+	struct root *root = roots_get(&tracker->roots, process->tid);
+	const struct process *ancestor = process;
+
+	for (int i = 0; !root && ancestor && i < MOST_ANCESTORS; i++) {
+		root = roots_get(&tracker->roots, ancestor->parent) ?: root_hold(ancestor->root);
+		ancestor = find_process(tracker, ancestor->parent);
+	}
+	root_put(process->root);
+	return process->root = root ?: roots_get(&tracker->roots, getpid());
+}
+
+static struct code_file *find_jit_file(struct tracker *tracker, struct process *process,
+				       uint64_t address)
+{
+	vector_for_each(file, &process->jit_files) {
+		if ((*file)->jit->base == (address & ~LOCATION_OFFSET_MASK))
+			return *file;
+	}
+	vector_push(&process->jit_files, code_files_add_jit(&tracker->files, process->tid, address,
+							    find_root(tracker, process)));
+	return *vector_last(&process->jit_files);
+}
+
+static void open_file(struct tracker *tracker, struct process *process,
+		      struct code_mapping *mapping)
+{
+	if (!mapping || mapping->file)
+		return;
+
+	const struct mapped_region *region = mapping->region;
+	struct code_file *file = code_files_find(&tracker->files, region);
+
+	if (!file)
+		file = code_files_open(&tracker->files, region, process->tid,
+				       region->inode ? find_root(tracker, process) : NULL);
+	code_mapping_set_file(mapping, file ?: find_jit_file(tracker, process, mapping->start));
+	mapping->file->used_ns = clock_now();
+}
+
+static void map_region(void *space, const struct mapped_region *region)
+{
+	address_space_map(space, region);
+}
+
+/*
+ * /proc shows a later moment than ours. Replaying the mappings between does no harm, but after an
+ * exec or a reuse of the PID it shows another program.
+ */
+static struct process *read_process(struct tracker *tracker, uint32_t pid, uint32_t tid)
+{
+	struct address_space *space = address_space_create();
+	bool is_alive = procfs_read_code(tid, map_region, space);
+
+	side_band_fetch(tracker->band);
+	if (!is_alive || side_band_holds(tracker->band, pid, NEW_PROGRAM)) {
+		address_space_destroy(space);
+		return NULL;
+	}
+	return add_process(tracker, pid, space);
+}
+
+/* JIT code is named by its own process's perf map, so it cannot be shared. */
+static bool may_hold_jit_code(const struct address_space *space)
+{
+	vector_for_each(mapping, &space->mappings) {
+		if (mapping->file ? mapping->file->jit != NULL :
+				    !mapping->region->inode && *mapping->region->path != '[')
+			return true;
+	}
+	return false;
+}
+
+static void apply_fork(struct tracker *tracker, const struct side_event *event)
+{
+	remove_process(tracker, event->pid);
+
+	struct process *parent = find_process(tracker, event->parent);
+
+	if (!parent && tracker->follows_everyone)
+		parent = read_process(tracker, event->parent, event->parent);
+	if (!parent)
+		return;
+	parent->space->references++;
+
+	struct process *child = add_process(tracker, event->pid, parent->space);
+
+	child->parent = parent->pid;
+	child->is_watched = parent->is_watched;
+	child->root = root_hold(parent->root);
+	if (may_hold_jit_code(child->space)) {
+		set_space(tracker, child, address_space_clone(child->space));
+		vector_for_each(mapping, &child->space->mappings)
+			code_mapping_disown_jit(mapping);
+		layouts_withdraw(&tracker->layouts, child->pid);
+	}
+}
+
+static void apply_exec(struct tracker *tracker, uint32_t pid)
+{
+	struct process *process = find_process(tracker, pid);
+
+	if (process) {
+		set_space(tracker, process, address_space_create());
+		process->jit_files.count = 0;
+	} else if (tracker->follows_everyone) {
+		add_process(tracker, pid, address_space_create());
+	}
+}
+
+static struct address_space *own_space(struct tracker *tracker, struct process *process)
+{
+	if (process->space->references > 1)
+		set_space(tracker, process, address_space_clone(process->space));
+	return process->space;
+}
+
+/* A JIT that changes the protection of its code changes nothing for us. */
+static bool is_known_jit_code(const struct address_space *space, const struct mapped_region *region)
+{
+	const struct code_mapping *known = address_space_find(space, region->start);
+
+	return !region->inode && known && known->file && known->file->jit &&
+	       region->end <= known->end;
+}
+
+static void apply_map(struct tracker *tracker, struct process *process,
+		      const struct side_event *event)
+{
+	const struct mapped_region *region = &event->region;
+
+	if (is_known_jit_code(process->space, region))
+		return;
+	if (process->is_watched &&
+	    address_space_overlaps(process->space, region->start, region->end))
+		layouts_withdraw(&tracker->layouts, process->pid);
+	process->tid = event->tid;
+	address_space_map(own_space(tracker, process), region);
+	if (process->is_watched)
+		open_file(tracker, process, address_space_find(process->space, region->start));
+}
+
+void tracker_apply(struct tracker *tracker, const struct side_event *event)
+{
+	struct process *process = find_process(tracker, event->pid);
+
+	/* The kernel gives these for a task outside our PID namespace, or one already reaped. */
+	if (!event->pid || event->pid == UINT32_MAX)
+		return;
+	if (event->kind == SIDE_FORK)
+		apply_fork(tracker, event);
+	else if (event->kind == SIDE_EXEC)
+		apply_exec(tracker, event->pid);
+	else if (process && event->kind == SIDE_MAP)
+		apply_map(tracker, process, event);
+	else if (process && event->kind == SIDE_EXIT)
+		process->may_be_gone = true;
+}
+
+void tracker_unmap(struct tracker *tracker, uint32_t pid, uint64_t start, uint64_t end)
+{
+	struct process *process = find_process(tracker, pid);
+
+	if (!process || !address_space_overlaps(process->space, start, end))
+		return;
+	layouts_withdraw(&tracker->layouts, pid);
+	address_space_unmap(own_space(tracker, process), start, end);
+}
+
+struct process *tracker_watch(struct tracker *tracker, uint32_t pid, uint32_t tid)
+{
+	struct process *process = find_process(tracker, pid) ?: read_process(tracker, pid, tid);
+
+	if (!process)
+		return NULL;
+	process->tid = tid;
+	process->is_watched = true;
+	vector_for_each(mapping, &process->space->mappings)
+		open_file(tracker, process, mapping);
+	if (!process->wants_layout && tracker->layouts.sampler->settings.method != UNWIND_COPY) {
+		process->wants_layout = true;
+		vector_push(&tracker->wanting_layouts, pid);
+	}
+	return process;
+}
+
+/* A process with changes still queued is passed over; its next sample will ask again. */
+void tracker_publish(struct tracker *tracker)
+{
+	vector_for_each(pid, &tracker->wanting_layouts) {
+		struct process *process = find_process(tracker, *pid);
+
+		if (!process || !process->wants_layout)
+			continue;
+		process->wants_layout = false;
+		vector_for_each(mapping, &process->space->mappings)
+			open_file(tracker, process, mapping);
+		side_band_fetch(tracker->band);
+		if (!side_band_holds(tracker->band, *pid, NEW_PROGRAM | 1U << SIDE_MAP))
+			layouts_publish(&tracker->layouts, *pid, process->space, tracker->now_ns);
+	}
+	tracker->wanting_layouts.count = 0;
+}
+
+/* A process is kept until we have passed the moment when it was found gone. */
+void tracker_sweep(struct tracker *tracker)
+{
+	AUTO_FREE pid_list gone = {};
+
+	hash_map_for_each(slot, &tracker->processes) {
+		struct process *process = slot->value;
+
+		if (process->gone_ns && process->gone_ns < tracker->now_ns)
+			vector_push(&gone, process->pid);
+		else if (!process->gone_ns && process->may_be_gone &&
+			 kill((pid_t)process->pid, 0) && errno == ESRCH)
+			process->gone_ns = clock_now();
+	}
+	vector_for_each(pid, &gone)
+		remove_process(tracker, *pid);
+}
+
+void tracker_forget_files(struct tracker *tracker, uint64_t time_ns)
+{
+	uint64_t now = clock_now();
+
+	hash_map_for_each(slot, &tracker->processes) {
+		const struct process *process = slot->value;
+
+		vector_for_each(mapping, &process->space->mappings) {
+			if (mapping->file)
+				mapping->file->used_ns = now;
+		}
+		vector_for_each(file, &process->jit_files)
+			(*file)->used_ns = now;
+	}
+	layouts_release_unused(&tracker->layouts, &tracker->files, time_ns);
+	code_files_remove_unused(&tracker->files, time_ns);
+}
+
+uint64_t tracker_locate(struct tracker *tracker, uint32_t pid, uint64_t born_ns, uint64_t address)
+{
+	const struct process *process = find_process(tracker, pid);
+	const struct code_mapping *mapping =
+		process ? address_space_find(process->space, address) : NULL;
+	struct process_state state;
+
+	if (!mapping || !mapping->file ||
+	    !sampler_find_process(tracker->layouts.sampler, pid, &state) ||
+	    state.born_ns != born_ns)
+		return 0;
+	return mapping->location + (address - mapping->start);
+}

@@ -1,0 +1,82 @@
+/* A recording of stacks, from loading the programs to a named profile. */
+#pragma once
+
+#include "capture/host/target.h"
+#include "capture/maps/pin.h"
+#include "capture/maps/sampler_options.h"
+#include "capture/sources/ticker_event.h"
+#include "profile/naming/naming.h"
+
+enum time_kind {
+	TIME_ON_CPU,
+	TIME_OFF_CPU,
+	TIME_WALL,
+};
+
+struct recorder_options {
+	struct sampler_options sampler;
+	struct ticker_options ticker;
+	enum time_kind time;
+
+	/* 0 is no limit. */
+	uint64_t max_memory;  /* bytes, of the loader and the maps */
+	double max_overhead;  /* a fraction of the whole machine's CPU time */
+	uint64_t max_samples; /* in a window */
+
+	bool allows_unsafe_kernel;
+	bool has_windows;
+	bool is_timed;	    /* so that recorder_cost() has BPF's time */
+	bool is_unattended; /* we will be gone while it samples, so tables are loaded at once */
+};
+
+struct recorder;
+
+/* Gets everything ready. `target` must outlive the result. */
+struct error *recorder_create(const struct recorder_options *options, struct target *target,
+			      struct recorder **result);
+/* What is pinned goes on sampling. */
+void recorder_destroy(struct recorder *recorder);
+DEFINE_AUTO(recorder)
+
+/* As in "cpu-clock at 99 Hz". The caller frees it. */
+char *recorder_describe(const struct recorder *recorder);
+
+/* These two may take turns. Time while it is stopped is no part of a profile's duration. */
+void recorder_start(struct recorder *recorder);
+void recorder_stop(struct recorder *recorder);
+
+enum recorder_wake {
+	WAKE_DEADLINE,
+	WAKE_DESCRIPTOR,
+	WAKE_TARGET_ENDED,
+	WAKE_WINDOW_FULL, /* of samples, or of memory if it has windows */
+};
+
+/* Does the loader's work until the deadline, or until `fd` can be read, or the target ends. */
+struct error *recorder_run(struct recorder *recorder, uint64_t deadline_ns, int fd,
+			   enum recorder_wake *wake);
+
+struct recording {
+	struct profile *profile; /* the caller's */
+	uint64_t copied;	 /* stacks that took the copy path */
+};
+
+/* Takes what was sampled since the start or the last call, with its names. */
+struct error *recorder_take(struct recorder *recorder, const struct naming_options *naming,
+			    struct recording *result);
+
+/* The window so far, without names, and with waits in nanoseconds. It lives until the next call. */
+struct error *recorder_peek(struct recorder *recorder, const struct profile **window);
+
+struct recorder_cost {
+	uint64_t bpf_ns; /* in taking samples; 0 unless timed */
+	uint64_t loader_ns;
+	uint64_t map_bytes;
+	uint64_t resident_bytes;
+	double pace; /* below 1 while --max-overhead holds the rate down */
+};
+
+struct recorder_cost recorder_cost(const struct recorder *recorder);
+
+/* What --max-memory leaves for other work just now; 0 for no limit. */
+uint64_t recorder_spare_memory(const struct recorder *recorder);

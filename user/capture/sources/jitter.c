@@ -1,0 +1,30 @@
+#include "capture/sources/jitter.h"
+
+#include <math.h>
+
+#define SPREAD 0.25
+#define SHORTEST_SPAN 8
+#define LONGEST_SPAN 100
+
+double jitter_span(const struct jitter *jitter)
+{
+	return fmin(fmax(jitter->elapsed / 16, SHORTEST_SPAN), LONGEST_SPAN);
+}
+
+void jitter_redraw(struct jitter *jitter, double elapsed, bool restarts, double random)
+{
+	double delivered = elapsed * jitter->rate;
+
+	jitter->elapsed += elapsed;
+	jitter->debt += elapsed - (restarts ? floor(delivered) : delivered);
+
+	/* A debt from a long stall is forgiven: repaying it would skew what comes after. */
+	double span = fmax(jitter_span(jitter), fmin(elapsed, 100 * LONGEST_SPAN));
+
+	jitter->debt = fmin(fmax(jitter->debt, -span / 2), span / 2);
+
+	/* The draw keeps its spread around the rate that repays half. */
+	double centre = 1 + (jitter->debt / 2 + (restarts ? 0.5 : 0)) / span;
+
+	jitter->rate = centre * (1 + SPREAD * (2 * random - 1));
+}

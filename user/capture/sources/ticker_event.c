@@ -1,0 +1,172 @@
+#include "capture/sources/ticker_event.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "capture/host/refusal.h"
+#include "capture/host/side_band.h"
+
+#define FASTEST_CLOCK_RATE 100000
+
+static struct error *parse(struct ticker_event *event, const char *text)
+{
+	event_list_truncate(event->parts, 0);
+	TRY(event_list_parse(event->parts, text));
+	vector_for_each(part, &event->parts->events) {
+		if (part->first_part)
+			return error_advise(
+				error_usage("only one event can be sampled, not %s", text),
+				"Read the others with --counters.");
+		if (part->pmu && part->pmu->is_uncore)
+			return error_advise(
+				error_create("%s belongs to no task, so it has no stack", text),
+				"Count it with `bpfprof stat -a`.");
+	}
+
+	const struct event *first = event->parts->events.items;
+
+	event->name = first->name;
+	event->is_clock = event_is_clock(first);
+	event->restarts = event->is_clock || (first->pmu && first->pmu->is_core);
+	return NULL;
+}
+
+/* A period= or freq= term in the event wins over the flags. */
+static struct error *set_rate(struct ticker_event *event, const struct ticker_options *options)
+{
+	const struct perf_event_attr *stated = &event->parts->events.items->attr;
+	AUTO_FREE char *text = file_read_text("/proc/sys/kernel/perf_event_max_sample_rate");
+	double most = fmin(text ? strtod(text, NULL) : INFINITY, FASTEST_CLOCK_RATE);
+
+	event->by_frequency = stated->sample_period ? stated->freq : options->frequency;
+	event->period = stated->sample_period ?: options->frequency ?: options->period;
+	event->frequency = event->by_frequency ? (double)event->period :
+			   event->is_clock     ? 1e9 / (double)event->period :
+						 0;
+	if (event->frequency > most && !event->by_frequency)
+		return error_advise(error_create("a period of %" PRIu64
+						 " ns is below the kernel's limit of %.0f ns",
+						 event->period, ceil(SECOND / most)),
+				    "On %s a period is in nanoseconds; raise it, or use --freq.",
+				    event->name);
+	if (event->frequency > most)
+		return error_advise(
+			error_create("%.0f Hz is above the kernel's limit of %.0f Hz",
+				     event->frequency, most),
+			"Sample less often, or raise kernel.perf_event_max_sample_rate.");
+	if (event->is_clock && event->by_frequency)
+		event->period = SECOND / event->period;
+	event->by_frequency &= !event->is_clock;
+	return NULL;
+}
+
+static void prepare(const struct ticker_event *event, const struct ticker_options *options,
+		    struct event *part)
+{
+	struct perf_event_attr *attr = &part->attr;
+
+	attr->sample_period = event->period;
+	attr->freq = event->by_frequency;
+	attr->disabled = 1;
+	/* Ticks on an idle CPU would also count towards the kernel's throttle. */
+	attr->exclude_idle |= event->is_clock && !options->idle;
+	side_band_prepare_event(attr);
+	if (attr->precise_ip || part->is_most_precise) {
+		/* bpf_get_stack() needs the chain, and a batch of PEBS records would skip BPF. */
+		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+		attr->wakeup_events = 1;
+	}
+	if (options->records_branches) {
+		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+		attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
+					   PERF_SAMPLE_BRANCH_NO_FLAGS |
+					   PERF_SAMPLE_BRANCH_NO_CYCLES;
+	}
+}
+
+/* Also settles the precision. */
+static bool can_open(struct event *part, const struct cpu_list *online)
+{
+	cpu_list_for_each(cpu, online) {
+		if (!event_runs_on_cpu(part, cpu))
+			continue;
+
+		AUTO_CLOSE int fd =
+			event_open(part, (struct event_place){ -1, (int)cpu, -1, false });
+
+		return fd >= 0;
+	}
+	return true;
+}
+
+static struct error *explain(const struct ticker_event *event, const struct ticker_options *options)
+{
+	if (refusal_is_denial(errno) || errno == EMFILE)
+		return refusal_explain("open a perf event");
+	if (options->records_branches)
+		return error_advise(
+			error_create("this machine keeps no record of calls for %s", event->name),
+			"--unwind lbr needs a hardware event on an Intel CPU; leave it out.");
+	if (!event->parts->pmus.core_count && !event->parts->events.items->pmu)
+		return error_advise(error_create("this machine cannot sample %s", event->name),
+				    "It has no PMU, like many virtual machines; use -e cpu-clock.");
+	return error_advise(error_create("this machine cannot sample %s: %m", event->name),
+			    "`bpfprof list` shows its events. Some can only be counted, and few "
+			    "can be precise (:p).");
+}
+
+static struct error *choose(struct ticker_event *event, const struct ticker_options *options,
+			    const char *text)
+{
+	struct cpu_list online;
+
+	TRY(cpu_list_online(&online));
+	TRY(parse(event, text));
+	TRY(set_rate(event, options));
+	event->precision = UINT_MAX;
+	vector_for_each(part, &event->parts->events) {
+		/* Where the user states no precision, a hardware event gets the best there is. */
+		part->is_most_precise |= options->event && part->pmu && part->pmu->is_core &&
+					 !part->attr.precise_ip && !options->records_branches;
+		prepare(event, options, part);
+		if (!can_open(part, &online))
+			return explain(event, options);
+		event->precision = MIN(event->precision, part->attr.precise_ip);
+	}
+	/* One program serves all parts, and must know whether a chain comes with the sample. */
+	vector_for_each(part, &event->parts->events) {
+		part->attr.precise_ip = event->precision;
+		if (!event->precision)
+			part->attr.sample_type &= ~PERF_SAMPLE_CALLCHAIN;
+	}
+	return NULL;
+}
+
+struct error *ticker_event_init(struct ticker_event *event, const struct ticker_options *options)
+{
+	*event = (struct ticker_event){ .parts = event_list_create(NULL) };
+
+	struct error *error = choose(event, options, options->event ?: "cycles");
+
+	if (!error || options->event || options->records_branches)
+		return error;
+	error_destroy(error);
+	return choose(event, options, "cpu-clock");
+}
+
+void ticker_event_deinit(struct ticker_event *event)
+{
+	event_list_destroy(TAKE(event->parts));
+}
+
+struct event *ticker_event_part(const struct ticker_event *event, unsigned int cpu)
+{
+	vector_for_each(part, &event->parts->events) {
+		if (event_runs_on_cpu(part, cpu))
+			return part;
+	}
+	return NULL;
+}

@@ -1,0 +1,189 @@
+/* bpfprof diff: what changed between two saved profiles, and what is only noise. */
+#include "analysis/diff/scaling.h"
+#include "analysis/diff/subtraction.h"
+#include "base/output_file.h"
+#include "cli/commands/commands.h"
+#include "cli/core/messages.h"
+#include "cli/io/next_command.h"
+#include "cli/io/view_options.h"
+#include "render/diff/comparison_output.h"
+
+enum {
+	OPTION_SCALING = 0x100,
+	OPTION_SUBTRACT,
+	OPTION_EARLIER,
+};
+
+struct diff {
+	struct view_options view;
+	enum comparison_kind kind;
+	uint64_t earlier_ns;
+	struct input_choice choices[SIDES];
+	struct input_sum sums[SIDES];
+	struct comparison *comparison;
+};
+
+static void diff_deinit(struct diff *diff)
+{
+	comparison_destroy(diff->comparison);
+	input_sum_deinit(&diff->sums[BEFORE]);
+	input_sum_deinit(&diff->sums[AFTER]);
+	view_options_deinit(&diff->view);
+}
+
+static void set_kind(struct diff *diff, enum comparison_kind kind)
+{
+	if (diff->kind != COMPARISON_CHANGE && diff->kind != kind)
+		arguments_reject("--scaling and --subtract are two comparisons; give one of them");
+	diff->kind = kind;
+}
+
+static struct time_span move_back(struct time_span span, uint64_t distance_ns)
+{
+	if (distance_ns > span.since_ns)
+		arguments_reject(
+			"the span to compare with would start before 1970; give a later --since");
+	return (struct time_span){ span.since_ns - distance_ns, span.until_ns - distance_ns };
+}
+
+/* Two arguments are the two sides. Any other number are one series, with two spans in it. */
+static void choose_sides(struct diff *diff)
+{
+	const struct view_options *view = &diff->view;
+	uint64_t length_ns = view->span.until_ns - view->span.since_ns;
+	bool is_pair = view->files.count == SIDES;
+
+	if (!view->files.count || (!is_pair && !view->since))
+		arguments_reject("give two profiles: BEFORE and AFTER; or a folder and --since");
+	if (diff->earlier_ns && !view->since)
+		arguments_reject("--earlier moves the span that --since starts; give that too");
+	if (!is_pair && diff->earlier_ns && diff->earlier_ns < length_ns)
+		arguments_reject(
+			"the two spans would overlap; make --earlier at least as long as they are");
+	for (enum side side = BEFORE; side < SIDES; side++)
+		diff->choices[side] = is_pair ? view_choose(view, side, 1) :
+						view_choose(view, 0, view->files.count);
+	diff->choices[BEFORE].span = move_back(view->span, is_pair	    ? diff->earlier_ns :
+							   diff->earlier_ns ?:
+									      length_ns);
+	if (!is_pair)
+		diff->choices[BEFORE].rival = view->span;
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	struct diff *diff = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &diff->view;
+		return 0;
+	case OPTION_SCALING:
+		set_kind(diff, COMPARISON_SCALING);
+		return 0;
+	case OPTION_SUBTRACT:
+		set_kind(diff, COMPARISON_SUBTRACTION);
+		return 0;
+	case OPTION_EARLIER:
+		diff->earlier_ns = argument_duration("--earlier", argument);
+		return 0;
+	case ARGP_KEY_END:
+		choose_sides(diff);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp_option flags[] = {
+	{ "earlier", OPTION_EARLIER, "TIME", 0,
+	  "Compare the span with the one this much earlier, as in 1d, rather than just before", 0 },
+	{ "scaling", OPTION_SCALING, NULL, 0,
+	  "BEFORE ran on one core and AFTER on many: show what jumped", 0 },
+	{ "subtract", OPTION_SUBTRACT, NULL, 0,
+	  "BEFORE is an idle busy-poller: take it away from AFTER, and show what is left", 0 },
+	{},
+};
+
+static const struct argp_child children[] = { { &view_parser, 0, NULL, 0 }, {} };
+
+static const struct argp parser = {
+	.options = flags,
+	.parser = parse_option,
+	.children = children,
+	.args_doc = "BEFORE AFTER\nFOLDER --since TIME [--until TIME]",
+	.doc = "Compare two saved profiles by share and by CPU time, and tell change from noise. "
+	       "Either may be a folder. With one folder, compare a span with the equally long one "
+	       "before it."
+	       "\vExamples:\n"
+	       "  bpfprof diff old.pb.gz new.pb.gz\n"
+	       "  bpfprof diff old.pb.gz new.pb.gz -o change.html\n"
+	       "  bpfprof diff /var/lib/profiles --since 14:05 --until 14:20\n"
+	       "  bpfprof diff /var/lib/profiles --since 1h --earlier 1d\n"
+	       "  bpfprof diff --scaling one-core.pb.gz eight-cores.pb.gz\n"
+	       "  bpfprof diff --subtract idle.pb.gz busy.pb.gz -o work.svg",
+};
+
+static struct error *compare(struct diff *diff)
+{
+	struct profile *before = diff->sums[BEFORE].profile, *after = diff->sums[AFTER].profile;
+	AUTO_FREE char *command = next_command_report(&diff->view, diff->choices[AFTER]);
+	struct comparison_options options = { diff->view.keys, diff->view.output.style, command };
+
+	if (diff->kind == COMPARISON_SCALING)
+		return scaling_compare(before, after, options, NULL, &diff->comparison);
+	if (diff->kind == COMPARISON_SUBTRACTION)
+		return subtraction_apply(before, after, options, &diff->comparison);
+	return comparison_create(before, after, options, &diff->comparison);
+}
+
+static struct error *write_text(FILE *stream, const void *context)
+{
+	const struct diff *diff = context;
+	struct terminal terminal = terminal_of(stream);
+
+	comparison_print(&terminal, diff->comparison, diff->view.least_share);
+	return NULL;
+}
+
+static struct error *write_table(const struct diff *diff, const char *path)
+{
+	json_auto_t *root = view_wants_json(&diff->view, path) ?
+				    comparison_to_json(diff->comparison, diff->view.least_share) :
+				    NULL;
+
+	return root ? output_file_write(path, json_write, root) :
+		      output_file_write(path, write_text, diff);
+}
+
+/* What a subtraction leaves is one profile, so any format can hold it. */
+static struct error *write_picture(const struct diff *diff, const char *path)
+{
+	if (diff->kind == COMPARISON_SUBTRACTION)
+		return output_profile(&diff->view.output, path, diff->sums[AFTER].profile);
+	return output_comparison(&diff->view.output, path, diff->sums[BEFORE].profile,
+				 diff->sums[AFTER].profile);
+}
+
+struct error *diff_command(struct invocation *invocation)
+{
+	CLEANUP(diff_deinit) struct diff diff = {};
+	bool has_table = false;
+
+	arguments_parse(&parser, invocation, &diff);
+	for (enum side side = BEFORE; side < SIDES; side++)
+		TRY(view_read(&diff.view, diff.choices[side], &diff.sums[side]));
+	TRY(compare(&diff));
+	vector_for_each(path, &diff.view.output.paths) {
+		bool is_picture = output_format_is_named(&diff.view.output, *path);
+
+		TRY(output_file_allow_closed_pipe(is_picture ? write_picture(&diff, *path) :
+							       write_table(&diff, *path)));
+		has_table |= !is_picture;
+	}
+	if (!has_table && view_wants_table_on_stdout(&diff.view))
+		return output_file_allow_closed_pipe(write_table(&diff, "-"));
+	for (enum side side = BEFORE; !has_table && side < SIDES; side++)
+		say_notes(diff.sums[side].profile);
+	return NULL;
+}

@@ -1,0 +1,241 @@
+/* bpfprof serve: the agent, on pinned state. */
+#include <sys/epoll.h>
+
+#include "agent/agent.h"
+#include "base/files.h"
+#include "capture/recorder/recorder_pinned.h"
+#include "cli/commands/commands.h"
+#include "cli/core/messages.h"
+#include "cli/core/stop_signals.h"
+#include "cli/flags/pin_flags.h"
+#include "cli/flags/sampling_flags.h"
+#include "cli/flags/target_flags.h"
+#include "cli/io/account_output.h"
+#include "cli/io/window_folder.h"
+
+#define USUAL_ADDRESS "127.0.0.1:9777"
+#define USUAL_NAME "serve"
+
+struct serve_request {
+	struct pin_flags pin;
+	struct target_options target;
+	struct recorder_options recorder;
+	struct output_options output;
+	struct window_folder windows;
+	struct http_options http;
+	const char *token_path;
+	char *token;
+};
+
+static void serve_request_deinit(struct serve_request *request)
+{
+	target_options_deinit(&request->target);
+	output_options_deinit(&request->output);
+	window_folder_deinit(&request->windows);
+	free(request->token);
+}
+
+enum {
+	OPTION_NAME = 0x100,
+	OPTION_LISTEN,
+	OPTION_TOKEN_FILE,
+	OPTION_INSECURE,
+};
+
+static const struct argp_option flags[] = {
+	{ "name", OPTION_NAME, "NAME", 0,
+	  "The pinned sampler to take over, or to make (" USUAL_NAME ")", 0 },
+	{ "listen", OPTION_LISTEN, "ADDR:PORT", 0, "Where to listen (" USUAL_ADDRESS ")", 0 },
+	{ "token-file", OPTION_TOKEN_FILE, "FILE", 0, "Demand the token on this file's first line",
+	  0 },
+	{ "insecure", OPTION_INSECURE, NULL, 0, "Listen off loopback with no token", 0 },
+	{},
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	struct serve_request *request = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &request->pin;
+		state->child_inputs[1] = &request->target;
+		state->child_inputs[2] = &request->recorder;
+		state->child_inputs[3] = &request->windows;
+		state->child_inputs[4] = &request->output;
+		return 0;
+	case OPTION_NAME:
+		request->pin.name = argument;
+		return 0;
+	case OPTION_LISTEN:
+		request->http.address = argument;
+		return 0;
+	case OPTION_TOKEN_FILE:
+		request->token_path = argument;
+		return 0;
+	case OPTION_INSECURE:
+		request->http.is_insecure = true;
+		return 0;
+	case ARGP_KEY_END:
+		if (request->output.paths.count)
+			arguments_reject("an agent has no one result for -o; use --output-dir");
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp parser = {
+	.options = flags,
+	.parser = parse_option,
+	.doc = "Sample all the time, and serve /debug/pprof/profile?seconds=N, /metrics, and a "
+	       "flame graph at /. To keep files, give --output-dir; -o does not apply."
+	       "\vExamples:\n"
+	       "  sudo bpfprof serve\n"
+	       "  go tool pprof 'http://" USUAL_ADDRESS "/debug/pprof/profile?seconds=10'\n"
+	       "  sudo bpfprof serve --output-dir /var/lib/bpfprof --keep 1440\n",
+	.children =
+		(const struct argp_child[]){
+			{ &pin_parser, 0, NULL, 0 },
+			{ &target_parser, 0, "What to watch (every process by default):", 1 },
+			{ &sampling_parser, 0, "How to sample:", 2 },
+			{ &window_parser, 0, "Windows:", 3 },
+			{ &output_parser, 0, "What frames show:", 4 },
+			{},
+		},
+};
+
+static struct error *read_token(struct serve_request *request)
+{
+	request->token = file_read_text("%s", request->token_path);
+	if (!request->token)
+		return error_create("cannot read %s: %m", request->token_path);
+
+	char *token = request->token + strspn(request->token, " \t\r\n");
+
+	token[strcspn(token, " \t\r\n")] = '\0';
+	if (!*token ||
+	    token[strspn(token,
+			 "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~+/=")])
+		return error_advise(
+			error_create(
+				"%s does not start with a token of letters, digits and -._~+/=",
+				request->token_path),
+			"Make one with `openssl rand -hex 32`.");
+	request->http.token = token;
+	return NULL;
+}
+
+static struct error *open_recorder(struct serve_request *request, struct pin *pin,
+				   struct target *target, struct recorder **recorder)
+{
+	struct recorder_options *options = &request->recorder;
+
+	options->has_windows = options->is_timed = true;
+	options->max_samples = request->windows.max_samples;
+	if (pin->header) {
+		TRY(recorder_check_adoption(pin, options, target));
+		request->target.has_cpus = pin->header->has_cpus;
+		request->target.cpus = pin->header->cpus;
+		return recorder_adopt(pin, options, target, recorder);
+	}
+	sampling_options_settle(options, false, request->output.style);
+	TRY(recorder_create(options, target, recorder));
+	recorder_start(*recorder);
+	return recorder_pin(*recorder, pin);
+}
+
+static struct error *close_window(struct serve_request *request, struct agent *agent)
+{
+	AUTO(profile) window = NULL;
+
+	TRY(agent_close_window(agent, &window));
+	if (request->windows.path)
+		window_folder_add(&request->windows, &request->output, window, NULL);
+	return NULL;
+}
+
+static int join_descriptors(int first, int second)
+{
+	int fd = epoll_create1(EPOLL_CLOEXEC);
+
+	epoll_ctl(fd, EPOLL_CTL_ADD, first, &(struct epoll_event){ .events = EPOLLIN });
+	epoll_ctl(fd, EPOLL_CTL_ADD, second, &(struct epoll_event){ .events = EPOLLIN });
+	return fd;
+}
+
+static struct error *run(struct serve_request *request, struct agent *agent,
+			 struct http_server *server, const struct stop_signals *signals)
+{
+	AUTO_CLOSE int fd = join_descriptors(signals->fd, http_server_fd(server));
+	uint64_t interval_ns = request->windows.interval_ns ?: DEFAULT_INTERVAL;
+	uint64_t closes_ns = clock_now() + interval_ns;
+
+	for (;;) {
+		uint64_t http_ns = http_server_work(server);
+		enum recorder_wake wake;
+
+		TRY(recorder_run(agent->recorder,
+				 MIN(MIN(http_ns, closes_ns), agent_next_end(agent)), fd, &wake));
+
+		int signal = stop_signals_take(signals);
+
+		if (wake == WAKE_TARGET_ENDED || (signal && signal != SIGUSR1 && signal != SIGUSR2))
+			return NULL;
+		if (wake == WAKE_WINDOW_FULL || signal == SIGUSR2 || clock_now() >= closes_ns) {
+			closes_ns = window_next_close(closes_ns, interval_ns);
+			TRY(close_window(request, agent));
+		} else if (clock_now() >= agent_next_end(agent)) {
+			TRY(agent_cut(agent));
+		}
+	}
+}
+
+static struct error *serve(struct serve_request *request, struct target *target,
+			   const struct stop_signals *signals)
+{
+	AUTO(http_server) server = NULL;
+	AUTO(pin) pin = NULL;
+	AUTO(recorder) recorder = NULL;
+	CLEANUP(agent_deinit)
+	struct agent agent = { .naming = &request->output.naming, .style = request->output.style };
+
+	request->http.handle = agent_handle;
+	request->http.context = &agent;
+	TRY(http_server_create(&request->http, &server));
+	TRY(pin_open(request->pin.root, request->pin.name, PIN_SERVE, &pin));
+	TRY(open_recorder(request, pin, target, &recorder));
+	agent.recorder = recorder;
+	agent.sums_time = pin->header->time != TIME_ON_CPU;
+	say("Sampling %s on %s, pinned as %s. Listening on %s", pin->header->target,
+	    pin->header->rate, pin->name, http_server_url(server));
+	TRY(run(request, &agent, server, signals));
+	/* What `start` pinned goes on, so with no folder its newest samples are best left there. */
+	if (request->windows.path || pin->header->belongs_to_agent) {
+		TRY(close_window(request, &agent));
+		account_say(&agent.account);
+	}
+	if (pin->header->belongs_to_agent)
+		TRY(pin_remove(pin));
+	return window_folder_finish(&request->windows, &request->output);
+}
+
+struct error *serve_command(struct invocation *invocation)
+{
+	CLEANUP(serve_request_deinit)
+	struct serve_request request = { .pin.name = USUAL_NAME, .http.address = USUAL_ADDRESS };
+	AUTO(target) target = NULL;
+	AUTO_STOP_SIGNALS(signals);
+
+	if (arguments_take_command(invocation))
+		arguments_reject(
+			"serve watches what is running; start the command, and give --pid");
+	arguments_parse(&parser, invocation, &request);
+	if (request.token_path)
+		TRY(read_token(&request));
+	TRY(window_folder_prepare(&request.windows));
+	TRY(target_create(&request.target, &target));
+	TRY(stop_signals_catch(&signals));
+	stop_signals_catch_controls(&signals);
+	return serve(&request, target, &signals);
+}

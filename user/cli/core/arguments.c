@@ -1,0 +1,100 @@
+#include "cli/core/arguments.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/core/messages.h"
+
+void arguments_parse(const struct argp *parser, const struct invocation *invocation, void *input)
+{
+	argp_err_exit_status = EXIT_USAGE;
+	argp_parse(parser, invocation->argc, invocation->argv, ARGP_IN_ORDER, NULL, input);
+}
+
+char **arguments_take_command(struct invocation *invocation)
+{
+	for (int i = 1; i < invocation->argc; i++) {
+		if (strcmp(invocation->argv[i], "--") != 0)
+			continue;
+		if (i + 1 == invocation->argc)
+			arguments_reject("a command must follow --");
+		invocation->argc = i;
+		return &invocation->argv[i + 1];
+	}
+	return NULL;
+}
+
+void arguments_reject(const char *format, ...)
+{
+	char *cause = FORMAT_ARGUMENTS(format);
+
+	say("bpfprof: %s", cause);
+	free(cause);
+	_exit(EXIT_USAGE);
+}
+
+uint64_t argument_integer(const char *flag, const char *text, uint64_t least, uint64_t most)
+{
+	uint64_t value;
+
+	if (!text_to_u64(text, 10, &value) || value < least || value > most)
+		arguments_reject("%s takes a whole number from %" PRIu64 " to %" PRIu64
+				 ", not '%s'",
+				 flag, least, most, text);
+	return value;
+}
+
+uint64_t argument_duration(const char *flag, const char *text)
+{
+	static const struct {
+		const char *suffix;
+		double seconds;
+	} units[] = { { "ms", 1e-3 }, { "s", 1 },     { "m", 60 },
+		      { "h", 3600 },  { "d", 86400 }, { "", 1 } };
+	AUTO_FREE char *number = xstrdup(text);
+	size_t unit = 0;
+	double value;
+
+	while (!text_ends_with(text, units[unit].suffix))
+		unit++;
+	number[strlen(text) - strlen(units[unit].suffix)] = '\0';
+	if (!text_to_double(number, &value) || value * units[unit].seconds < 1e-9 ||
+	    value * units[unit].seconds > 1e9)
+		arguments_reject("%s takes a time such as 10, 0.5, 200ms or 5m, not '%s'", flag,
+				 text);
+	return (uint64_t)(value * units[unit].seconds * SECOND);
+}
+
+double argument_percent(const char *flag, const char *text)
+{
+	AUTO_FREE char *number =
+		xasprintf("%.*s", (int)strlen(text) - text_ends_with(text, "%"), text);
+	double percent;
+
+	if (!text_to_double(number, &percent) || percent > 100)
+		arguments_reject("%s takes a number from 0 to 100, not '%s'", flag, text);
+	return percent / 100;
+}
+
+const char *argument_folder(const char *flag, const char *text)
+{
+	AUTO_CLOSE int fd = open(text, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0)
+		arguments_reject("%s takes a folder, not '%s': %m", flag, text);
+	return text;
+}
+
+unsigned int argument_choice(const char *flag, const char *text, const char *const *choices)
+{
+	AUTO_FREE char *list = xstrdup("");
+
+	for (unsigned int i = 0; choices[i]; i++) {
+		text_append(&list, "%s%s", i ? ", " : "", choices[i]);
+		if (!strcmp(text, choices[i]))
+			return i;
+	}
+	arguments_reject("%s takes one of %s, not '%s'", flag, list, text);
+}

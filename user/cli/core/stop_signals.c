@@ -1,0 +1,57 @@
+#include "cli/core/stop_signals.h"
+
+#include <poll.h>
+#include <sys/signalfd.h>
+
+struct error *stop_signals_catch(struct stop_signals *signals)
+{
+	struct sigaction hangup;
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGINT);
+	sigaddset(&set, SIGTERM);
+	/* A blocked signal is delivered even if it is ignored, which would undo nohup. */
+	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
+		sigaddset(&set, SIGHUP);
+	signals->fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+	if (signals->fd < 0)
+		return error_create("cannot wait for signals: %m");
+	sigprocmask(SIG_BLOCK, &set, &signals->mask_before);
+	signals->caught = set;
+	return NULL;
+}
+
+void stop_signals_catch_controls(const struct stop_signals *signals)
+{
+	sigset_t set = signals->caught;
+
+	sigaddset(&set, SIGUSR1);
+	sigaddset(&set, SIGUSR2);
+	signalfd(signals->fd, &set, 0);
+	sigprocmask(SIG_BLOCK, &set, NULL);
+}
+
+int stop_signals_take(const struct stop_signals *signals)
+{
+	struct signalfd_siginfo signal;
+
+	return read(signals->fd, &signal, sizeof(signal)) > 0 ? (int)signal.ssi_signo : 0;
+}
+
+bool stop_signals_have_come(int fd)
+{
+	return poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) > 0;
+}
+
+void stop_signals_release(struct stop_signals *signals)
+{
+	AUTO_CLOSE int fd = take_fd(&signals->fd);
+	struct signalfd_siginfo dropped;
+
+	if (fd < 0)
+		return;
+	while (read(fd, &dropped, sizeof(dropped)) > 0)
+		continue;
+	sigprocmask(SIG_SETMASK, &signals->mask_before, NULL);
+}

@@ -1,0 +1,24 @@
+/* Reads files and folders of profiles as one profile, holding one file at a time. */
+#pragma once
+
+#include "cli/core/time_span.h"
+#include "profile/naming/naming.h"
+
+struct input_choice {
+	const char *const *paths;
+	size_t count;
+	struct time_span span;
+	struct time_span rival; /* if set, what this one takes is left out */
+};
+
+struct input_sum {
+	struct profile *profile; /* as from input_read_profile() */
+	char *largest_path; /* of the file with most samples, for commands that take only one */
+};
+
+#define AUTO_INPUT_SUM CLEANUP(input_sum_deinit) struct input_sum
+
+/* `sum` starts as zeroes. Fails if nothing is chosen. The profile's notes say what was. */
+struct error *input_sum_init(struct input_sum *sum, struct input_choice choice,
+			     const struct naming_options *naming);
+void input_sum_deinit(struct input_sum *sum);

@@ -1,0 +1,136 @@
+#include "cli/io/output_options.h"
+
+#include <string.h>
+
+#include "cli/flags/frame_flags.h"
+
+/* NULL if neither a flag nor the path's ending picks one. */
+static const struct output_format *chosen_format(const struct output_options *options,
+						 const char *path)
+{
+	return options->format ?: output_format_by_ending(path);
+}
+
+static const struct output_format *format_of(const struct output_options *options, const char *path)
+{
+	return chosen_format(options, path) ?: output_format_named("folded");
+}
+
+bool output_format_is_named(const struct output_options *options, const char *path)
+{
+	return chosen_format(options, path);
+}
+
+enum {
+	OPTION_FORMAT = 0x100,
+	OPTION_DEBUG_DIR,
+	OPTION_NO_ANNOTATE,
+};
+
+static const struct argp_option flags[] = {
+	{ "output", 'o', "FILE", 0, "Write here rather than to standard output; may be repeated",
+	  0 },
+	{ "format", OPTION_FORMAT, "folded|pprof|svg|html", 0,
+	  "Override the format that a file's ending picks", 0 },
+	{ "folded", 'f', NULL, 0, "The same as --format folded", 0 },
+	{ NULL, 'a', NULL, 0, "--annotations; when record runs a command, --all", 0 },
+	{ "no-annotate", OPTION_NO_ANNOTATE, NULL, 0, "Leave instructions and source out of a page",
+	  0 },
+	{ "debug-dir", OPTION_DEBUG_DIR, "DIR", 0, "Look for debug files here too; may be repeated",
+	  0 },
+	{},
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	struct output_options *options = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &options->style;
+		return 0;
+	case 'o':
+		vector_push(&options->paths, argument);
+		return 0;
+	case 'a':
+		options->has_dash_a = true;
+		options->style.suffixes |= !options->precedes_command;
+		return 0;
+	case 'f':
+	case OPTION_FORMAT:
+		options->format = output_format_named(argument ?: "folded");
+		return 0;
+	case OPTION_NO_ANNOTATE:
+		options->no_annotate = true;
+		return 0;
+	case OPTION_DEBUG_DIR:
+		vector_push(&options->naming.debug_dirs, argument_folder("--debug-dir", argument));
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp_child children[] = { { &frame_parser, 0, NULL, 0 }, {} };
+
+const struct argp output_parser = { .options = flags,
+				    .parser = parse_option,
+				    .children = children };
+
+void output_options_deinit(struct output_options *options)
+{
+	vector_deinit(&options->paths);
+	vector_deinit(&options->naming.debug_dirs);
+}
+
+struct error *output_options_check(const struct output_options *options)
+{
+	vector_for_each(path, &options->paths) {
+		TRY(output_file_check(*path));
+		if (format_of(options, *path)->is_pprof && output_file_is_terminal(*path))
+			return error_advise(error_create("pprof is binary, and this is a terminal"),
+					    "Use -o FILE.pb.gz, or a pipe.");
+	}
+	return NULL;
+}
+
+bool output_options_use_stdout(const struct output_options *options)
+{
+	vector_for_each(path, &options->paths) {
+		if (!strcmp(*path, "-") || !strcmp(*path, "/dev/stdout"))
+			return true;
+	}
+	return false;
+}
+
+static struct error *write_profiles(const struct output_options *options, const char *path,
+				    const struct profile *profile, const struct profile *after)
+{
+	struct output_job job = { profile, after, options->style, &options->naming,
+				  options->no_annotate };
+
+	return output_file_write(path, format_of(options, path)->write, &job);
+}
+
+struct error *output_profile(const struct output_options *options, const char *path,
+			     const struct profile *profile)
+{
+	return write_profiles(options, path, profile, NULL);
+}
+
+struct error *output_comparison(const struct output_options *options, const char *path,
+				const struct profile *before, const struct profile *after)
+{
+	const struct output_format *format = format_of(options, path);
+
+	if (!format->can_compare)
+		return error_create(
+			"%s: a comparison cannot be written as %s; name a .svg or .html file", path,
+			format->name);
+	return write_profiles(options, path, before, after);
+}
+
+const char *output_ending(const struct output_options *options, const char *path)
+{
+	return format_of(options, path)->endings[0];
+}

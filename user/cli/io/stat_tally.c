@@ -1,0 +1,126 @@
+#include "cli/io/stat_tally.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "capture/events/event_generic.h"
+
+#define NO_TURN "the counters were too few to give it a turn, or could not be read"
+
+static size_t part_count(const struct event_list *list, size_t first)
+{
+	size_t end = first;
+
+	while (end < list->events.count && list->events.items[end].first_part == first)
+		end++;
+	return end - first;
+}
+
+/* "cpu/topdown-retiring/u" means topdown-retiring. */
+static char *meaning_of(const struct event *event)
+{
+	const char *slash = strchr(event->name, '/');
+	const char *start = slash ? slash + 1 : event->name;
+	size_t length = strcspn(start, slash ? "/" : ":");
+
+	if (slash && !strncmp(start, "cpu-cycles/", length + 1))
+		return xstrdup("cycles");
+	return event_generic_name(&event->attr) ?: xasprintf("%.*s", (int)length, start);
+}
+
+static struct count describe_event(const struct counter_plan *plan, size_t index)
+{
+	const struct event *event = &plan->list->events.items[index];
+	const struct perf_event_attr *attr = &event->attr;
+	bool is_core = event->pmu && event->pmu->is_core;
+	unsigned int levels =
+		(attr->exclude_user ? 0 : LEVEL_USER) | (attr->exclude_kernel ? 0 : LEVEL_KERNEL);
+
+	return (struct count){
+		.name = event->name,
+		.meaning = meaning_of(event),
+		.unit = event_is_clock(event) ? "ms" : event->unit,
+		.pmu = is_core && plan->list->pmus.core_count > 1 ? event->pmu->name : NULL,
+		.is_hardware = is_core || (!event->pmu && attr->type != PERF_TYPE_SOFTWARE),
+		.levels = attr->exclude_host ? 0 : levels,
+		.obstacle = plan->obstacles[index].reason ?: NO_TURN,
+		.is_unsupported = plan->obstacles[index].is_unsupported,
+	};
+}
+
+static void add_counts(struct tally *tally, const struct counter_plan *plan, size_t first,
+		       size_t parts)
+{
+	size_t whole = tally->counts.count;
+
+	vector_push(&tally->counts, describe_event(plan, first));
+	for (size_t i = first; parts > 1 && i < first + parts; i++) {
+		struct count part = describe_event(plan, i), *sum = &tally->counts.items[whole];
+
+		part.is_part = true;
+		part.pmu = plan->list->events.items[i].pmu->name;
+		sum->pmu = NULL;
+		if (plan->obstacles[i].reason) {
+			sum->obstacle = part.obstacle;
+			sum->is_unsupported = part.is_unsupported;
+		}
+		vector_push(&tally->counts, part);
+	}
+}
+
+void stat_tally_init(struct tally *tally, const struct counter_plan *plan,
+		     const struct target *target)
+{
+	*tally = (struct tally){
+		.is_command = target->launch && !target->options->has_cpus,
+		.omits_cpus = target->options->has_cpus,
+		.includes_idle = counting_scope_of(target) == SCOPE_MACHINE,
+	};
+	for (size_t first = 0, parts; first < plan->list->events.count; first += parts) {
+		parts = part_count(plan->list, first);
+		add_counts(tally, plan, first, parts);
+	}
+}
+
+static struct observation observe(const struct counter_plan *plan, const struct reading *reading,
+				  size_t index)
+{
+	const struct event *event = &plan->list->events.items[index];
+	const struct event_reading *raw = &reading->events[index];
+	bool is_switches = event->attr.type == PERF_TYPE_SOFTWARE &&
+			   event->attr.config == PERF_COUNT_SW_CONTEXT_SWITCHES;
+
+	/* The kernel tells an ordinary user this much of a command that has ended. */
+	if (plan->obstacles[index].reason && is_switches)
+		return (struct observation){ .value = reading->times.switches };
+	if (plan->obstacles[index].reason || raw->has_failed)
+		return (struct observation){ .value = NAN };
+	return observation_scale((double)raw->count * (event_is_clock(event) ? 1e-6 : event->scale),
+				 raw->due_ns, raw->running_ns);
+}
+
+void stat_tally_add_run(struct tally *tally, const struct counter_plan *plan,
+			const struct reading *reading)
+{
+	struct count *count = tally->counts.items;
+
+	series_add(&tally->elapsed_s, reading->elapsed_s);
+	series_add(&tally->user_s, reading->times.user_s);
+	series_add(&tally->system_s, reading->times.system_s);
+	for (size_t first = 0, parts; first < plan->list->events.count; first += parts) {
+		struct count *whole = count++;
+		struct observation sum = {};
+
+		parts = part_count(plan->list, first);
+		for (size_t i = first; i < first + parts; i++) {
+			struct observation part = observe(plan, reading, i);
+
+			sum.value += part.value;
+			sum.due_ns += part.due_ns;
+			sum.running_ns += part.running_ns;
+			if (parts > 1)
+				count_observe(count++, part);
+		}
+		count_observe(whole, sum);
+	}
+}

@@ -1,0 +1,12 @@
+/* Turns a plan's events and their readings into a tally. */
+#pragma once
+
+#include "analysis/stat/tally.h"
+#include "capture/counting/counters.h"
+
+/* A count for each name, followed by its parts if it gave several events. Borrows from `plan`. */
+void stat_tally_init(struct tally *tally, const struct counter_plan *plan,
+		     const struct target *target);
+
+void stat_tally_add_run(struct tally *tally, const struct counter_plan *plan,
+			const struct reading *reading);

@@ -1,0 +1,171 @@
+#include "cli/io/view_options.h"
+
+#include <math.h>
+
+#include "base/text.h"
+
+enum {
+	OPTION_FOCUS = 0x100,
+	OPTION_IGNORE,
+	OPTION_PERCENT_LIMIT,
+	OPTION_JSON,
+	OPTION_SINCE,
+	OPTION_UNTIL,
+};
+
+static const struct argp_option flags[] = {
+	{ "sort", 's', "KEYS", 0,
+	  "What a row is: any of sym (the default), dso, srcline, address, comm, tid, container",
+	  0 },
+	{ "focus", OPTION_FOCUS, "REGEX", 0, "Keep only stacks with a function that matches", 0 },
+	{ "ignore", OPTION_IGNORE, "REGEX", 0, "Drop stacks with a function that matches", 0 },
+	{ "percent-limit", OPTION_PERCENT_LIMIT, "P", 0,
+	  "Show the rows with an inclusive share of at least P%", 0 },
+	{ "since", OPTION_SINCE, "TIME", 0,
+	  "Read only what was recorded from then on: 14:30, 2026-12-26T14:30Z, or 15m for so long "
+	  "ago",
+	  0 },
+	{ "until", OPTION_UNTIL, "TIME", 0, "Read only what was recorded before then", 0 },
+	{ "json", OPTION_JSON, NULL, 0, "Print JSON", 0 },
+	{},
+};
+
+static void add_keys(struct row_keys *keys, char *list)
+{
+	for (const char *name; (name = strsep(&list, ","));) {
+		bool is_perfs = !strcmp(name, "symbol");
+
+		row_keys_add(keys, is_perfs ? ROW_SYMBOL :
+					      argument_choice("--sort", name, row_key_names));
+	}
+}
+
+static void set_pattern(const char **pattern, const char *flag, const char *text)
+{
+	if (*pattern)
+		arguments_reject("%s is given twice; join the expressions with |", flag);
+	*pattern = text;
+}
+
+static void add_file(struct view_options *options, const char *path)
+{
+	vector_for_each(file, &options->files) {
+		if (!strcmp(path, "-") && !strcmp(*file, "-"))
+			arguments_reject("standard input can be read only once");
+	}
+	vector_push(&options->files, path);
+}
+
+/* What a flag adds to a frame in a picture, it adds to a row in a table. */
+static void finish(struct view_options *options)
+{
+	const struct frame_style *style = &options->output.style;
+
+	options->span = time_span_from_arguments(options->since, options->until);
+	if (!options->keys.count)
+		row_keys_add(&options->keys, ROW_SYMBOL);
+	if (style->lines)
+		row_keys_add(&options->keys, ROW_SOURCE_LINE);
+	if (style->addresses)
+		row_keys_add(&options->keys, ROW_ADDRESS);
+	if (style->threads) {
+		row_keys_add(&options->keys, ROW_COMM);
+		row_keys_add(&options->keys, ROW_TID);
+	}
+	if (options->output.format && !options->output.paths.count)
+		vector_push(&options->output.paths, "-");
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	struct view_options *options = state->input;
+
+	options->shapes_table |= key == 's' || key == OPTION_PERCENT_LIMIT || key == OPTION_JSON;
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &options->output;
+		options->least_share = NAN;
+		return 0;
+	case 's':
+		add_keys(&options->keys, argument);
+		return 0;
+	case OPTION_FOCUS:
+		set_pattern(&options->filter.focus, "--focus", argument);
+		return 0;
+	case OPTION_IGNORE:
+		set_pattern(&options->filter.ignore, "--ignore", argument);
+		return 0;
+	case OPTION_PERCENT_LIMIT:
+		options->least_share = argument_percent("--percent-limit", argument);
+		return 0;
+	case OPTION_JSON:
+		options->json = true;
+		return 0;
+	case OPTION_SINCE:
+		options->since = argument;
+		return 0;
+	case OPTION_UNTIL:
+		options->until = argument;
+		return 0;
+	case ARGP_KEY_ARG:
+		add_file(options, argument);
+		return 0;
+	case ARGP_KEY_END:
+		finish(options);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp_child children[] = {
+	{ &output_parser, 0, "Files, pictures and frames:", 1 },
+	{},
+};
+
+const struct argp view_parser = { .options = flags, .parser = parse_option, .children = children };
+
+void view_options_deinit(struct view_options *options)
+{
+	vector_deinit(&options->files);
+	output_options_deinit(&options->output);
+}
+
+/* Shares go by weight, so a column of periods that a writer left at zero would hide every row. */
+static void ignore_blank_weights(struct profile *profile)
+{
+	vector_for_each(sample, &profile->samples) {
+		if (sample->weight > 0)
+			return;
+	}
+	if (profile_total_count(profile) > 0)
+		profile->weight_unit = 0;
+}
+
+struct input_choice view_choose(const struct view_options *options, size_t first, size_t count)
+{
+	return (struct input_choice){ .paths = options->files.items + first,
+				      .count = count,
+				      .span = options->span };
+}
+
+struct error *view_read(const struct view_options *options, struct input_choice choice,
+			struct input_sum *sum)
+{
+	TRY(profile_filter_check(options->filter));
+	TRY(output_options_check(&options->output));
+	TRY(input_sum_init(sum, choice, &options->output.naming));
+	ignore_blank_weights(sum->profile);
+	return profile_filter_apply(options->filter, sum->profile);
+}
+
+bool view_wants_table_on_stdout(const struct view_options *options)
+{
+	return !options->output.paths.count ||
+	       (options->shapes_table && !output_options_use_stdout(&options->output));
+}
+
+bool view_wants_json(const struct view_options *options, const char *path)
+{
+	return options->json || text_ends_with(path, ".json");
+}

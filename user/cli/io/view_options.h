@@ -1,0 +1,37 @@
+/*
+ * The flags of the commands that show saved profiles, and the reading and writing that they steer.
+ */
+#pragma once
+
+#include "cli/io/input_sum.h"
+#include "cli/io/output_options.h"
+#include "profile/views/cost_rows.h"
+#include "profile/views/profile_filter.h"
+
+struct view_options {
+	VECTOR(const char *) files; /* and folders */
+	const char *since, *until;
+	struct time_span span; /* what those two mean */
+	struct row_keys keys;
+	struct profile_filter filter;
+	double least_share; /* NaN unless --percent-limit is given */
+	bool json;
+	bool shapes_table; /* a flag was given that means nothing to a profile or a picture */
+	struct output_options output;
+};
+
+/* An argp child, whose input is a zeroed struct view_options. It takes the files too. */
+extern const struct argp view_parser;
+
+void view_options_deinit(struct view_options *options);
+
+/* `count` of the files, within the span. */
+struct input_choice view_choose(const struct view_options *options, size_t first, size_t count);
+/* Adds them up and filters them. */
+struct error *view_read(const struct view_options *options, struct input_choice choice,
+			struct input_sum *sum);
+
+/* For when no -o has taken the table. */
+bool view_wants_table_on_stdout(const struct view_options *options);
+/* Whether a table that goes to `path` is JSON. */
+bool view_wants_json(const struct view_options *options, const char *path);

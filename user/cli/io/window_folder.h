@@ -1,0 +1,41 @@
+/* The flags for windows, and the folder that gets a file for each. */
+#pragma once
+
+#include "capture/recorder/account.h"
+#include "cli/io/output_options.h"
+
+#define DEFAULT_INTERVAL (60 * SECOND)
+
+struct window_folder {
+	const char *path;     /* NULL if there is none */
+	uint64_t interval_ns; /* 0 if it was not given */
+	uint64_t keep;	      /* 0 for all */
+	uint64_t max_samples;
+
+	struct profile *unwritten; /* windows that could not be written, as one */
+};
+
+/* An argp child, whose input is a zeroed struct window_folder. */
+extern const struct argp window_parser;
+
+void window_folder_deinit(struct window_folder *folder);
+
+/* Makes the folder if need be, and refuses one that cannot be written. */
+struct error *window_folder_prepare(const struct window_folder *folder);
+
+/*
+ * Writes a window, with any unwritten ones, and removes the files past `keep`. A failure is told to
+ * the user, and the window waits for the next; what cannot wait moves to the losses of any
+ * `account`.
+ */
+void window_folder_add(struct window_folder *folder, const struct output_options *output,
+		       const struct profile *window, struct account *account);
+
+/*
+ * At the end. Windows that are still unwritten go to a new file elsewhere, and that is a failure.
+ */
+struct error *window_folder_finish(const struct window_folder *folder,
+				   const struct output_options *output);
+
+/* Keeps to the grid after a window that closed on time, and starts afresh after any other. */
+uint64_t window_next_close(uint64_t last_close_ns, uint64_t interval_ns);

@@ -1,0 +1,300 @@
+#include "profile/formats/folded_reader.h"
+
+#include "base/text.h"
+#include "profile/model/profile_limits.h"
+
+#define MAX_TITLE_LINES 5
+#define BLANKS " \t"
+
+struct folded_reader {
+	struct profile *profile;
+	size_t line_number;
+	size_t titles;
+	size_t rows;
+	size_t rows_with_two_counts;
+	size_t commented_rows;
+	VECTOR(char) line;
+	VECTOR(uint32_t) stack;
+	struct interner frames; /* the text of a frame with those inlined into it */
+	VECTOR(uint32_t) frame_locations;
+};
+
+static void folded_reader_deinit(struct folded_reader *reader)
+{
+	vector_deinit(&reader->line);
+	vector_deinit(&reader->stack);
+	interner_deinit(&reader->frames);
+	vector_deinit(&reader->frame_locations);
+}
+
+static bool remove_suffix(struct folded_reader *reader, char *name, const char *suffix)
+{
+	if (strlen(name) <= strlen(suffix) || !text_ends_with(name, suffix))
+		return false;
+	name[strlen(name) - strlen(suffix)] = '\0';
+	profile_set_fact(reader->profile, PROFILE_FACT_FOLDED_SUFFIXES, "yes");
+	return true;
+}
+
+static struct profile_line line_named(struct profile *profile, const char *text)
+{
+	uint32_t name = profile_add_string(profile, *text ? text : "[unknown]");
+	bool is_place = *text == '[' && text_ends_with(text, "]") && strstr(text, "+0x");
+	struct profile_function function = {
+		.name = name,
+		.system_name = name,
+		.nameless = is_place || !*text || !strcmp(text, "[unknown]"),
+	};
+
+	return (struct profile_line){ .function = profile_add_function(profile, function) };
+}
+
+/* A mapping's id is its kind. */
+static uint32_t make_location(struct folded_reader *reader, const char *frames)
+{
+	AUTO_FREE char *text = xstrdup(frames);
+	AUTO_FREE VECTOR(struct profile_line) lines = {};
+
+	for (char *end = strchr(text, '\0'); (end = memrchr(text, ';', end - text)); *end = '\0') {
+		remove_suffix(reader, end + 1, "_[i]");
+		vector_push(&lines, line_named(reader->profile, end + 1));
+	}
+
+	enum code_kind kind = remove_suffix(reader, text, "_[k]") ? CODE_KERNEL :
+			      remove_suffix(reader, text, "_[j]") ? CODE_JIT :
+								    CODE_FILE;
+	uint32_t location = profile_append_location(reader->profile, kind, 0);
+
+	vector_push(&lines, line_named(reader->profile, text));
+	profile_set_lines(reader->profile, location, lines.items, lines.count);
+	return location;
+}
+
+static bool frame_ends_with(const char *start, const char *end, const char suffix[4])
+{
+	return end - start > 4 && !memcmp(end - 4, suffix, 4);
+}
+
+/* Takes a frame and those inlined into it. `*rest` is NULL after the last. */
+static uint32_t take_location(struct folded_reader *reader, char **rest, size_t *depth)
+{
+	char *start = *rest, *end = strchrnul(start, ';');
+	bool may_inline = !frame_ends_with(start, end, "_[k]");
+
+	for (++*depth; *end && may_inline && *depth <= PROFILE_MAX_DEPTH; ++*depth) {
+		char *next_end = strchrnul(end + 1, ';');
+
+		if (!frame_ends_with(end + 1, next_end, "_[i]"))
+			break;
+		end = next_end;
+	}
+	*rest = *end ? end + 1 : NULL;
+	*end = '\0';
+
+	uint32_t id = interner_add(&reader->frames, start, end - start);
+
+	if (id == reader->frame_locations.count)
+		vector_push(&reader->frame_locations, make_location(reader, start));
+	return reader->frame_locations.items[id];
+}
+
+/* Takes a leading "[truncated]" or "comm;[truncated]". Returns what is left, or NULL. */
+static char *take_truncation(struct profile *profile, char *frames, struct profile_sample *sample)
+{
+	static const char marker[] = "[truncated]";
+	char *first_end = strchr(frames, ';');
+	char *at = first_end && !text_starts_with(frames, marker) ? first_end + 1 : frames;
+
+	if (!text_starts_with(at, marker))
+		return frames;
+
+	char *end = at + strlen(marker);
+
+	if (*end && *end != ';')
+		return frames;
+	if (at != frames) {
+		*first_end = '\0';
+		sample->task = profile_add_task(
+			profile,
+			(struct profile_task){ .comm = profile_add_string(profile, frames) });
+	}
+	sample->truncated = profile_add_string(profile, "unknown");
+	return *end ? end + 1 : NULL;
+}
+
+static struct error *add_row(struct folded_reader *reader, char *frames, double count)
+{
+	struct profile_sample sample = { .count = count };
+	size_t depth = 0;
+
+	reader->stack.count = 0;
+	for (char *rest = take_truncation(reader->profile, frames, &sample); rest;) {
+		vector_push(&reader->stack, take_location(reader, &rest, &depth));
+		if (depth > PROFILE_MAX_DEPTH)
+			return error_create(PROFILE_TOO_DEEP);
+	}
+
+	uint32_t *stack = reader->stack.items;
+
+	for (size_t low = 0, high = reader->stack.count; low + 1 < high; low++, high--) {
+		uint32_t outer = stack[low];
+
+		stack[low] = stack[high - 1];
+		stack[high - 1] = outer;
+	}
+	sample.stack = profile_add_stack(reader->profile, stack, reader->stack.count);
+	profile_add_sample(reader->profile, sample);
+	reader->rows++;
+	return NULL;
+}
+
+static bool is_blank(char character)
+{
+	return character == ' ' || character == '\t';
+}
+
+static char *trim_end(char *start, char *end)
+{
+	while (end > start && is_blank(end[-1]))
+		end--;
+	*end = '\0';
+	return end;
+}
+
+static char *last_word(char *start, char *end)
+{
+	while (end > start && !is_blank(end[-1]))
+		end--;
+	return end;
+}
+
+/* As in "main -2" or "main 1,234". A title that ends in a date has more words. */
+static bool is_misspelt_count(const char *line, const char *word)
+{
+	size_t first_word = strcspn(line, BLANKS);
+
+	return line + first_word + strspn(line + first_word, BLANKS) == word &&
+	       !word[strspn(word, "+-0123456789.,")];
+}
+
+static struct error *explain_bad_row(const char *line, const char *word)
+{
+	double number;
+
+	if (text_to_double(line, &number))
+		return error_advise(error_create("the count %.40s has no stack before it", line),
+				    "A row is FRAME;FRAME;... COUNT, on one line.");
+	if (word == line || !strchr("+-0123456789", *word))
+		return error_advise(error_create("no count after \"%.60s\"", word),
+				    "A row is FRAME;FRAME;... COUNT. Is the file cut short, or not "
+				    "folded stacks?");
+	return error_advise(error_create("\"%.40s\" is not a count", word),
+			    "Write it as 1234 or 12.5, with no sign, comma or unit.");
+}
+
+static struct error *read_line(struct folded_reader *reader, char *line, char *end)
+{
+	line += strspn(line, BLANKS);
+	end = trim_end(line, end);
+
+	char *word = last_word(line, end);
+	double count;
+	bool has_count = word > line && text_to_double(word, &count);
+	bool has_frames = strchr(line, ';');
+
+	if (!*line || *line == '#') {
+		reader->commented_rows += has_count && has_frames;
+		return NULL;
+	}
+	if (!has_count) {
+		if (!reader->rows && end[-1] == ':' && strstr(line, ": "))
+			return error_advise(
+				error_create("this looks like the output of perf script"),
+				"Fold it first: perf script | stackcollapse-perf.pl");
+		if (reader->rows || has_frames || is_misspelt_count(line, word) ||
+		    reader->titles++ == MAX_TITLE_LINES)
+			return explain_bad_row(line, word);
+		profile_add_note(reader->profile, "Line %zu has no count and was taken as a title.",
+				 reader->line_number);
+		return NULL;
+	}
+	if (count > PROFILE_MAX_COUNT)
+		return error_create("the count %.40s is above the limit of 2^53", word);
+	word = last_word(line, trim_end(line, word));
+	reader->rows_with_two_counts += word > line && text_to_double(word, &(double){ 0 });
+	if (!reader->rows && !has_frames && word > line)
+		profile_add_note(
+			reader->profile,
+			"Line %zu was read as the stack \"%.60s\" with a count of %g. If it "
+			"is a title, start it with #.",
+			reader->line_number, line, count);
+	return add_row(reader, line, count);
+}
+
+static struct error *take_line(struct folded_reader *reader, struct cursor *text, int ending)
+{
+	static const char byte_order_mark[] = "\xef\xbb\xbf";
+
+	/* Files joined with cat have one at the start of each. */
+	if (cursor_starts_with(*text, byte_order_mark, 3))
+		cursor_take(text, 3);
+
+	const uint8_t *end = memchr(text->next, ending, text->left);
+	size_t size = end ? (size_t)(end - text->next) : text->left;
+
+	vector_reserve(&reader->line, size + 1);
+
+	char *line = memcpy(reader->line.items, text->next, size);
+
+	cursor_take(text, size + !!end);
+	if (memchr(line, '\0', size))
+		return error_create("a NUL byte, so this is not folded text");
+	while (size && line[size - 1] == '\r')
+		size--;
+	line[size] = '\0';
+	return read_line(reader, line, line + size);
+}
+
+static struct error *check_whole(const struct folded_reader *reader)
+{
+	if (!reader->rows)
+		return error_advise(error_create("no line in it is a stack with a count"),
+				    "Give a pprof file, or rows of FRAME;FRAME;... COUNT.");
+	if (reader->rows_with_two_counts == reader->rows)
+		return error_advise(
+			error_create("every row has two counts, as difffolded.pl writes them"),
+			"Give the two profiles themselves: bpfprof diff BEFORE AFTER");
+	if (reader->commented_rows)
+		profile_add_note(
+			reader->profile,
+			"Lines that start with # were skipped; %zu of them look like stacks.",
+			reader->commented_rows);
+	return NULL;
+}
+
+struct error *folded_read(struct cursor text, struct profile *profile)
+{
+	static const char *const paths[] = {
+		[CODE_FILE] = "",
+		[CODE_KERNEL] = "[kernel]",
+		[CODE_JIT] = "[jit]",
+	};
+	CLEANUP(folded_reader_deinit) struct folded_reader reader = { .profile = profile };
+	int ending = memchr(text.next, '\n', text.left) ? '\n' : '\r';
+
+	for (enum code_kind kind = CODE_FILE; kind < ARRAY_SIZE(paths); kind++)
+		profile_append_mapping(
+			profile,
+			(struct profile_mapping){ .path = profile_add_string(profile, paths[kind]),
+						  .kind = kind });
+	profile_add_task(profile, (struct profile_task){});
+	while (text.left) {
+		reader.line_number++;
+
+		struct error *error = take_line(&reader, &text, ending);
+
+		if (error)
+			return error_wrap(error, "line %zu", reader.line_number);
+	}
+	return check_whole(&reader);
+}

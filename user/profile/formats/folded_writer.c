@@ -1,0 +1,120 @@
+#include "profile/formats/folded_writer.h"
+
+#include <ctype.h>
+#include <math.h>
+
+#include "base/text.h"
+#include "profile/formats/profile_reader.h"
+
+struct folded_line {
+	const uint32_t *labels;
+	size_t depth;
+	double count;
+};
+
+static int compare_lines(const void *a, const void *b, void *labels)
+{
+	const struct folded_line *left = a, *right = b;
+
+	for (size_t i = 0; i < MIN(left->depth, right->depth); i++) {
+		if (left->labels[i] != right->labels[i])
+			return strcmp(frame_label_text(labels, left->labels[i]),
+				      frame_label_text(labels, right->labels[i]));
+	}
+	return COMPARE(left->depth, right->depth);
+}
+
+/* A thread picks its own name, and must not hide its rows, or the whole file, from a reader. */
+static void guard_first_frame(struct frame_labels *labels, uint32_t *label)
+{
+	const char *text = frame_label_text(labels, *label);
+
+	if (*text != '#' && *text != ' ' && !text_starts_with(text, "\xef\xbb\xbf") &&
+	    !profile_starts_like_other_format(text))
+		return;
+
+	AUTO_FREE char *guarded = xasprintf("_%s", text);
+
+	*label = frame_labels_add(labels, frame_label_kind(labels, *label), guarded);
+}
+
+/* As we or flamegraph.pl would read one. */
+static bool is_number(const char *word, size_t length)
+{
+	AUTO_FREE char *copy = xasprintf("%.*s", (int)length, word);
+
+	return (isdigit((unsigned char)*copy) && !copy[strspn(copy, "0123456789.")]) ||
+	       text_to_double(copy, &(double){ 0 });
+}
+
+/* flamegraph.pl would read a space and a number at the end of a name as a second count. */
+static void write_last_frame(FILE *stream, const char *text)
+{
+	size_t length = strlen(text);
+
+	while (length && text[length - 1] == ' ')
+		length--;
+
+	const char *space = memrchr(text, ' ', length);
+
+	if (space && is_number(space + 1, text + length - space - 1))
+		fprintf(stream, "%.*s_%.*s", (int)(space - text), text,
+			(int)(text + length - space - 1), space + 1);
+	else if (length)
+		fwrite(text, 1, length, stream);
+	else
+		fputc('_', stream);
+}
+
+/* As few as give the count to 14 digits, which hides what adding fractions leaves behind. */
+static int decimals_of(double count)
+{
+	int decimals = 0;
+
+	for (; decimals < 30 && fabs(count - round(count)) > count * 1e-14; decimals++)
+		count *= 10;
+	return decimals;
+}
+
+static void write_line(FILE *stream, const struct frame_labels *labels,
+		       const struct folded_line *line)
+{
+	for (size_t i = 0; i + 1 < line->depth; i++) {
+		fputs(frame_label_text(labels, line->labels[i]), stream);
+		fputc(';', stream);
+	}
+	write_last_frame(stream, line->depth ?
+					 frame_label_text(labels, line->labels[line->depth - 1]) :
+					 "[unknown]");
+	fprintf(stream, " %.*f\n", decimals_of(line->count), line->count);
+}
+
+void folded_write(FILE *stream, const struct profile *profile, struct frame_style style)
+{
+	style.suffixes |= !!profile_fact(profile, PROFILE_FACT_FOLDED_SUFFIXES);
+
+	CLEANUP(frame_labels_deinit)
+	struct frame_labels labels = { .profile = profile, .style = style };
+	AUTO_INTERNER rows = {};
+	AUTO_FREE VECTOR(struct folded_line) lines = {};
+
+	vector_for_each(sample, &profile->samples) {
+		frame_labels_of_sample(&labels, sample);
+
+		size_t depth = labels.row.count;
+
+		if (depth)
+			guard_first_frame(&labels, labels.row.items);
+
+		uint32_t id = interner_add(&rows, labels.row.items, depth * sizeof(uint32_t));
+
+		if (id >= lines.count)
+			vector_push(&lines,
+				    (struct folded_line){ interner_key(&rows, id), depth, 0 });
+		lines.items[id].count += sample->count;
+	}
+	if (lines.count)
+		qsort_r(lines.items, lines.count, sizeof(*lines.items), compare_lines, &labels);
+	vector_for_each(line, &lines)
+		write_line(stream, &labels, line);
+}

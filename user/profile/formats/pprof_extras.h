@@ -1,0 +1,51 @@
+/*
+ * Private to pprof: what a profile holds and pprof has no field for. It travels in labels and
+ * comments. Readers skip the ones that they do not know, so a new one needs no new version.
+ */
+#pragma once
+
+#include "profile/model/profile.h"
+
+/* Goes up only when an older reader would misread a file. */
+#define PPROF_MAJOR_VERSION 1
+#define PPROF_MINOR_VERSION 0
+
+#define PPROF_COUNT_TYPE "samples"
+/* Starts the type of a column that --counters summed. */
+#define PPROF_COUNTER_TYPE "counter_"
+/* Values are whole, so counts with fractions are scaled up, and their unit is as in count/1000. */
+#define PPROF_SCALED_UNIT "count/"
+
+/* All that a sample's labels say. To save more, add a member here and a row to pprof_labels. */
+struct pprof_label_values {
+	struct profile_task task;
+	uint32_t truncated;
+};
+
+struct pprof_label {
+	const char *key;
+	size_t offset; /* of a uint32_t in struct pprof_label_values */
+	bool is_number;
+};
+
+#define PPROF_LABEL_COUNT (7 + ACCESS_LABEL_COUNT)
+extern const struct pprof_label pprof_labels[PPROF_LABEL_COUNT];
+
+static inline uint32_t *pprof_label_value(struct pprof_label_values *values, size_t label)
+{
+	return (uint32_t *)((char *)values + pprof_labels[label].offset);
+}
+
+/* Adds the text of each comment that saves the profile. */
+void pprof_comments_make(const struct profile *profile, struct interner *comments);
+
+/* What the comments say, beside what they put in the profile. All zeroes is a foreign file's. */
+struct pprof_comments {
+	bool is_ours;
+	struct interner kinds; /* keys of { path, kind } */
+};
+
+struct error *pprof_comments_apply(struct pprof_comments *comments, const char *text,
+				   struct profile *profile);
+enum code_kind pprof_comments_kind(const struct pprof_comments *comments,
+				   const struct profile *profile, uint32_t path);

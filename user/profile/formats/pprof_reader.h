@@ -1,0 +1,68 @@
+/* Private to pprof: what the parts of the reader share. Field numbers are those of pprof.proto. */
+#pragma once
+
+#include "base/protobuf.h"
+#include "profile/formats/pprof_extras.h"
+
+/* From the ids that a file chose to the profile's. */
+struct id_entry {
+	uint64_t file_id;
+	uint32_t id;
+};
+
+typedef VECTOR(struct id_entry) id_table;
+
+/* How much text a location or a stack stands for. */
+struct expansion {
+	uint64_t frames;
+	uint64_t bytes;
+};
+
+struct value_type {
+	uint32_t type; /* string */
+	uint32_t unit; /* string */
+};
+
+struct pprof_reader {
+	struct profile *profile;
+	struct pprof_comments comments;
+	VECTOR(uint32_t) strings;
+	VECTOR(char) text;
+	struct error *error; /* the first; a lookup that fails sets it, and gives 0 */
+
+	VECTOR(struct value_type) columns;
+	struct value_type period_type;
+	uint64_t period;
+	uint32_t default_type;
+	size_t comment_count, comment_bytes;
+
+	id_table mappings, functions, locations;
+	uint32_t unknown_mapping; /* id + 1 */
+	VECTOR(struct profile_line) lines;
+	VECTOR(struct expansion) expansions; /* by location */
+
+	size_t count_column, weight_column; /* SIZE_MAX for none */
+	double count_divisor;
+	uint32_t label_keys[PPROF_LABEL_COUNT];
+	VECTOR(uint32_t) stack;
+	struct expansion expanded, allowed;
+};
+
+void pprof_reader_fail(struct pprof_reader *reader, const char *format, ...) PRINTF_LIKE(2);
+uint32_t pprof_reader_string(struct pprof_reader *reader, uint64_t index);
+/* A path or a label, which has a limit on its length. */
+uint32_t pprof_reader_short_string(struct pprof_reader *reader, uint64_t index);
+uint32_t pprof_reader_search(struct pprof_reader *reader, const id_table *table, uint64_t file_id);
+
+/* Nearly every file counts its ids up from 1. */
+static inline uint32_t pprof_reader_find(struct pprof_reader *reader, const id_table *table,
+					 uint64_t file_id)
+{
+	if (file_id - 1 < table->count && table->items[file_id - 1].file_id == file_id)
+		return table->items[file_id - 1].id;
+	return pprof_reader_search(reader, table, file_id);
+}
+
+/* Picks the columns that become counts and weights. Call it before the first sample. */
+void pprof_samples_prepare(struct pprof_reader *reader, size_t file_size);
+void pprof_samples_read(struct pprof_reader *reader, struct cursor message);

@@ -1,0 +1,224 @@
+/* Reads pprof's samples: their stacks, the columns of values that we use, and their labels. */
+#include "base/clock.h"
+#include "base/text.h"
+#include "profile/formats/pprof_reader.h"
+#include "profile/model/profile_limits.h"
+
+/* SIZE_MAX if there is none. */
+static size_t column_of(const struct pprof_reader *reader, uint32_t type)
+{
+	for (size_t i = 0; i < reader->columns.count; i++) {
+		if (type && reader->columns.items[i].type == type)
+			return i;
+	}
+	return SIZE_MAX;
+}
+
+static double scale_in(const char *unit)
+{
+	uint64_t scale;
+
+	if (text_starts_with(unit, PPROF_SCALED_UNIT) &&
+	    text_to_u64(unit + strlen(PPROF_SCALED_UNIT), 10, &scale) && scale)
+		return (double)scale;
+	return 1;
+}
+
+/* As for Go's heap profile: takes the column that pprof's own tools would show. */
+static void count_other_things(struct pprof_reader *reader)
+{
+	struct profile *profile = reader->profile;
+
+	reader->count_column =
+		MIN(column_of(reader, reader->default_type), reader->columns.count - 1);
+	reader->weight_column = SIZE_MAX;
+
+	struct value_type column = reader->columns.items[reader->count_column];
+
+	profile->event = column.type;
+	profile_set_fact(profile, PROFILE_FACT_COUNT_UNIT, profile_string(profile, column.unit));
+	profile_add_note(profile,
+			 "The counts are %s (%s), not samples, so intervals and tests of noise do "
+			 "not apply.",
+			 profile_string(profile, column.type),
+			 profile_string(profile, column.unit));
+}
+
+/* The weight is the column that the period is given in. */
+static void choose_columns(struct pprof_reader *reader)
+{
+	struct profile *profile = reader->profile;
+	bool has_time_period = reader->period && reader->period_type.unit ==
+							 profile_add_string(profile, "nanoseconds");
+
+	reader->count_column = column_of(reader, profile_add_string(profile, PPROF_COUNT_TYPE));
+	reader->weight_column = column_of(reader, reader->period_type.type);
+	reader->count_divisor = 1;
+	/* An event can have any name, even that of our first column. */
+	if (reader->comments.is_ours && !reader->weight_column && reader->columns.count > 1 &&
+	    reader->columns.items[1].type == reader->period_type.type)
+		reader->weight_column = 1;
+	if (reader->count_column != SIZE_MAX) {
+		reader->count_divisor = scale_in(
+			profile_string(profile, reader->columns.items[reader->count_column].unit));
+	} else if (has_time_period && reader->weight_column != SIZE_MAX) {
+		reader->count_column = reader->weight_column;
+		reader->count_divisor = (double)reader->period;
+	} else {
+		count_other_things(reader);
+		return;
+	}
+	if (reader->weight_column != SIZE_MAX)
+		profile->weight_unit = reader->columns.items[reader->weight_column].unit;
+	if (reader->comments.is_ours)
+		return;
+	profile->event = reader->period_type.type;
+	profile->frequency = has_time_period ? SECOND / (double)reader->period : 0;
+}
+
+/* They are the last columns. */
+static void find_counters(struct pprof_reader *reader)
+{
+	struct profile *profile = reader->profile;
+
+	vector_for_each(column, &reader->columns) {
+		const char *type = profile_string(profile, column->type);
+		bool is_weight = (size_t)(column - reader->columns.items) == reader->weight_column;
+
+		if (reader->comments.is_ours && !is_weight &&
+		    text_starts_with(type, PPROF_COUNTER_TYPE))
+			vector_push(&profile->counters,
+				    profile_add_string(profile, type + strlen(PPROF_COUNTER_TYPE)));
+		else
+			profile->counters.count = 0;
+	}
+}
+
+void pprof_samples_prepare(struct pprof_reader *reader, size_t file_size)
+{
+	if (!reader->columns.count) {
+		pprof_reader_fail(reader,
+				  "the file is cut short or not pprof: it has no sample type");
+		return;
+	}
+	choose_columns(reader);
+	find_counters(reader);
+	for (size_t i = 0; i < PPROF_LABEL_COUNT; i++)
+		reader->label_keys[i] = profile_add_string(reader->profile, pprof_labels[i].key);
+	reader->allowed.frames = PROFILE_FREE_FRAMES + file_size * PROFILE_FRAMES_PER_BYTE;
+	reader->allowed.bytes = PROFILE_MAX_BYTES + file_size * PROFILE_TEXT_PER_BYTE;
+}
+
+static void read_label(struct pprof_reader *reader, struct cursor message,
+		       struct pprof_label_values *labels)
+{
+	enum {
+		KEY = 1,
+		TEXT,
+		NUMBER,
+		END
+	};
+	uint64_t values[END] = {};
+
+	if (!protobuf_numbers(message, values, END))
+		pprof_reader_fail(reader, "the file is damaged: a label ends inside a field");
+
+	uint32_t key = pprof_reader_string(reader, values[KEY]);
+
+	for (size_t i = 0; i < PPROF_LABEL_COUNT; i++) {
+		if (key != reader->label_keys[i])
+			continue;
+		if (!pprof_labels[i].is_number)
+			*pprof_label_value(labels, i) =
+				pprof_reader_short_string(reader, values[TEXT]);
+		else if (values[NUMBER] <= UINT32_MAX)
+			*pprof_label_value(labels, i) = values[NUMBER];
+	}
+}
+
+static void read_stack(struct pprof_reader *reader, struct cursor *ids, struct expansion *size)
+{
+	while (ids->left) {
+		uint32_t location =
+			pprof_reader_find(reader, &reader->locations, cursor_uleb128(ids));
+
+		if (reader->error)
+			return;
+		vector_push(&reader->stack, location);
+		size->frames += reader->expansions.items[location].frames;
+		size->bytes += reader->expansions.items[location].bytes;
+		if (size->frames > PROFILE_MAX_DEPTH)
+			pprof_reader_fail(reader, PROFILE_TOO_DEEP);
+	}
+}
+
+static void read_values(struct pprof_reader *reader, struct cursor *values, size_t *column,
+			struct profile_sample *sample)
+{
+	size_t first_counter = reader->columns.count - reader->profile->counters.count;
+
+	for (; values->left; ++*column) {
+		double value = (double)(int64_t)cursor_uleb128(values);
+
+		if (*column == reader->count_column)
+			sample->count = value / reader->count_divisor;
+		if (*column == reader->weight_column)
+			sample->weight = value;
+		if (*column >= first_counter && *column < reader->columns.count)
+			sample->counters[*column - first_counter] = MAX(value, 0);
+	}
+	if (sample->count < 0 || sample->weight < 0)
+		pprof_reader_fail(reader,
+				  "a sample has a negative value, as in a difference of two "
+				  "profiles; give the profiles themselves");
+}
+
+/* One id stands for a location with any number of frames, and each for a name of any length. */
+static void charge(struct pprof_reader *reader, struct expansion size)
+{
+	reader->expanded.frames += size.frames;
+	reader->expanded.bytes += size.bytes;
+	if (reader->expanded.frames > reader->allowed.frames ||
+	    reader->expanded.bytes > reader->allowed.bytes)
+		pprof_reader_fail(reader,
+				  "its stacks expand past the limit for a file of its size: %lu "
+				  "frames, or %lu MiB of names",
+				  reader->allowed.frames, reader->allowed.bytes >> 20);
+}
+
+void pprof_samples_read(struct pprof_reader *reader, struct cursor message)
+{
+	enum {
+		LOCATIONS = 1,
+		VALUES,
+		LABEL
+	};
+	double counters[PROFILE_MAX_COLUMNS];
+	struct profile_sample sample = { .counters = counters };
+	struct pprof_label_values labels = {};
+	struct expansion size = {};
+	size_t columns = 0;
+
+	reader->stack.count = 0;
+	protobuf_for_each(field, &message) {
+		if (field.number == LOCATIONS)
+			read_stack(reader, &field.bytes, &size);
+		else if (field.number == VALUES)
+			read_values(reader, &field.bytes, &columns, &sample);
+		else if (field.number == LABEL)
+			read_label(reader, field.bytes, &labels);
+		message.failed |= field.bytes.failed;
+	}
+	if (message.failed || columns != reader->columns.count)
+		pprof_reader_fail(reader,
+				  "the file is damaged: a sample lacks a value for each type");
+	charge(reader, size);
+	if (reader->error || (!reader->comments.is_ours && !sample.count))
+		return;
+	if (!reader->comments.is_ours)
+		memset(labels.task.access, 0, sizeof(labels.task.access));
+	sample.task = profile_add_task(reader->profile, labels.task);
+	sample.truncated = reader->comments.is_ours ? labels.truncated : 0;
+	sample.stack = profile_add_stack(reader->profile, reader->stack.items, reader->stack.count);
+	profile_add_sample(reader->profile, sample);
+}

@@ -1,0 +1,309 @@
+#include "profile/listing/function_choice.h"
+
+#include "base/figures.h"
+#include "base/text.h"
+#include "binary/decode/atomic_helpers.h"
+#include "profile/listing/function_match.h"
+#include "profile/listing/overloads.h"
+
+#define MOST_SUGGESTIONS 5
+
+struct leaves {
+	const struct profile *profile;
+	VECTOR(struct sampled_address) list; /* each place once */
+	double total;
+};
+
+/* The samples of one name in one binary. */
+struct candidate {
+	double count;
+	uint32_t name;
+	uint32_t mapping;
+};
+
+struct candidates {
+	VECTOR(struct candidate) list; /* hottest first, once sorted */
+	struct interner keys;
+};
+
+static void leaves_deinit(struct leaves *leaves)
+{
+	vector_deinit(&leaves->list);
+}
+
+static void candidates_deinit(struct candidates *candidates)
+{
+	vector_deinit(&candidates->list);
+	interner_deinit(&candidates->keys);
+}
+
+void chosen_functions_deinit(struct chosen_functions *chosen)
+{
+	vector_for_each(function, &chosen->list)
+		vector_deinit(&function->samples);
+	vector_deinit(&chosen->list);
+	free(chosen->note);
+}
+
+/* Frame 0 is the function that the others are inlined into. */
+static uint32_t function_at(const struct profile *profile, uint32_t location, uint32_t frame)
+{
+	struct profile_lines lines = profile_lines_of(profile, location);
+
+	return lines.items[lines.count - 1 - frame].function;
+}
+
+static const struct profile_function *host_of(const struct profile *profile, uint32_t location)
+{
+	return profile_function(profile, function_at(profile, location, 0));
+}
+
+static bool is_same_binary(const struct profile *profile, uint32_t a, uint32_t b)
+{
+	const struct profile_mapping *mappings = profile->mappings.items;
+
+	return mappings[a].kind == mappings[b].kind && mappings[a].path == mappings[b].path &&
+	       mappings[a].build_id == mappings[b].build_id;
+}
+
+static bool is_in_helper(const struct profile *profile, struct profile_stack stack)
+{
+	const char *name = profile_string(profile, host_of(profile, stack.locations[0])->name);
+
+	return stack.depth > 1 && atomic_helper_operation(name) != OPERATION_UNKNOWN;
+}
+
+static struct leaves leaves_of(const struct profile *profile, bool folds_helpers)
+{
+	AUTO_FREE double(*counts)[2] = xcalloc(profile->locations.count + 1, sizeof(*counts));
+	struct leaves leaves = { .profile = profile };
+
+	vector_for_each(sample, &profile->samples) {
+		struct profile_stack stack = profile_stack(profile, sample->stack);
+		bool in_helper = stack.depth && folds_helpers && is_in_helper(profile, stack);
+
+		if (stack.depth)
+			counts[stack.locations[in_helper]][in_helper] += sample->count;
+		leaves.total += sample->count;
+	}
+	for (uint32_t location = 0; location < profile->locations.count; location++) {
+		for (int in_helper = 0; in_helper < 2; in_helper++) {
+			if (counts[location][in_helper] > 0)
+				vector_push(&leaves.list, (struct sampled_address){
+								  location, in_helper,
+								  counts[location][in_helper] });
+		}
+	}
+	return leaves;
+}
+
+static void candidates_add(struct candidates *candidates, const struct profile *profile,
+			   const struct sampled_address *leaf, uint32_t name)
+{
+	const struct profile_mapping *mapping = profile_mapping_of(profile, leaf->location);
+	uint32_t key[] = { name, mapping->kind, mapping->path, mapping->build_id };
+	uint32_t id = interner_add(&candidates->keys, key, sizeof(key));
+
+	if (id == candidates->list.count)
+		vector_push(&candidates->list,
+			    (struct candidate){ 0, name, mapping - profile->mappings.items });
+	candidates->list.items[id].count += leaf->count;
+}
+
+static int compare_candidates(const void *left, const void *right)
+{
+	const struct candidate *a = left, *b = right;
+
+	return COMPARE(b->count, a->count) ?: COMPARE(a->name, b->name);
+}
+
+static struct candidates rank_hosts(const struct leaves *leaves)
+{
+	struct candidates hosts = {};
+
+	vector_for_each(leaf, &leaves->list)
+		candidates_add(&hosts, leaves->profile, leaf,
+			       host_of(leaves->profile, leaf->location)->name);
+	vector_sort(&hosts.list, compare_candidates);
+	return hosts;
+}
+
+/* Completes "NAME cannot be annotated: ". NULL for code that is in a file. */
+static const char *obstacle(const struct profile *profile, const struct candidate *candidate)
+{
+	const struct profile_mapping *mapping = &profile->mappings.items[candidate->mapping];
+
+	if (mapping->kind == CODE_KERNEL)
+		return "it is kernel code, which is patched as it runs and is not saved in a "
+		       "profile";
+	if (mapping->kind == CODE_JIT)
+		return "it is code that a JIT made in memory, which is not saved in a profile";
+	if (!mapping->path)
+		return "the profile has names, but no binaries or addresses";
+	return NULL;
+}
+
+static struct error *refuse(const struct profile *profile, const struct candidate *candidate)
+{
+	const char *name = profile_string(profile, candidate->name);
+	AUTO_FREE char *quoted = text_quote_for_shell(name);
+	struct error *error =
+		error_create("%s cannot be annotated: %s", name, obstacle(profile, candidate));
+
+	if (!profile->event)
+		return error_advise(error,
+				    "Record with -o FILE.pb.gz; folded text has no addresses.");
+	return error_advise(error, "See what leads there: bpfprof report FILE --callers %s",
+			    quoted);
+}
+
+/* Adds the leaves in the candidate's binary whose host has its name, or a marked symbol. */
+static void choose(const struct leaves *leaves, const struct candidate *candidate,
+		   const bool *host_symbols, struct chosen_functions *chosen)
+{
+	const struct profile *profile = leaves->profile;
+	struct chosen_function function = { .name = profile_string(profile, candidate->name),
+					    .mapping = candidate->mapping };
+
+	vector_for_each(leaf, &leaves->list) {
+		const struct profile_function *host = host_of(profile, leaf->location);
+
+		if (!is_same_binary(profile, profile->locations.items[leaf->location].mapping,
+				    candidate->mapping) ||
+		    !(host_symbols ? host_symbols[host->system_name ?: host->name] :
+				     host->name == candidate->name))
+			continue;
+		vector_push(&function.samples, *leaf);
+		function.count += leaf->count;
+		function.is_inlined |= host->name != candidate->name;
+	}
+	vector_push(&chosen->list, function);
+}
+
+void function_choice_hottest(const struct profile *profile, size_t most, double least_share,
+			     struct chosen_functions *chosen)
+{
+	CLEANUP(leaves_deinit) struct leaves leaves = leaves_of(profile, true);
+	CLEANUP(candidates_deinit) struct candidates hosts = rank_hosts(&leaves);
+
+	vector_for_each(host, &hosts.list) {
+		if (chosen->list.count < most && host->count >= least_share * leaves.total &&
+		    !obstacle(profile, host))
+			choose(&leaves, host, NULL, chosen);
+	}
+}
+
+static struct error *choose_default(const struct profile *profile, struct chosen_functions *chosen)
+{
+	CLEANUP(leaves_deinit) struct leaves leaves = leaves_of(profile, true);
+	CLEANUP(candidates_deinit) struct candidates hosts = rank_hosts(&leaves);
+	const struct candidate *top = hosts.list.items;
+
+	if (!hosts.list.count)
+		return error_create("the profile has no samples");
+	for (const struct candidate *host = top; host < top + hosts.list.count; host++) {
+		if (obstacle(profile, host))
+			continue;
+		choose(&leaves, host, NULL, chosen);
+		if (host != top)
+			chosen->note = xasprintf("%s is hotter (%s), but cannot be annotated: %s.",
+						 profile_string(profile, top->name),
+						 share_text(top->count / leaves.total).text,
+						 obstacle(profile, top));
+		return NULL;
+	}
+	return refuse(profile, top);
+}
+
+/* Ranks the matching functions, and marks the symbols of those that hold their code. */
+static struct candidates rank_matches(const struct leaves *leaves, const bool *matches,
+				      bool *host_symbols)
+{
+	const struct profile *profile = leaves->profile;
+	struct candidates found = {};
+
+	vector_for_each(leaf, &leaves->list) {
+		const struct profile_function *host = host_of(profile, leaf->location);
+
+		for (uint32_t frame = 0;
+		     frame < profile->locations.items[leaf->location].line_count; frame++) {
+			uint32_t function = function_at(profile, leaf->location, frame);
+
+			if (!matches[function])
+				continue;
+			candidates_add(&found, profile, leaf,
+				       profile_function(profile, function)->name);
+			host_symbols[host->system_name ?: host->name] = true;
+			break;
+		}
+	}
+	vector_sort(&found.list, compare_candidates);
+	return found;
+}
+
+static struct error *suggest(struct error *error, const struct profile *profile,
+			     const struct candidates *found)
+{
+	AUTO_FREE char *names = xstrdup("");
+
+	if (!found->list.count)
+		return error_advise(error,
+				    "`bpfprof report` lists the functions that have samples.");
+	for (size_t i = 0; i < MIN(found->list.count, MOST_SUGGESTIONS); i++)
+		text_append(&names, "%s%s", i ? ", " : "",
+			    profile_string(profile, found->list.items[i].name));
+	return error_advise(error, "Did you mean: %s?", names);
+}
+
+static struct error *check_matches(const struct profile *profile, const char *symbol,
+				   enum match best, const struct candidates *found)
+{
+	if (best <= MATCH_PART)
+		return suggest(error_create("the profile has no function named %s", symbol),
+			       profile, found);
+	vector_for_each(other, &found->list) {
+		if (best == MATCH_UNQUALIFIED && other->name != found->list.items[0].name)
+			return suggest(error_create("several functions are called %s", symbol),
+				       profile, found);
+	}
+	return NULL;
+}
+
+struct error *function_choice_one(const struct profile *profile, const char *symbol,
+				  struct chosen_functions *chosen)
+{
+	if (!symbol)
+		return choose_default(profile, chosen);
+
+	enum match best;
+	AUTO_FREE bool *matches = function_match_all(profile, symbol, &best);
+
+	if (best == MATCH_WITHOUT_PARAMETERS)
+		TRY(overloads_narrow(profile, symbol, matches));
+
+	AUTO_FREE bool *host_symbols = xcalloc(interner_count(&profile->strings), sizeof(bool));
+	CLEANUP(leaves_deinit)
+	struct leaves leaves =
+		leaves_of(profile, atomic_helper_operation(symbol) == OPERATION_UNKNOWN);
+	CLEANUP(candidates_deinit)
+	struct candidates found = rank_matches(&leaves, matches, host_symbols);
+
+	TRY(check_matches(profile, symbol, best, &found));
+	if (!found.list.count)
+		return error_advise(
+			error_create("%s has no samples of its own, only in what it calls", symbol),
+			"`bpfprof report FILE --tree` shows what that is.");
+	for (size_t i = 0; i < found.list.count; i++) {
+		const struct candidate *candidate = &found.list.items[i];
+
+		if (obstacle(profile, candidate))
+			continue;
+		choose(&leaves, candidate, host_symbols, chosen);
+		if (found.list.count > 1)
+			chosen->note = xasprintf("%zu binaries have samples under this name; only "
+						 "this one's are shown.",
+						 found.list.count);
+		return NULL;
+	}
+	return refuse(profile, found.list.items);
+}

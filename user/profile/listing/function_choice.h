@@ -1,0 +1,41 @@
+/* Picks the functions to annotate, and gathers the samples that fell in them. */
+#pragma once
+
+#include "profile/model/profile.h"
+
+struct sampled_address {
+	uint32_t location;
+	bool in_helper; /* in an atomic helper that is called there; see
+			   binary/decode/atomic_helpers.h */
+	double count;
+};
+
+/*
+ * A name in one binary. It stands for every sampled copy: clones, a cold part, overloads, and for
+ * an inlined function, all of each function that it was inlined into.
+ */
+struct chosen_function {
+	const char *name; /* the profile owns it */
+	uint32_t mapping;
+	bool is_inlined;
+	double count;
+	VECTOR(struct sampled_address) samples;
+};
+
+struct chosen_functions {
+	VECTOR(struct chosen_function) list;
+	char *note; /* a sentence on what was passed over, or NULL */
+};
+
+void chosen_functions_deinit(struct chosen_functions *chosen);
+
+/*
+ * The hottest functions that lie in files, counting what was inlined into them: at most `most`,
+ * each with at least that share of the samples. It may find none.
+ */
+void function_choice_hottest(const struct profile *profile, size_t most, double least_share,
+			     struct chosen_functions *chosen);
+
+/* Exactly one: `symbol`, mangled or not, or without it the hottest. */
+struct error *function_choice_one(const struct profile *profile, const char *symbol,
+				  struct chosen_functions *chosen);

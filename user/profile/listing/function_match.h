@@ -1,0 +1,16 @@
+/* Which functions of a profile a symbol that the user typed can mean. */
+#pragma once
+
+#include "profile/model/profile.h"
+
+/* How well a function answers to a symbol; the best kind of match shuts out the others. */
+enum match {
+	MATCH_NONE,
+	MATCH_PART, /* only good for a suggestion */
+	MATCH_UNQUALIFIED,
+	MATCH_WITHOUT_PARAMETERS,
+	MATCH_WHOLE,
+};
+
+/* By function: whether it is among the best matches. The caller frees them. */
+bool *function_match_all(const struct profile *profile, const char *symbol, enum match *best);

@@ -1,0 +1,62 @@
+/*
+ * The memory access that a sample was making. It is kept as text among the labels of the sample's
+ * task, so it is saved, merged and shown by other tools like any label.
+ */
+#pragma once
+
+#include "binary/code/access_site.h"
+#include "profile/model/profile.h"
+
+/* "timer", "hardware", or "event" for one that has addresses and no sources. */
+#define PROFILE_FACT_ACCESS_METHOD "access_method"
+/* Set when writers were looked for with watchpoints. */
+#define PROFILE_FACT_WATCHPOINTS "watchpoints"
+/* Starts the key of the count of samples that have no access for one of `access_miss_names`. */
+#define PROFILE_FACT_ACCESS_MISS PROFILE_FACT_TOTAL "access_"
+
+extern const char *const access_kind_names[ACCESS_KIND_COUNT];
+extern const char *const memory_level_names[LEVEL_COUNT];
+extern const char *const access_miss_names[MISS_COUNT];
+
+/* A meeting is a write and another thread's access, on different CPUs, within 10 ms. */
+struct line_meetings {
+	uint64_t windows; /* in which samples met */
+	double by_chance; /* as many would, were the threads' windows placed at random */
+	uint64_t bursts;  /* of watchpoints */
+	uint64_t bursts_met;
+};
+
+/* The first four are strings. */
+struct access {
+	uint32_t line; /* the same wherever the line is mapped; 0 when the address was not kept */
+	uint32_t variable;
+	uint32_t field; /* of a type, for what is no variable */
+	uint32_t region;
+	uint64_t address;
+	uint32_t width; /* 0 when unknown */
+	uint32_t cpu;
+	int32_t node; /* -1 when unknown */
+	enum access_kind kind;
+	enum memory_level level;
+	bool is_locked;
+	double latency; /* mean cycles; 0 when unknown */
+	uint64_t hits;	/* of a watchpoint; such a sample has a count of 0 */
+	struct line_meetings meetings;
+};
+
+static inline bool access_kind_writes(enum access_kind kind)
+{
+	return kind >= ACCESS_STORE;
+}
+
+/* Returns the id of a task like `task` that makes the access. */
+uint32_t access_add_task(struct profile *profile, uint32_t task, const struct access *access);
+
+/* Fails for a sample that has none. */
+bool access_read(const struct profile *profile, const struct profile_sample *sample,
+		 struct access *access);
+
+/* The value of PROFILE_FACT_ACCESS_METHOD; "" for a profile without accesses. */
+const char *access_method_of(const struct profile *profile);
+
+uint64_t access_miss_count(const struct profile *profile, enum access_miss miss);

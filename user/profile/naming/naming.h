@@ -1,0 +1,49 @@
+/* Gives a profile's locations their functions, each (file, address) once. */
+#pragma once
+
+#include "base/files.h"
+#include "binary/debuginfo/symbolizer.h"
+#include "profile/model/profile.h"
+
+/* What a recording held on to for one mapping. The descriptors are borrowed; -1 is none. */
+struct naming_source {
+	int fd;			 /* the mapped file; for CODE_JIT, the process's perf map */
+	int root_fd;		 /* the root directory of a process that mapped it */
+	const char *path;	 /* inside that root, byte for byte */
+	struct file_stamp stamp; /* of a CODE_FILE `fd` when it was mapped */
+};
+
+/* Kernel code that came or went during a recording, such as a BPF program. */
+struct kernel_symbol {
+	uint64_t address;
+	uint64_t size;
+	char *name;
+};
+
+struct naming_sources {
+	VECTOR(struct naming_source) by_mapping;
+	VECTOR(struct kernel_symbol) kernel_symbols; /* oldest first */
+	struct code_names *(*resolve_kernel)(const struct address_list *addresses);
+};
+
+struct naming_options {
+	VECTOR(const char *) debug_dirs;
+	struct symbolizer_limits limits;
+};
+
+/*
+ * Names a profile just recorded. Afterwards every location has at least one line; code without a
+ * name has a nameless function. Trouble with a file costs it its names and leaves a note.
+ */
+void naming_name_recorded(struct profile *profile, const struct naming_sources *sources,
+			  const struct naming_options *options);
+
+/*
+ * Names what a saved profile left nameless, from the files at its mappings' paths and from debug
+ * files. A file is used only if its build ID is the recorded one. Kernel and JIT code is never
+ * renamed, as it may have moved. Afterwards every location has at least one line.
+ */
+void naming_name_saved(struct profile *profile, const struct naming_options *options);
+
+/* Notes the few files whose missing names matter most, in place of any earlier such notes. */
+void naming_note_missing_symbols(struct profile *profile);

@@ -1,0 +1,119 @@
+/* Names a saved profile, whose files may since have been replaced, or never been here. */
+#include <fcntl.h>
+
+#include "binary/elf/elf_file.h"
+#include "profile/naming/naming_batch.h"
+
+/* Each costs a descriptor, a search of the debug folders and perhaps a question to debuginfod. */
+#define MAX_FILES 900
+
+/* Returns -1 unless the file at the path is the one that was recorded. */
+static int open_matching(const struct file_query *query)
+{
+	AUTO_CLOSE int fd = *query->path == '/' ? file_open_stored(query->path) : -1;
+
+	if (fd < 0)
+		return -1;
+
+	AUTO(elf_file) file = NULL;
+	AUTO(error) error = elf_file_open(fd, ELF_ACCESS_COPY, &file);
+
+	return !error && !strcmp(file->build_id, query->build_id) ? take_fd(&fd) : -1;
+}
+
+/*
+ * Other tools save run-time addresses, so where the file is at hand they go by way of its offsets.
+ * A debug file has no offsets, but the addresses that we save are the linked ones already.
+ */
+static void use_linked_addresses(struct naming_batch *batch, const struct profile *profile)
+{
+	AUTO(elf_file) file = NULL;
+	AUTO(error) error = elf_file_open(batch->query.fd, ELF_ACCESS_COPY, &file);
+
+	if (error)
+		return;
+	vector_for_each(request, &batch->requests)
+		request->address = elf_file_address_at_offset(
+			file, profile_offset_of(profile, request->location));
+}
+
+static void request_name(struct naming_batches *batches, struct profile *profile, uint32_t id)
+{
+	const struct profile_location *location = &profile->locations.items[id];
+	const struct profile_mapping *mapping = profile_mapping_of(profile, id);
+
+	if (mapping->kind == CODE_FILE && mapping->build_id) {
+		struct naming_batch *batch =
+			naming_batches_get(batches, profile, location->mapping, mapping->build_id);
+
+		batch->query.build_id = profile_string(profile, mapping->build_id);
+		vector_push(&batch->requests, (struct naming_request){ location->address, id });
+	} else if (!location->line_count) {
+		naming_set_nameless(profile, id, 0);
+	}
+}
+
+static void drop_excess(struct naming_batches *batches, struct profile *profile)
+{
+	if (batches->list.count > MAX_FILES)
+		profile_add_note(profile,
+				 "%zu files lack names; only the first %d were looked for.",
+				 batches->list.count, MAX_FILES);
+	for (; batches->list.count > MAX_FILES; batches->list.count--) {
+		struct naming_batch *batch = vector_last(&batches->list);
+
+		vector_for_each(request, &batch->requests) {
+			if (!profile->locations.items[request->location].line_count)
+				naming_set_nameless(profile, request->location, 0);
+		}
+		vector_deinit(&batch->requests);
+	}
+}
+
+static bool has_gained_names(const struct naming_batch *batch, const struct profile *profile)
+{
+	vector_for_each(request, &batch->requests) {
+		if (!naming_is_nameless(profile, request->location))
+			return true;
+	}
+	return false;
+}
+
+static void name_batches(struct naming_batches *batches, struct profile *profile,
+			 const struct naming_options *options)
+{
+	AUTO_CLOSE int root_fd = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	bool has_gained = false;
+
+	vector_for_each(batch, &batches->list) {
+		batch->query.root_fd = root_fd;
+		batch->query.fd = open_matching(&batch->query);
+		use_linked_addresses(batch, profile);
+	}
+
+	AUTO(symbolizer) symbolizer = naming_batches_start(batches, options);
+
+	vector_for_each(batch, &batches->list) {
+		AUTO(code_names) names = symbolizer_next(symbolizer);
+
+		naming_batch_apply(batch, names, profile);
+		has_gained |= has_gained_names(batch, profile);
+	}
+	vector_for_each(batch, &batches->list)
+		cleanup_close(&batch->query.fd);
+	if (has_gained)
+		naming_note_missing_symbols(profile);
+}
+
+void naming_name_saved(struct profile *profile, const struct naming_options *options)
+{
+	CLEANUP(naming_batches_deinit) struct naming_batches batches = {};
+
+	for (uint32_t id = 0; id < profile->locations.count; id++) {
+		if (naming_is_nameless(profile, id))
+			request_name(&batches, profile, id);
+	}
+	drop_excess(&batches, profile);
+	if (batches.list.count)
+		name_batches(&batches, profile, options);
+}

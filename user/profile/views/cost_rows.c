@@ -1,0 +1,260 @@
+#include "profile/views/cost_rows.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "profile/model/waits.h"
+
+#define NO_LOCATION UINT32_MAX
+#define UNKNOWN "[unknown]"
+
+const char *const row_key_names[] = { "sym",  "dso", "srcline",	  "address",
+				      "comm", "tid", "container", NULL };
+
+/* One function of one location, as one task ran it. */
+struct frame {
+	uint32_t task;
+	uint32_t location;
+	uint32_t line; /* counted from the innermost */
+};
+
+int row_keys_find(const struct row_keys *keys, enum row_key key)
+{
+	for (size_t place = 0; place < keys->count; place++) {
+		if (keys->items[place] == key)
+			return (int)place;
+	}
+	return -1;
+}
+
+void row_keys_add(struct row_keys *keys, enum row_key key)
+{
+	if (row_keys_find(keys, key) < 0)
+		keys->items[keys->count++] = key;
+}
+
+static bool is_of_task(enum row_key key)
+{
+	return key >= ROW_COMM;
+}
+
+static size_t count_task_keys(const struct row_keys *keys)
+{
+	size_t count = 0;
+
+	for (size_t place = 0; place < keys->count; place++)
+		count += is_of_task(keys->items[place]);
+	return count;
+}
+
+void cost_rows_deinit(struct cost_rows *rows)
+{
+	interner_deinit(&rows->texts);
+	vector_deinit(&rows->kinds);
+}
+
+/* A row is stored as its cells, each ended by a NUL, and a byte that is 1 for the kernel. */
+const char *cost_row_cell(const struct cost_rows *rows, uint32_t row, size_t place)
+{
+	const char *cell = interner_key(&rows->texts, row);
+
+	while (place--)
+		cell += strlen(cell) + 1;
+	return cell;
+}
+
+uint32_t cost_rows_add_marker(struct cost_rows *rows, const char *text)
+{
+	size_t size = rows->keys.count + strlen(text) + 1;
+	AUTO_FREE char *cells = xcalloc(size, 1);
+
+	memcpy(cells + rows->keys.count - 1, text, strlen(text) + 1);
+
+	uint32_t row = interner_add(&rows->texts, cells, size);
+
+	if (row == rows->kinds.count)
+		vector_push(&rows->kinds, FRAME_MARKER);
+	return row;
+}
+
+char *cost_row_name(const struct cost_rows *rows, uint32_t row)
+{
+	const char *start = interner_key(&rows->texts, row), *cells = start;
+
+	for (size_t place = 1; place < rows->keys.count && !*cells; place++)
+		cells++;
+
+	size_t length = interner_key_size(&rows->texts, row) - 2 - (cells - start);
+	char *name = xcalloc(length + 1, 1);
+
+	for (size_t i = 0; i < length; i++)
+		name[i] = cells[i] ?: ' ';
+	return name;
+}
+
+int cost_rows_compare(const struct cost_rows *rows, uint32_t a, uint32_t b)
+{
+	return memcmp(interner_key(&rows->texts, a), interner_key(&rows->texts, b),
+		      MIN(interner_key_size(&rows->texts, a), interner_key_size(&rows->texts, b)));
+}
+
+static char *text_or(const struct profile *profile, uint32_t string, const char *otherwise)
+{
+	return xstrdup(string ? profile_string(profile, string) : otherwise);
+}
+
+static char *describe_task(const struct profile *profile, uint32_t id, enum row_key key)
+{
+	const struct profile_task *task = profile_task(profile, id);
+
+	if (key == ROW_COMM)
+		return text_or(profile, task->comm, UNKNOWN);
+	if (key == ROW_CONTAINER)
+		return text_or(profile, task->container, task->pid ? "[host]" : UNKNOWN);
+	return task->tid ? xasprintf("%u", task->tid) : xstrdup(UNKNOWN);
+}
+
+static const char *binary_name(const struct profile *profile, const struct profile_mapping *mapping)
+{
+	if (mapping->path)
+		return text_basename(profile_string(profile, mapping->path));
+	if (mapping->kind == CODE_FILE)
+		return UNKNOWN;
+	return mapping->kind == CODE_KERNEL ? "[kernel]" : "[jit]";
+}
+
+static char *describe_address(const struct profile *profile, uint32_t location)
+{
+	const struct profile_mapping *mapping = profile_mapping_of(profile, location);
+	uint64_t address = profile->locations.items[location].address;
+
+	if (mapping->kind != CODE_FILE || !mapping->path)
+		return address ? xasprintf("0x%" PRIx64, address) : xstrdup(UNKNOWN);
+	return xasprintf("%s+0x%" PRIx64, binary_name(profile, mapping),
+			 profile_offset_of(profile, location));
+}
+
+static char *describe_code(const struct profile *profile, struct frame frame, enum row_key key)
+{
+	struct profile_line line = profile_lines_of(profile, frame.location).items[frame.line];
+	const struct profile_function *function = profile_function(profile, line.function);
+
+	if (key == ROW_SYMBOL)
+		return text_or(profile, function->name, UNKNOWN);
+	if (key == ROW_BINARY)
+		return xstrdup(binary_name(profile, profile_mapping_of(profile, frame.location)));
+	if (key == ROW_ADDRESS)
+		return describe_address(profile, frame.location);
+	if (!function->file || !line.line)
+		return xstrdup(UNKNOWN);
+	return xasprintf("%s:%u", text_basename(profile_string(profile, function->file)),
+			 line.line);
+}
+
+static char *describe(const struct row_walk *walk, struct frame frame, enum row_key key)
+{
+	if (is_of_task(key))
+		return describe_task(walk->profile, frame.task, key);
+	if (frame.location != NO_LOCATION)
+		return describe_code(walk->profile, frame, key);
+	return xstrdup(frame_style_stand_in(&walk->rows->style));
+}
+
+static enum frame_kind kind_of(const struct row_walk *walk, struct frame frame)
+{
+	if (frame.location == NO_LOCATION || wait_state_at(walk->profile, frame.location))
+		return FRAME_MARKER;
+	return frame_kind_of(walk->profile, frame.location, frame.line);
+}
+
+static uint32_t add_row(struct row_walk *walk, struct frame frame)
+{
+	struct cost_rows *rows = walk->rows;
+	enum frame_kind kind = kind_of(walk, frame);
+
+	walk->text.count = 0;
+	for (size_t place = 0; place < rows->keys.count; place++) {
+		AUTO_FREE char *cell = describe(walk, frame, rows->keys.items[place]);
+		size_t size = strlen(cell) + 1;
+
+		vector_reserve(&walk->text, walk->text.count + size);
+		memcpy(walk->text.items + walk->text.count, cell, size);
+		walk->text.count += size;
+	}
+	vector_push(&walk->text, kind == FRAME_KERNEL && !rows->merge_kernel);
+
+	uint32_t row = interner_add(&rows->texts, walk->text.items, walk->text.count);
+
+	if (row == rows->kinds.count)
+		vector_push(&rows->kinds, kind);
+	else if (rows->kinds.items[row] == FRAME_INLINED)
+		rows->kinds.items[row] = kind;
+	return row;
+}
+
+static struct label_run add_run(struct row_walk *walk, uint32_t task, uint32_t location)
+{
+	const struct cost_rows *rows = walk->rows;
+	uint32_t line_count = walk->profile->locations.items[location].line_count;
+	bool shows_inlined =
+		!rows->style.no_inline && (row_keys_find(&rows->keys, ROW_SYMBOL) >= 0 ||
+					   row_keys_find(&rows->keys, ROW_SOURCE_LINE) >= 0);
+	struct label_run run = { walk->runs.count,
+				 shows_inlined ? line_count : MIN(line_count, 1) };
+
+	for (uint32_t line = line_count - run.count; line < line_count; line++)
+		vector_push(&walk->runs, add_row(walk, (struct frame){ task, location, line }));
+	return run;
+}
+
+static struct label_run *run_of_task(struct row_walk *walk, uint32_t task, uint32_t location)
+{
+	uint32_t key[] = { task, location };
+	uint32_t place = interner_add(&walk->places, key, sizeof(key));
+
+	if (place == walk->by_place.count)
+		vector_push(&walk->by_place, (struct label_run){});
+	return &walk->by_place.items[place];
+}
+
+void row_walk_sample(struct row_walk *walk, const struct profile_sample *sample)
+{
+	struct profile_stack stack = profile_stack(walk->profile, sample->stack);
+	size_t task_keys = count_task_keys(&walk->rows->keys);
+	size_t self_index = stack_self_index(walk->profile, stack), self_place = 0;
+
+	if (!walk->by_location)
+		walk->by_location =
+			xcalloc(walk->profile->locations.count + 1, sizeof(struct label_run));
+	walk->path.count = 0;
+	for (size_t i = 0; task_keys < walk->rows->keys.count && i < stack.depth; i++) {
+		uint32_t location = stack.locations[i];
+
+		if (frame_style_hides(&walk->rows->style, walk->profile, location))
+			continue;
+
+		struct label_run *run = task_keys ? run_of_task(walk, sample->task, location) :
+						    &walk->by_location[location];
+
+		if (!run->count)
+			*run = add_run(walk, sample->task, location);
+		if (i == self_index && run->count)
+			self_place = walk->path.count;
+		for (uint32_t n = 0; n < run->count; n++)
+			vector_push(&walk->path, walk->runs.items[run->first + n]);
+	}
+	if (!walk->path.count)
+		vector_push(&walk->path,
+			    add_row(walk, (struct frame){ sample->task, NO_LOCATION, 0 }));
+	walk->self_row = walk->path.items[self_place];
+}
+
+void row_walk_deinit(struct row_walk *walk)
+{
+	vector_deinit(&walk->path);
+	vector_deinit(&walk->by_place);
+	vector_deinit(&walk->runs);
+	vector_deinit(&walk->text);
+	interner_deinit(&walk->places);
+	free(walk->by_location);
+}

@@ -1,0 +1,88 @@
+/*
+ * What costs are charged to. A row is one combination of the chosen keys, such as a function, or a
+ * thread and a binary. Rows are told apart by their text, so one table can serve several profiles
+ * and gives a function the same dense id in each.
+ */
+#pragma once
+
+#include "profile/views/frame_labels.h"
+
+enum row_key {
+	ROW_SYMBOL,
+	ROW_BINARY,
+	ROW_SOURCE_LINE,
+	ROW_ADDRESS,
+	ROW_COMM,
+	ROW_TID,
+	ROW_CONTAINER,
+	ROW_KEY_COUNT,
+};
+
+/* As --sort spells them; ends with NULL. */
+extern const char *const row_key_names[ROW_KEY_COUNT + 1];
+
+struct row_keys {
+	enum row_key items[ROW_KEY_COUNT];
+	size_t count;
+};
+
+/* A key that is there already keeps its place. */
+void row_keys_add(struct row_keys *keys, enum row_key key);
+/* The key's place, or -1. */
+int row_keys_find(const struct row_keys *keys, enum row_key key);
+
+/* Set the first three; the rest starts as zeroes. */
+struct cost_rows {
+	struct row_keys keys;
+	struct frame_style style; /* no_inline, user_only and kernel_only count */
+	bool merge_kernel;	  /* a kernel and a user function of one name are one row */
+
+	/* Private. */
+	struct interner texts;
+	VECTOR(enum frame_kind) kinds;
+};
+
+void cost_rows_deinit(struct cost_rows *rows);
+
+/* A row that is not code, with `text` as its last cell and the others empty. */
+uint32_t cost_rows_add_marker(struct cost_rows *rows, const char *text);
+
+/* The row's text for the key at `place`. */
+const char *cost_row_cell(const struct cost_rows *rows, uint32_t row, size_t place);
+/* All its cells, with spaces between. The caller frees it. */
+char *cost_row_name(const struct cost_rows *rows, uint32_t row);
+/* Orders rows by their text. */
+int cost_rows_compare(const struct cost_rows *rows, uint32_t a, uint32_t b);
+
+/* FRAME_INLINED only if it never ran any other way; FRAME_MARKER for a row that is not code. */
+static inline enum frame_kind cost_row_kind(const struct cost_rows *rows, uint32_t row)
+{
+	return rows->kinds.items[row];
+}
+
+static inline size_t cost_rows_count(const struct cost_rows *rows)
+{
+	return rows->kinds.count;
+}
+
+/* Finds the rows of one profile's samples. Set the first two; the rest starts as zeroes. */
+struct row_walk {
+	struct cost_rows *rows;
+	const struct profile *profile;
+	VECTOR(uint32_t) path; /* what row_walk_sample() found: leaf first, and never empty */
+	uint32_t self_row;     /* of those, the one that bears the self cost */
+
+	/* Private. */
+	struct label_run *by_location;
+	struct interner places; /* (task, location), when a key is of the task */
+	VECTOR(struct label_run) by_place;
+	VECTOR(uint32_t) runs;
+	VECTOR(char) text;
+};
+
+#define AUTO_ROW_WALK CLEANUP(row_walk_deinit) struct row_walk
+
+void row_walk_deinit(struct row_walk *walk);
+
+/* Fills `walk->path`, adding to the table the rows that it lacks. */
+void row_walk_sample(struct row_walk *walk, const struct profile_sample *sample);

@@ -1,0 +1,68 @@
+/*
+ * Self and inclusive cost by row. A sample counts once for a row, however often it recurses, and
+ * is the self cost of exactly one row.
+ */
+#pragma once
+
+#include "profile/views/cost_rows.h"
+
+/* Shares go by weight, so that a sample taken at a lower rate stands for more. */
+struct amount {
+	double count;
+	double weight; /* the count again, in a profile without weights */
+};
+
+struct cost {
+	struct amount self;
+	struct amount inclusive;
+};
+
+struct costs {
+	VECTOR(struct cost) by_row;
+	struct amount total;
+	/* As many equal samples would be as sure as these unequal ones (Kish). Intervals use it. */
+	double effective_samples;
+};
+
+/* Adds the profile's rows to `rows`. */
+struct costs costs_compute(struct cost_rows *rows, const struct profile *profile);
+void costs_deinit(struct costs *costs);
+
+/* For a caller that has summed the profile itself. */
+double costs_effective_samples(const struct profile *profile, struct amount total);
+
+/* The rows that have a cost, by falling self and then inclusive cost. The caller frees them. */
+uint32_t *costs_rank(const struct costs *costs, const struct cost_rows *rows, size_t *count);
+
+/* Zeroes for a row that another profile added. */
+static inline struct cost costs_of_row(const struct costs *costs, uint32_t row)
+{
+	return row < costs->by_row.count ? costs->by_row.items[row] : (struct cost){};
+}
+
+static inline double costs_share(const struct costs *costs, struct amount amount)
+{
+	return costs->total.weight > 0 ? MIN(1, amount.weight / costs->total.weight) : 0;
+}
+
+/* What sums and quotients of doubles may be out by. */
+#define SHARE_ROUNDING 1e-12
+
+/* So that 7 samples of 100 reach a limit of 7%. */
+static inline bool share_reaches(double share, double limit)
+{
+	return share >= limit - SHARE_ROUNDING;
+}
+
+static inline struct amount amount_of_sample(const struct profile *profile,
+					     const struct profile_sample *sample)
+{
+	return (struct amount){ sample->count,
+				profile->weight_unit ? sample->weight : sample->count };
+}
+
+static inline void amount_add(struct amount *sum, struct amount more)
+{
+	sum->count += more.count;
+	sum->weight += more.weight;
+}

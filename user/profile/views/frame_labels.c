@@ -1,0 +1,163 @@
+#include "profile/views/frame_labels.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "profile/model/waits.h"
+
+bool frame_style_hides(const struct frame_style *style, const struct profile *profile,
+		       uint32_t location)
+{
+	return (profile_is_in_kernel(profile, location) ? style->user_only : style->kernel_only) &&
+	       !wait_state_at(profile, location);
+}
+
+const char *frame_style_stand_in(const struct frame_style *style)
+{
+	if (style->user_only || style->kernel_only)
+		return style->user_only ? "[kernel only]" : "[user only]";
+	return "[no stack]";
+}
+
+void frame_labels_deinit(struct frame_labels *labels)
+{
+	interner_deinit(&labels->texts);
+	vector_deinit(&labels->row);
+	vector_deinit(&labels->kinds);
+	vector_deinit(&labels->runs);
+	free(labels->by_location);
+	free(labels->by_task);
+}
+
+uint32_t frame_labels_add(struct frame_labels *labels, enum frame_kind kind, const char *text)
+{
+	AUTO_FREE char *plain = xstrdup(text);
+
+	for (char *separator = plain; (separator = strchr(separator, ';'));)
+		*separator = ':';
+
+	uint32_t label = interner_add(&labels->texts, plain, strlen(plain));
+
+	if (label == labels->kinds.count)
+		vector_push(&labels->kinds, kind);
+	return label;
+}
+
+static char *describe_line(const struct frame_labels *labels, struct profile_line line)
+{
+	const struct profile_function *function = profile_function(labels->profile, line.function);
+
+	if (!labels->style.lines || !function->file || !line.line)
+		return xstrdup("");
+	return xasprintf(" (%s:%u)", text_basename(profile_string(labels->profile, function->file)),
+			 line.line);
+}
+
+static char *describe_address(const struct profile *profile, uint32_t location)
+{
+	const struct profile_mapping *mapping = profile_mapping_of(profile, location);
+	uint64_t address = profile->locations.items[location].address;
+
+	if (mapping->kind != CODE_FILE || !mapping->path)
+		return address ? xasprintf(" [0x%" PRIx64 "]", address) : xstrdup("");
+	return xasprintf(" [%s+0x%" PRIx64 "]",
+			 text_basename(profile_string(profile, mapping->path)),
+			 profile_offset_of(profile, location));
+}
+
+enum frame_kind frame_kind_of(const struct profile *profile, uint32_t location, uint32_t line)
+{
+	enum code_kind code = profile_mapping_of(profile, location)->kind;
+
+	if (code == CODE_KERNEL)
+		return FRAME_KERNEL;
+	if (line + 1 < profile->locations.items[location].line_count)
+		return FRAME_INLINED;
+	return code == CODE_JIT ? FRAME_JIT : FRAME_USER;
+}
+
+static uint32_t label_line(struct frame_labels *labels, uint32_t location, uint32_t index)
+{
+	static const char *const suffixes[] = {
+		[FRAME_USER] = "",
+		[FRAME_INLINED] = "_[i]",
+		[FRAME_KERNEL] = "_[k]",
+		[FRAME_JIT] = "_[j]",
+	};
+	const struct profile *profile = labels->profile;
+	struct profile_line line = profile_lines_of(profile, location).items[index];
+	enum frame_kind kind = frame_kind_of(profile, location, index);
+	bool shows_address = labels->style.addresses && kind != FRAME_INLINED;
+	AUTO_FREE char *position = describe_line(labels, line);
+	AUTO_FREE char *address = shows_address ? describe_address(profile, location) : NULL;
+	AUTO_FREE char *text =
+		xasprintf("%s%s%s%s", profile_function_name(profile, line.function), position,
+			  address ?: "", labels->style.suffixes ? suffixes[kind] : "");
+
+	return frame_labels_add(labels, kind, text);
+}
+
+static struct label_run label_location(struct frame_labels *labels, uint32_t location)
+{
+	struct label_run *run = &labels->by_location[location];
+	uint32_t line_count = labels->profile->locations.items[location].line_count;
+
+	if (run->count)
+		return *run;
+	run->first = labels->runs.count;
+	run->count = labels->style.no_inline ? MIN(line_count, 1) : line_count;
+	for (uint32_t i = 1; i <= run->count; i++)
+		vector_push(&labels->runs, label_line(labels, location, line_count - i));
+	return *run;
+}
+
+/* Profiles from other tools may not say who was running. */
+static void push_task(struct frame_labels *labels, uint32_t id)
+{
+	const struct profile_task *task = profile_task(labels->profile, id);
+
+	if (!task->comm && !task->tid)
+		return;
+	if (!labels->by_task[id]) {
+		const char *comm =
+			task->comm ? profile_string(labels->profile, task->comm) : "[unnamed]";
+		AUTO_FREE char *text = labels->style.threads ?
+					       xasprintf("%s-%u/%u", comm, task->pid, task->tid) :
+					       xstrdup(comm);
+
+		labels->by_task[id] = frame_labels_add(labels, FRAME_MARKER, text) + 1;
+	}
+	vector_push(&labels->row, labels->by_task[id] - 1);
+}
+
+void frame_labels_of_sample(struct frame_labels *labels, const struct profile_sample *sample)
+{
+	const struct profile *profile = labels->profile;
+	const struct frame_style *style = &labels->style;
+	struct profile_stack stack = profile_stack(profile, sample->stack);
+	bool after_user = false;
+
+	if (!labels->by_location) {
+		labels->by_location = xcalloc(profile->locations.count, sizeof(struct label_run));
+		labels->by_task = xcalloc(interner_count(&profile->tasks), sizeof(uint32_t));
+	}
+	labels->row.count = 0;
+	push_task(labels, sample->task);
+	if (sample->truncated)
+		vector_push(&labels->row, frame_labels_add(labels, FRAME_MARKER, "[truncated]"));
+	for (size_t i = stack.depth; i--;) {
+		uint32_t location = stack.locations[i];
+		bool in_kernel = profile_is_in_kernel(profile, location);
+
+		if (frame_style_hides(style, profile, location))
+			continue;
+		if (style->delimiter && in_kernel && after_user && !style->user_only)
+			vector_push(&labels->row, frame_labels_add(labels, FRAME_MARKER, "-"));
+		after_user = !in_kernel;
+
+		struct label_run run = label_location(labels, location);
+
+		for (uint32_t n = 0; n < run.count; n++)
+			vector_push(&labels->row, labels->runs.items[run.first + n]);
+	}
+}

@@ -1,0 +1,69 @@
+/* Turns samples into the rows of text that folded stacks and flame graphs show. */
+#pragma once
+
+#include "profile/model/profile.h"
+
+struct frame_style {
+	bool no_inline;
+	bool lines;
+	bool threads;
+	bool addresses;
+	bool user_only;
+	bool kernel_only;
+	bool suffixes;	/* _[k], _[i] and _[j] */
+	bool delimiter; /* a "-" frame between user and kernel */
+};
+
+/* Whether -U or -K leaves the location out. A thread's state always stays. */
+bool frame_style_hides(const struct frame_style *style, const struct profile *profile,
+		       uint32_t location);
+/* What is shown for a stack that has no frame left. */
+const char *frame_style_stand_in(const struct frame_style *style);
+
+enum frame_kind {
+	FRAME_USER,
+	FRAME_INLINED,
+	FRAME_KERNEL,
+	FRAME_JIT,
+	FRAME_MARKER, /* not code: the task's name, "[truncated]" or "-" */
+};
+
+/* By where the code is, so never FRAME_MARKER. `line` counts from the innermost. */
+enum frame_kind frame_kind_of(const struct profile *profile, uint32_t location, uint32_t line);
+
+struct label_run {
+	uint32_t first;
+	uint32_t count;
+};
+
+/* Set `profile` and `style`; the rest starts as zeroes. Labels have dense ids. */
+struct frame_labels {
+	const struct profile *profile;
+	struct frame_style style;
+	VECTOR(uint32_t) row; /* what frame_labels_of_sample() found, root first */
+
+	/* Private. */
+	struct interner texts;
+	VECTOR(enum frame_kind) kinds;
+	VECTOR(uint32_t) runs;
+	struct label_run *by_location;
+	uint32_t *by_task; /* label + 1 */
+};
+
+void frame_labels_deinit(struct frame_labels *labels);
+
+uint32_t frame_labels_add(struct frame_labels *labels, enum frame_kind kind, const char *text);
+
+/* Fills `labels->row`. */
+void frame_labels_of_sample(struct frame_labels *labels, const struct profile_sample *sample);
+
+/* Has no ';'. Equal texts are one label, with the kind that it was first seen with. */
+static inline const char *frame_label_text(const struct frame_labels *labels, uint32_t label)
+{
+	return interner_key(&labels->texts, label);
+}
+
+static inline enum frame_kind frame_label_kind(const struct frame_labels *labels, uint32_t label)
+{
+	return labels->kinds.items[label];
+}

@@ -1,0 +1,63 @@
+#include "profile/views/profile_filter.h"
+
+#include <math.h>
+
+#include "base/figures.h"
+#include "profile/views/name_pattern.h"
+
+#define FACT_FILTERED_OUT PROFILE_FACT_TOTAL "filtered_out"
+
+struct error *profile_filter_check(struct profile_filter filter)
+{
+	AUTO_NAME_PATTERN focus = {};
+	AUTO_NAME_PATTERN ignore = {};
+
+	return name_pattern_init(&focus, filter.focus) ?: name_pattern_init(&ignore, filter.ignore);
+}
+
+double profile_filtered_out(const struct profile *profile)
+{
+	return fmax(0, strtod(profile_fact(profile, FACT_FILTERED_OUT) ?: "0", NULL));
+}
+
+static void note_filter(struct profile *profile, struct profile_filter filter, double before)
+{
+	double kept = profile_total_count(profile);
+	double earlier = profile_filtered_out(profile);
+	AUTO_FREE char *removed = xasprintf("%.0f", earlier + before - kept);
+	AUTO_FREE char *with = filter.focus ? xasprintf(" with '%s'", filter.focus) : NULL;
+	AUTO_FREE char *without = filter.ignore ? xasprintf(" without '%s'", filter.ignore) : NULL;
+
+	profile_set_fact(profile, FACT_FILTERED_OUT, removed);
+	profile_add_note(profile,
+			 "Only stacks%s%s%s were kept: %s of the profile. Shares are of those.",
+			 with ?: "", with && without ? " and" : "", without ?: "",
+			 share_text(before > 0 ? kept / before : 0).text);
+}
+
+struct error *profile_filter_apply(struct profile_filter filter, struct profile *profile)
+{
+	AUTO_NAME_PATTERN focus = {};
+	AUTO_NAME_PATTERN ignore = {};
+	double before = profile_total_count(profile);
+
+	if (!filter.focus && !filter.ignore)
+		return NULL;
+	TRY(name_pattern_init(&focus, filter.focus));
+	TRY(name_pattern_init(&ignore, filter.ignore));
+
+	AUTO_FREE uint8_t *focus_memo = xcalloc(interner_count(&profile->functions), 1);
+	AUTO_FREE uint8_t *ignore_memo = xcalloc(interner_count(&profile->functions), 1);
+
+	vector_for_each(sample, &profile->samples) {
+		if ((focus.is_set &&
+		     !name_pattern_matches_stack(&focus, profile, sample->stack, focus_memo)) ||
+		    (ignore.is_set &&
+		     name_pattern_matches_stack(&ignore, profile, sample->stack, ignore_memo)))
+			sample->count = sample->weight = 0;
+	}
+	profile_drop_empty_samples(profile);
+	profile_total_counters(profile);
+	note_filter(profile, filter, before);
+	return NULL;
+}

@@ -1,0 +1,19 @@
+/* Keeps the samples whose stacks have, or lack, certain functions. */
+#pragma once
+
+#include "profile/model/profile.h"
+
+/* POSIX extended expressions, searched for in the name of every frame. NULL is none. */
+struct profile_filter {
+	const char *focus;
+	const char *ignore;
+};
+
+/* A bad expression is an error of usage. */
+struct error *profile_filter_check(struct profile_filter filter);
+
+/* Leaves a note that says how much was kept. */
+struct error *profile_filter_apply(struct profile_filter filter, struct profile *profile);
+
+/* The samples that filters took out of this profile, to the nearest whole one. */
+double profile_filtered_out(const struct profile *profile);

@@ -1,0 +1,75 @@
+#include "render/common/overview_output.h"
+
+#include <math.h>
+
+#include "analysis/common/overview.h"
+#include "base/figures.h"
+#include "base/text.h"
+#include "profile/model/reasons.h"
+
+static void print_headline(const struct terminal *terminal, const char *label,
+			   const struct profile *profile, const struct overview *overview)
+{
+	AUTO_FREE char *text = xasprintf("%s%s %s", label, count_text(overview->samples).text,
+					 unit_for_count(overview->unit, overview->samples));
+
+	if (profile->event)
+		text_append(&text, " of %s", profile_string(profile, profile->event));
+	if (profile->frequency > 0)
+		text_append(&text, " at %.0f Hz", profile->frequency);
+	if (!isnan(overview->seconds))
+		text_append(&text, " in %s", seconds_text(overview->seconds).text);
+	terminal_paragraph(terminal, TINT_BOLD, "%s", text);
+}
+
+static void print_losses(const struct terminal *terminal, const struct profile *profile,
+			 const struct overview *overview)
+{
+	vector_for_each(loss, &profile->losses) {
+		double count = (double)loss->count;
+
+		terminal_paragraph(terminal, TINT_YELLOW, "  %s (%s) lost: %s.",
+				   count_text(count).text,
+				   share_text(overview->lost_share * count / overview->lost).text,
+				   reason_meaning(profile_string(profile, loss->reason)));
+	}
+}
+
+void overview_print(const struct terminal *terminal, const char *label,
+		    const struct profile *profile)
+{
+	struct overview overview = overview_of(profile);
+
+	print_headline(terminal, label, profile, &overview);
+	print_losses(terminal, profile, &overview);
+	if (overview.truncated > 0)
+		terminal_paragraph(terminal, TINT_YELLOW,
+				   "  %s of the stacks are truncated, so outer callers miss that "
+				   "much inclusive cost.",
+				   share_text(overview.truncated / overview.samples).text);
+	if (overview.doubt)
+		terminal_paragraph(terminal, TINT_YELLOW, "  %s", overview.doubt);
+	vector_for_each(note, &profile->notes)
+		terminal_paragraph(terminal, TINT_PLAIN, "  %s", profile_string(profile, *note));
+}
+
+json_t *overview_to_json(const struct profile *profile)
+{
+	struct overview overview = overview_of(profile);
+	json_t *lost = json_object(), *notes = json_array();
+
+	vector_for_each(loss, &profile->losses)
+		json_object_set_new(lost, profile_string(profile, loss->reason),
+				    json_figure((double)loss->count));
+	if (overview.doubt)
+		json_array_append_new(notes, json_text(overview.doubt));
+	vector_for_each(note, &profile->notes)
+		json_array_append_new(notes, json_text(profile_string(profile, *note)));
+	return json_pack("{so so so so so so so so so}", "samples", json_figure(overview.samples),
+			 "unit", json_text(overview.unit), "event",
+			 json_text(profile->event ? profile_string(profile, profile->event) : NULL),
+			 "frequency", json_figure(profile->frequency ?: NAN), "duration_s",
+			 json_figure(overview.seconds), "truncated",
+			 json_figure(overview.truncated), "filtered_out",
+			 json_figure(overview.filtered_out), "lost", lost, "notes", notes);
+}

@@ -1,0 +1,60 @@
+#include "render/flame/flame_caption.h"
+
+#include <string.h>
+
+#include "analysis/common/overview.h"
+#include "base/clock.h"
+#include "base/text.h"
+
+const char *frame_kind_name(enum frame_kind kind)
+{
+	static const char *const names[] = {
+		[FRAME_USER] = "user", [FRAME_INLINED] = "inlined", [FRAME_KERNEL] = "kernel",
+		[FRAME_JIT] = "JIT",   [FRAME_MARKER] = "not code",
+	};
+
+	return names[kind];
+}
+
+char *flame_title(const struct flame *flame)
+{
+	const char *plain = flame_is_comparison(flame) ? "Before and after" : "Flame graph";
+	const char *only = NULL;
+
+	vector_for_each(stack, &flame->stacks) {
+		const struct profile *profile = flame->profiles[stack->side];
+		const struct profile_task *task = profile_task(profile, stack->sample->task);
+		const char *name = profile_string(profile, task->process ?: task->comm);
+
+		if (!*name || (only && strcmp(name, only) != 0))
+			return xstrdup(plain);
+		only = name;
+	}
+	if (only && flame_is_comparison(flame))
+		return xasprintf("%s, before and after", only);
+	return xstrdup(only ?: plain);
+}
+
+char *flame_summary(const struct flame *flame, enum flame_side side)
+{
+	const struct profile *profile = flame->profiles[side];
+	struct overview overview = overview_of(profile);
+	char *text = xasprintf("%s %s", count_text(overview.samples).text,
+			       unit_for_count(overview.unit, overview.samples));
+
+	if (profile->event)
+		text_append(&text, " · %s", profile_string(profile, profile->event));
+	if (profile->frequency > 0)
+		text_append(&text, " · %.0f Hz", profile->frequency);
+	if (profile->duration_ns)
+		text_append(&text, " · %.1f s", (double)profile->duration_ns / SECOND);
+	if (overview.truncated > 0)
+		text_append(&text, " · %s truncated",
+			    share_text(overview.truncated / overview.samples).text);
+	if (overview.lost > 0)
+		text_append(&text, " · %s lost", share_text(overview.lost_share).text);
+	if (overview.filtered_out > 0)
+		text_append(&text, " · %s more filtered out",
+			    count_text(overview.filtered_out).text);
+	return text;
+}

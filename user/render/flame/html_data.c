@@ -1,0 +1,122 @@
+#include "render/flame/html_data.h"
+
+#include <math.h>
+
+#include "analysis/common/measure.h"
+#include "analysis/common/thresholds.h"
+#include "render/common/page.h"
+#include "render/flame/flame_caption.h"
+
+/* Most of the page is whole numbers, which printf() would take most of the time over. */
+static void write_number(FILE *stream, double number)
+{
+	char digits[20];
+	size_t count = 0;
+
+	if (number != floor(number) || number > 0x1p53) {
+		fprintf(stream, "%.15g", number);
+		return;
+	}
+	for (uint64_t rest = (uint64_t)number; rest || !count; rest /= 10)
+		digits[count++] = (char)('0' + rest % 10);
+	while (count)
+		fputc_unlocked(digits[--count], stream);
+}
+
+static void write_next_number(FILE *stream, double number)
+{
+	fputc_unlocked(',', stream);
+	write_number(stream, number);
+}
+
+static void write_frames(FILE *stream, const struct flame *flame)
+{
+	fputs("\"frames\":[", stream);
+	vector_for_each(frame, &flame->frames) {
+		fputs(frame == flame->frames.items ? "[" : ",[", stream);
+		page_write_string(stream, frame->name);
+		fprintf(stream, ",\"%s\"]", frame_kind_name(frame->kind));
+	}
+	fputs("],\n", stream);
+}
+
+static void write_tasks(FILE *stream, const struct profile *profile)
+{
+	fputs("\"tasks\":[", stream);
+	for (uint32_t id = 0; id < interner_count(&profile->tasks); id++) {
+		const struct profile_task *task = profile_task(profile, id);
+
+		fprintf(stream, "%s{\"tid\":%u,\"name\":", id ? "," : "", task->tid);
+		page_write_string(stream, profile_string(profile, task->comm));
+		fputs(",\"container\":", stream);
+		page_write_string(stream, profile_string(profile, task->container));
+		fputc('}', stream);
+	}
+	fputc(']', stream);
+}
+
+static void write_sides(FILE *stream, const struct flame *flame)
+{
+	fputs("\"sides\":[", stream);
+	for (int side = 0; side <= flame_is_comparison(flame); side++) {
+		const struct profile *profile = flame->profiles[side];
+
+		fprintf(stream, "%s{\"hasSamples\":%s,\"unit\":", side ? "," : "",
+			flame->samples[side] > 0 ? "true" : "false");
+		page_write_string(stream, profile_count_unit(profile));
+		fputs(",\"weightUnit\":", stream);
+		page_write_string(stream, profile_string(profile, profile->weight_unit));
+		fputc(',', stream);
+		write_tasks(stream, profile);
+		fputc('}', stream);
+	}
+	fputs("],\n", stream);
+}
+
+static void write_stack(FILE *stream, const struct flame *flame, const struct flame_stack *stack)
+{
+	struct amount amount = amount_of_sample(flame->profiles[stack->side], stack->sample);
+	uint32_t limit = stack == flame->stacks.items ? 0 : MIN(stack[-1].depth, stack->depth);
+	uint32_t shared = 0;
+
+	while (shared < limit && stack[-1].frames[shared] == stack->frames[shared])
+		shared++;
+	write_number(stream, stack->side);
+	write_next_number(stream, stack->sample->task);
+	write_next_number(stream, amount.count);
+	write_next_number(stream, amount.weight);
+	write_next_number(stream, stack->depth);
+	write_next_number(stream, shared);
+	for (uint32_t i = shared; i < stack->depth; i++)
+		write_next_number(stream, stack->frames[i]);
+}
+
+static bool costs_can_be_compared(const struct flame *flame)
+{
+	return flame_is_comparison(flame) &&
+	       measures_agree(
+		       measure_of(flame->profiles[FLAME_BEFORE], flame->totals[FLAME_BEFORE]),
+		       measure_of(flame->profiles[FLAME_AFTER], flame->totals[FLAME_AFTER]));
+}
+
+void html_data_write(FILE *stream, const struct flame *flame, const struct disassemblies *annotated)
+{
+	fprintf(stream,
+		"{\"limits\":{\"z\":%.16g,\"falseAlarmRate\":%g,\"thinError\":%g,"
+		"\"fewestTested\":%d},\n",
+		CONFIDENCE_Z, FALSE_ALARM_RATE, THIN_RELATIVE_ERROR, FEWEST_TESTED_IN_BOX);
+	fprintf(stream, "\"hasCosts\":%s,", costs_can_be_compared(flame) ? "true" : "false");
+	fputs("\"annotations\":", stream);
+	html_annotations_write(stream, flame->profiles[FLAME_BEFORE], annotated);
+	fputs(",\n", stream);
+	write_frames(stream, flame);
+	write_sides(stream, flame);
+	fprintf(stream, "\"stackCount\":%zu,\"frameCount\":%zu,\"stacks\":[", flame->stacks.count,
+		flame->stack_frames.count);
+	vector_for_each(stack, &flame->stacks) {
+		if (stack != flame->stacks.items)
+			fputc_unlocked(',', stream);
+		write_stack(stream, flame, stack);
+	}
+	fputs("]}", stream);
+}

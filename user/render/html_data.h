@@ -1,8 +1,0 @@
-/* The JSON that the flame graph page draws from. web/stacks.js describes it and reads it. */
-#pragma once
-
-#include "render/flame.h"
-#include "render/html_annotations.h"
-
-void html_data_write(FILE *stream, const struct flame *flame,
-		     const struct disassemblies *annotated);

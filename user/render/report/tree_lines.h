@@ -1,0 +1,22 @@
+/*
+ * The branches that go before the names of a call tree. A chain of sole children is not indented.
+ */
+#pragma once
+
+#include "analysis/report/call_tree.h"
+
+/* Set `most_levels`; the rest starts as zeroes. */
+struct tree_lines {
+	size_t most_levels; /* the outer ones of any more give way to their number */
+
+	/* Private. */
+	VECTOR(const struct call_node *) forks;
+	char *text;
+};
+
+#define AUTO_TREE_LINES CLEANUP(tree_lines_deinit) struct tree_lines
+
+void tree_lines_deinit(struct tree_lines *lines);
+
+/* Give it every node, in order. The text lasts until the next call. */
+const char *tree_lines_next(struct tree_lines *lines, const struct call_node *node);

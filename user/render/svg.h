@@ -1,6 +1,0 @@
-/* A flame graph as one SVG image. It is complete without its script, which adds zoom and search. */
-#pragma once
-
-#include "render/flame.h"
-
-void svg_write(FILE *stream, const struct flame *flame);
