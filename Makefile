@@ -161,7 +161,7 @@ tidy/%: | $(GENERATED)
 	clang-tidy --quiet $* -- $(USER_FLAGS) $(TIDY_FLAGS)
 
 layers: $(BUILD)/plain/user/main.o $(OBJECTS)
-	$(PYTHON) -m tests.lint.layers user $(BUILD)/plain/user
+	$(PYTHON) -m tests.lint.layers user $(BUILD)/plain/user bpf
 
 lint:
 	scripts/packages install build lint

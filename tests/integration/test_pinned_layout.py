@@ -23,7 +23,10 @@ FREE_IN_SIZE = ("map_samples", "map_frame_stores")
 def expect_as_recorded(name, lines, tmp_path):
     recorded = ROOT / f"tests/data/pinned-{VERSION}" / name
     (tmp_path / name).write_text("".join(f"{line}\n" for line in lines))
-    assert lines == (recorded.read_text().splitlines() if recorded.exists() else []), (
+    # The order is that of the includes, which is no part of the layout.
+    assert sorted(lines) == sorted(
+        recorded.read_text().splitlines() if recorded.exists() else []
+    ), (
         "Pinned state has changed. If its version was released, raise PIN_VERSION and keep the old "
         f"one readable. Then copy {tmp_path / name} into the version's folder in tests/data."
     )

@@ -1,4 +1,4 @@
-"""Checks the layers of docs/architecture.md: python3 -m tests.lint.layers SOURCES OBJECTS
+"""Checks the layers of docs/architecture.md: python3 -m tests.lint.layers SOURCES OBJECTS BPF_SOURCES
 
 Includes show what a file asks for. A header can pass a library or a prototype on to files that
 never asked for it, so the symbols that each object needs are checked too.
@@ -7,9 +7,11 @@ never asked for it, so the symbols that each object needs are checked too.
 import re
 import subprocess
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 BELOW: dict[str, set[str]] = {
     "base": set(),
@@ -21,6 +23,20 @@ BELOW: dict[str, set[str]] = {
     "agent": {"base", "binary", "profile", "analysis", "render", "capture"},
     "cli": {"base", "binary", "profile", "analysis", "render", "capture", "agent"},
 }
+
+# The folders of each layer that has any, lowest first. Each may use only those before it.
+FOLDERS: dict[str, list[str]] = {
+    "bpf": "shared common processes walker samples sources objects".split(),
+    "binary": "elf decode symbols code unwind debuginfo".split(),
+    "profile": "model views formats naming listing".split(),
+    "analysis": "common stat report diff annotate memory".split(),
+    "render": "common stat report diff annotate memory flame".split(),
+    "capture": "host events counting maps processes collect sources recorder memory doctor".split(),
+    "cli": "core flags io commands".split(),
+}
+
+# A folder with more than this has more than one idea.
+MOST_FILES = 32
 
 
 @dataclass(frozen=True)
@@ -53,30 +69,60 @@ EXCEPTIONS = {("base/output_file.c", "stdout"), ("base/memory.c", "stderr")}
 INCLUDE = re.compile(r'\s*#\s*include\s*(?:"(?P<ours>[^"]+)"|<(?P<foreign>[^>]+)>)')
 
 
-def layer_of(source: Path) -> str:
-    """`source` is relative to user/, where main.c belongs to cli."""
-    return source.parts[0] if len(source.parts) > 1 else "cli"
+class Place(NamedTuple):
+    layer: str
+    folder: str  # empty in a layer that has none
+
+    def __str__(self) -> str:
+        return f"{self.layer}/{self.folder}".rstrip("/")
+
+    def exists(self) -> bool:
+        if self.layer in FOLDERS:
+            return self.folder in FOLDERS[self.layer]
+        return self.layer in BELOW and not self.folder
 
 
-def judge_step(layer: str, other: str) -> Iterator[str]:
-    if other != layer and other not in BELOW[layer]:
-        yield f"{layer} may not use {other}"
+def place_of(source: Path) -> Place:
+    """`source` is relative to user/, where main.c is a command, or starts with bpf/."""
+    folders = source.parts[:-1] or ("cli", "commands")
+    return Place(folders[0], folders[1] if len(folders) > 1 else "")
 
 
-def judge_header(layer: str, name: str, is_ours: bool) -> Iterator[str]:
+def place_of_header(name: str) -> Place:
+    """BPF's are named from bpf/, and those that vary with the architecture with no folder."""
+    folder, slash, _ = name.partition("/")
+    if not slash:
+        return Place("bpf", "shared")
+    return Place("bpf", folder) if folder in FOLDERS["bpf"] else place_of(Path(name))
+
+
+def judge_step(user: Place, used: Place) -> Iterator[str]:
+    order = FOLDERS.get(user.layer, [])
+    if used.layer != user.layer:
+        if used.layer not in BELOW.get(user.layer, ()):
+            yield f"{user.layer} may not use {used.layer}"
+        elif used.layer == "bpf" and used.folder != "shared":
+            yield f"{user.layer} may not use {used}"
+    elif used.folder in order and order.index(used.folder) > order.index(user.folder):
+        yield f"{user} may not use {used}"
+
+
+def judge_header(user: Place, name: str, is_ours: bool) -> Iterator[str]:
+    if user.layer == "bpf":
+        yield from judge_step(user, place_of_header(name)) if is_ours else ()
+        return
+    layer = user.layer
     owned = [each for each in PRIVILEGES if re.fullmatch(each.headers, name)]
     yield from (f"{each.name} is for {each.owner} alone" for each in owned if each.owner != layer)
-    folder, slash, _ = name.partition("/")
-    if not owned and (is_ours or folder in BELOW):
-        # Those that the kernel side shares are named with no folder.
-        yield from judge_step(layer, folder if slash else "bpf")
+    if not owned and (is_ours or name.partition("/")[0] in BELOW):
+        yield from judge_step(user, place_of_header(name))
 
 
 def check_includes(root: Path, source: Path) -> Iterator[str]:
     for number, line in enumerate((root / source).read_text().splitlines(), 1):
         if found := INCLUDE.match(line):
             name = found["ours"] or found["foreign"]
-            for fault in judge_header(layer_of(source), name, bool(found["ours"])):
+            for fault in judge_header(place_of(source), name, bool(found["ours"])):
                 yield f"{root / source}:{number}: includes {name}, but {fault}"
 
 
@@ -87,10 +133,10 @@ def symbols_of(object_file: Path, kind: str) -> list[str]:
 
 def judge_symbol(source: Path, symbol: str, home: Path | None) -> Iterator[str]:
     if home:
-        yield from judge_step(layer_of(source), layer_of(home))
+        yield from judge_step(place_of(source), place_of(home))
     elif (str(source), symbol) not in EXCEPTIONS:
         for each in PRIVILEGES:
-            if each.owner != layer_of(source) and re.fullmatch(each.symbols, symbol):
+            if each.owner != place_of(source).layer and re.fullmatch(each.symbols, symbol):
                 yield f"{each.name} is for {each.owner} alone"
 
 
@@ -106,13 +152,27 @@ def check_symbols(root: Path, objects: dict[Path, Path]) -> Iterator[str]:
                 yield f"{root / source}: uses {symbol}, but {fault}"
 
 
+def check_sources(root: Path, sources: list[Path]) -> Iterator[str]:
+    for place, count in sorted(Counter(map(place_of, sources)).items()):
+        if not place.exists():
+            yield f"{root / str(place)}: has no place among the layers"
+        elif count > MOST_FILES:
+            yield f"{root / str(place)}: has {count} files; split it"
+    for source in sources:
+        if place_of(source).exists():
+            yield from check_includes(root, source)
+
+
+def check_bpf(folder: Path) -> Iterator[str]:
+    sources = sorted(path.relative_to(folder.parent) for path in folder.rglob("*.[ch]"))
+    yield from check_sources(folder.parent, sources)
+
+
 def check(root: Path, object_root: Path) -> Iterator[str]:
     sources = sorted(path.relative_to(root) for path in root.rglob("*.[ch]"))
-    if strays := sorted({layer_of(source) for source in sources} - BELOW.keys()):
-        yield from (f"{root / folder}: has no place among the layers" for folder in strays)
+    yield from check_sources(root, sources)
+    if not all(place_of(source).exists() for source in sources):
         return
-    for source in sources:
-        yield from check_includes(root, source)
     # Another architecture's sources have no objects.
     paths = {each: object_root / each.with_suffix(".o") for each in sources if each.suffix == ".c"}
     objects = {source: path for source, path in paths.items() if path.exists()}
@@ -122,4 +182,5 @@ def check(root: Path, object_root: Path) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    sys.exit("\n".join(check(Path(sys.argv[1]), Path(sys.argv[2]))) or None)
+    user, objects, bpf = map(Path, sys.argv[1:])
+    sys.exit("\n".join([*check(user, objects), *check_bpf(bpf)]) or None)
