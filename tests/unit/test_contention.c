@@ -3,7 +3,7 @@
 
 #include "analysis/memory/contention.h"
 #include "analysis/memory/memory_costs.h"
-#include "capture/memory/line_book.h"
+#include "capture/memory/cache_line_table.h"
 #include "cmocka_all.h"
 
 #define RSI 4

@@ -6,7 +6,7 @@
 
 #include "agent/history.h"
 #include "agent/http.h"
-#include "capture/recorder/account.h"
+#include "capture/recorder/sample_totals.h"
 #include "profile/views/frame_labels.h"
 
 struct profile_order {

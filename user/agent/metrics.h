@@ -1,7 +1,7 @@
 /* The agent's figures, as Prometheus reads them. No label holds text that a process chose. */
 #pragma once
 
-#include "capture/recorder/account.h"
+#include "capture/recorder/sample_totals.h"
 
 struct metrics {
 	const struct account *closed; /* the windows that were taken */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/stat/tally.h"
+#include "analysis/stat/stat_counts.h"
 #include "profile/views/cost_rows.h"
 
 struct counter_ratio {

@@ -1,7 +1,7 @@
 /* Where the CPU's issue slots went, from the counts that capture/events/topdown_events.h names. */
 #pragma once
 
-#include "analysis/stat/tally.h"
+#include "analysis/stat/stat_counts.h"
 
 /* Each part of level 1 is followed by its two halves. */
 enum topdown_part {

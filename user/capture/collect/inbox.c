@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "capture/collect/copy_path.h"
-#include "capture/host/refusal.h"
+#include "capture/host/kernel_error.h"
 
 /* Layouts are published between turns, and only they can stem a flood of copies. */
 #define TURN_LENGTH (2 * MILLISECOND)

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/files.h"
-#include "capture/host/refusal.h"
+#include "capture/host/kernel_error.h"
 
 #define CACHE_RESULT_BIT (PERF_COUNT_HW_CACHE_RESULT_MISS << 16)
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "capture/counting/subjects.h"
+#include "capture/counting/count_scope.h"
 #include "capture/events/events.h"
 
 struct obstacle {

@@ -1,7 +1,7 @@
 /* The kernel's own account of a target's user and system time, which needs no counter. */
 #pragma once
 
-#include "capture/counting/subjects.h"
+#include "capture/counting/count_scope.h"
 
 /* NaN stands for "not known". */
 struct cpu_times {

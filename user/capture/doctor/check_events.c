@@ -6,8 +6,8 @@
 #include "capture/counting/counter_plan.h"
 #include "capture/doctor/check.h"
 #include "capture/events/topdown_events.h"
+#include "capture/host/kernel_error.h"
 #include "capture/host/perf_ring.h"
-#include "capture/host/refusal.h"
 
 #define PERIOD 100000
 #define WRITES 100000

@@ -6,8 +6,8 @@
 #include <sys/sysmacros.h>
 
 #include "base/clock.h"
+#include "capture/host/kernel_error.h"
 #include "capture/host/perf_ring.h"
-#include "capture/host/refusal.h"
 
 #define RING_SIZE (256U << 10)
 #define LARGEST_RECORD (PATH_MAX + 256)

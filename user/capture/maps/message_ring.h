@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "capture/maps/map_window.h"
+#include "capture/maps/map_view.h"
 
 struct message_ring {
 	struct map_window consumer; /* its position */

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "capture/host/refusal.h"
+#include "capture/host/kernel_error.h"
 #include "capture/maps/map_sizes.h"
 
 static const char *const program_names[PROGRAM_COUNT] = { "on_sample", "set_layout",

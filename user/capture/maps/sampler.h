@@ -4,7 +4,7 @@
 #include <bpf/bpf.h>
 
 #include "capture/host/target.h"
-#include "capture/maps/map_window.h"
+#include "capture/maps/map_view.h"
 #include "capture/maps/pin.h"
 #include "capture/maps/sampler_options.h"
 #include "stacks.skel.h"

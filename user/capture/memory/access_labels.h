@@ -3,7 +3,7 @@
 
 #include "capture/collect/collector.h"
 #include "capture/memory/access_sampler.h"
-#include "capture/memory/line_book.h"
+#include "capture/memory/cache_line_table.h"
 
 /* Before the profile is taken: adds a sample that counts nothing for what watchpoints saw. */
 void access_labels_add_hits(const struct line_book *book, struct collector *collector);

@@ -1,6 +1,6 @@
 #include "capture/memory/access_sampler.h"
 
-#include "capture/host/refusal.h"
+#include "capture/host/kernel_error.h"
 #include "lines.skel.h"
 
 /* Room for a report on every access at once. */

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "capture/memory/access_sampler.h"
-#include "capture/memory/line_book.h"
+#include "capture/memory/cache_line_table.h"
 #include "capture/memory/watchpoints.h"
 
 struct line_watch {

@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 
 #include "base/text.h"
-#include "capture/host/refusal.h"
+#include "capture/host/kernel_error.h"
 
 #define DEFAULT_FREQUENCY 4000
 

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "capture/host/side_band.h"
-#include "capture/processes/layouts.h"
+#include "capture/processes/mapping_snapshots.h"
 
 struct process {
 	uint32_t pid;

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "binary/symbols/kallsyms.h"
-#include "capture/collect/sightings.h"
+#include "capture/collect/existing_waiters.h"
 #include "capture/host/descriptors.h"
 #include "capture/host/kernel_safety.h"
 #include "capture/recorder/recorder_parts.h"

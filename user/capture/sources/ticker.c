@@ -4,7 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "base/clock.h"
-#include "capture/host/refusal.h"
+#include "capture/host/kernel_error.h"
 #include "capture/sources/jitter.h"
 
 #define SHORTEST_CLOCK_PERIOD 10000

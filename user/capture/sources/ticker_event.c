@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/files.h"
-#include "capture/host/refusal.h"
+#include "capture/host/kernel_error.h"
 #include "capture/host/side_band.h"
 
 #define FASTEST_CLOCK_RATE 100000

@@ -6,9 +6,9 @@
 #include "base/text.h"
 #include "cli/core/messages.h"
 #include "cli/core/stop_signals.h"
-#include "cli/io/account_output.h"
 #include "cli/io/input.h"
 #include "cli/io/record_output.h"
+#include "cli/io/sample_totals_output.h"
 
 static bool saves(const char *path)
 {

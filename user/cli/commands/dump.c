@@ -3,8 +3,8 @@
 #include "cli/commands/commands.h"
 #include "cli/core/stop_signals.h"
 #include "cli/flags/pin_flags.h"
-#include "cli/io/account_output.h"
 #include "cli/io/output_options.h"
+#include "cli/io/sample_totals_output.h"
 
 struct dump_request {
 	struct pin_flags pin;

@@ -6,8 +6,8 @@
 #include "cli/core/stop_signals.h"
 #include "cli/flags/sampling_flags.h"
 #include "cli/flags/target_flags.h"
-#include "cli/io/account_output.h"
 #include "cli/io/record_output.h"
+#include "cli/io/sample_totals_output.h"
 #include "cli/io/window_folder.h"
 
 struct record_request {

@@ -10,7 +10,7 @@
 #include "cli/flags/pin_flags.h"
 #include "cli/flags/sampling_flags.h"
 #include "cli/flags/target_flags.h"
-#include "cli/io/account_output.h"
+#include "cli/io/sample_totals_output.h"
 #include "cli/io/window_folder.h"
 
 #define USUAL_ADDRESS "127.0.0.1:9777"

@@ -8,7 +8,7 @@
 #include "cli/core/stop_signals.h"
 #include "cli/io/next_command.h"
 #include "cli/io/stat_output.h"
-#include "cli/io/stat_tally.h"
+#include "cli/io/stat_readings.h"
 
 struct stat_run {
 	struct stat_request request;

@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <string.h>
 
-#include "analysis/stat/tally_verdicts.h"
+#include "analysis/stat/stat_verdicts.h"
 #include "base/output_file.h"
 #include "cli/io/next_command.h"
-#include "render/stat/tally_output.h"
+#include "render/stat/stat_render.h"
 
 struct totals {
 	const struct stat_output *output;

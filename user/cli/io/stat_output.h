@@ -1,7 +1,7 @@
 /* Writes what `stat` found: intervals as they come, then the totals with their verdicts. */
 #pragma once
 
-#include "analysis/stat/tally.h"
+#include "analysis/stat/stat_counts.h"
 #include "cli/flags/stat_flags.h"
 
 /* The target, or one of the two commands of --vs. */

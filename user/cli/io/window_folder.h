@@ -1,7 +1,7 @@
 /* The flags for windows, and the folder that gets a file for each. */
 #pragma once
 
-#include "capture/recorder/account.h"
+#include "capture/recorder/sample_totals.h"
 #include "cli/io/output_options.h"
 
 #define DEFAULT_INTERVAL (60 * SECOND)

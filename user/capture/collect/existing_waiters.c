@@ -1,9 +1,9 @@
-#include "capture/collect/sightings.h"
+#include "capture/collect/existing_waiters.h"
 
 #include <sys/uio.h>
 
 #include "capture/collect/copy_path.h"
-#include "capture/host/refusal.h"
+#include "capture/host/kernel_error.h"
 
 /* Whether the thread has slept on since it was sighted, so that its stack is as it was. */
 static bool still_waits(const struct sampler *sampler, const struct waiter_sighting *sighting)

@@ -1,4 +1,4 @@
-#include "analysis/stat/tally_verdicts.h"
+#include "analysis/stat/stat_verdicts.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "cli/io/stat_tally.h"
+#include "cli/io/stat_readings.h"
 
 #include <math.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/common/advice.h"
-#include "analysis/stat/tally.h"
+#include "analysis/stat/stat_counts.h"
 
 struct contest_row {
 	const char *name;

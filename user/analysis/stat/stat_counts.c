@@ -1,4 +1,4 @@
-#include "analysis/stat/tally.h"
+#include "analysis/stat/stat_counts.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "capture/host/refusal.h"
+#include "capture/host/kernel_error.h"
 
 #include <errno.h>
 #include <linux/capability.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "capture/recorder/account.h"
+#include "capture/recorder/sample_totals.h"
 #include "cli/io/output_options.h"
 
 struct account_options {

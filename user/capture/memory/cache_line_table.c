@@ -1,4 +1,4 @@
-#include "capture/memory/line_book.h"
+#include "capture/memory/cache_line_table.h"
 
 #define MOST_VISITORS 256
 

@@ -1,8 +1,8 @@
 /* The accesses that were seen, the cache lines that they are on, and when threads met on those. */
 #pragma once
 
+#include "capture/memory/access_site_cache.h"
 #include "capture/memory/data_regions.h"
-#include "capture/memory/site_book.h"
 #include "capture/processes/tracker.h"
 #include "profile/model/accesses.h"
 

@@ -1,4 +1,4 @@
-#include "capture/maps/map_window.h"
+#include "capture/maps/map_view.h"
 
 #include <sys/mman.h>
 

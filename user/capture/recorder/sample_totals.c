@@ -1,4 +1,4 @@
-#include "capture/recorder/account.h"
+#include "capture/recorder/sample_totals.h"
 
 void account_deinit(struct account *account)
 {

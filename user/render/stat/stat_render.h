@@ -1,7 +1,7 @@
 /* What `stat` prints, for people and for programs. */
 #pragma once
 
-#include "analysis/stat/tally_contest.h"
+#include "analysis/stat/stat_comparison.h"
 #include "render/common/json.h"
 #include "render/common/terminal.h"
 

@@ -1,7 +1,7 @@
 /* Turns a plan's events and their readings into a tally. */
 #pragma once
 
-#include "analysis/stat/tally.h"
+#include "analysis/stat/stat_counts.h"
 #include "capture/counting/counters.h"
 
 /* A count for each name, followed by its parts if it gave several events. Borrows from `plan`. */

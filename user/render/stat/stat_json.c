@@ -2,7 +2,7 @@
 
 #include "analysis/stat/topdown.h"
 #include "render/common/advice_output.h"
-#include "render/stat/tally_output.h"
+#include "render/stat/stat_render.h"
 
 static void set_figure(json_t *object, const char *key, double value)
 {

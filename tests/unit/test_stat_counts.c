@@ -1,8 +1,8 @@
 /* Ratios, verdicts and comparisons of counts. The named cases are published `perf stat` runs. */
 #include <math.h>
 
-#include "analysis/stat/tally_contest.h"
-#include "analysis/stat/tally_verdicts.h"
+#include "analysis/stat/stat_comparison.h"
+#include "analysis/stat/stat_verdicts.h"
 #include "analysis/stat/topdown.h"
 #include "base/text.h"
 #include "cmocka_all.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/common/advice.h"
-#include "analysis/stat/tally.h"
+#include "analysis/stat/stat_counts.h"
 
 /* `target` is what the next step should watch, quoted for a shell, as in "-- ./sort". */
 void tally_judge(const struct tally *tally, const char *target, bool wants_topdown,

@@ -1,4 +1,4 @@
-#include "capture/processes/layouts.h"
+#include "capture/processes/mapping_snapshots.h"
 
 #include "base/clock.h"
 #include "capture/processes/catalog.h"

@@ -1,4 +1,4 @@
-#include "analysis/stat/tally_contest.h"
+#include "analysis/stat/stat_comparison.h"
 
 #include <math.h>
 

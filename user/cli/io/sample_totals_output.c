@@ -1,4 +1,4 @@
-#include "cli/io/account_output.h"
+#include "cli/io/sample_totals_output.h"
 
 #include "base/clock.h"
 #include "base/figures.h"

@@ -1,4 +1,4 @@
-#include "capture/counting/subjects.h"
+#include "capture/counting/count_scope.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -1,4 +1,4 @@
-#include "capture/memory/site_book.h"
+#include "capture/memory/access_site_cache.h"
 
 #define MOST_SITES (4UL * RECIPE_CAPACITY)
 #define MODE_SHIFT 62 /* above every location */

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "render/common/advice_output.h"
 #include "render/common/table.h"
-#include "render/stat/tally_output.h"
+#include "render/stat/stat_render.h"
 
 static struct figure value_text(double value, const char *unit)
 {
