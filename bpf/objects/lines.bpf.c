@@ -20,10 +20,10 @@ struct line_count {
 	__u32 samples;
 };
 
-ARRAY_MAP(counters, struct cpu_counters, BPF_F_MMAPABLE);
-ARRAY_MAP(seats, struct line_seat, BPF_F_MMAPABLE);
+ARRAY_MAP(counters, struct cpu_state, BPF_F_MMAPABLE);
+ARRAY_MAP(access_cpus, struct access_cpu_state, BPF_F_MMAPABLE);
 ARRAY_MAP(accesses, struct access_slot, BPF_F_MMAPABLE);
-HASH_MAP(recipes, __u64, struct recipe);
+HASH_MAP(formulas, __u64, struct address_formula);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -46,7 +46,8 @@ static __always_inline bool send_report(struct line_report report)
 
 static __always_inline __u64 locate(const struct process_state *process, __u64 pc)
 {
-	const struct layout_mapping *mapping = process ? layout_find(process->layout, pc) : NULL;
+	const struct snapshot_mapping *mapping =
+		process ? snapshot_find(process->snapshot, pc) : NULL;
 
 	if (!mapping || pc < mapping->start || pc >= mapping->end)
 		return 0;
@@ -54,22 +55,23 @@ static __always_inline __u64 locate(const struct process_state *process, __u64 p
 }
 
 /* This and the next return why there is no address, or MISS_COUNT. */
-static __always_inline enum access_miss
-follow_recipe(struct line_seat *seat, struct task_struct *task, struct access_key *key, __u64 *pc)
+static __always_inline enum access_miss follow_formula(struct access_cpu_state *cpu,
+						       struct task_struct *task,
+						       struct access_key *key, __u64 *pc)
 {
-	const struct recipe *recipe = bpf_map_lookup_elem(&recipes, &key->location);
+	const struct address_formula *formula = bpf_map_lookup_elem(&formulas, &key->location);
 
-	if (!recipe) {
+	if (!formula) {
 		if (key->location)
 			send_report((struct line_report){ .location = key->location });
 		return MISS_NOT_DECODED;
 	}
-	if (!(recipe->flags & RECIPE_IS_USABLE))
+	if (!(formula->flags & FORMULA_IS_USABLE))
 		return MISS_NO_ADDRESS;
-	key->address = recipe_address(recipe, &seat->state, registers_thread_pointer(task));
-	key->is_guess = !!(recipe->flags & RECIPE_IS_GUESS);
-	key->location += recipe->distance;
-	*pc += recipe->distance;
+	key->address = formula_address(formula, &cpu->state, registers_thread_pointer(task));
+	key->is_guess = !!(formula->flags & FORMULA_IS_GUESS);
+	key->location += formula->distance;
+	*pc += formula->distance;
 	return MISS_COUNT;
 }
 
@@ -144,7 +146,7 @@ __noinline int find_access(const struct access_key *key, int may_add)
 }
 
 /* Returns the access's number, or 0. */
-static __always_inline __u32 count_access(struct line_seat *seat, struct access_key *key,
+static __always_inline __u32 count_access(struct access_cpu_state *cpu, struct access_key *key,
 					  __u32 latency, __u32 window)
 {
 	bool has_earned = earns_place(key);
@@ -159,20 +161,21 @@ static __always_inline __u32 count_access(struct line_seat *seat, struct access_
 	struct access_slot *slot = array_at(&accesses, index);
 
 	if (!slot) {
-		seat->misses[MISS_TABLE_FULL] += has_earned;
-		seat->misses[MISS_SCATTERED] += !has_earned;
+		cpu->misses[MISS_TABLE_FULL] += has_earned;
+		cpu->misses[MISS_SCATTERED] += !has_earned;
 		return 0;
 	}
 	slot->latency += latency;
 	slot->latency_samples += !!latency;
 	if (slot->window != window && !send_report((struct line_report){ 0, index + 1, window }))
-		seat->misses[MISS_REPORT_DROPPED]++;
+		cpu->misses[MISS_REPORT_DROPPED]++;
 	slot->window = window;
 	return index + 1;
 }
 
 static __always_inline void describe_access(struct bpf_perf_event_data *context,
-					    struct line_seat *seat, struct cpu_counters *handover,
+					    struct access_cpu_state *cpu,
+					    struct cpu_state *handover,
 					    const struct process_state *process,
 					    struct access_key *key)
 {
@@ -180,22 +183,22 @@ static __always_inline void describe_access(struct bpf_perf_event_data *context,
 	enum access_miss miss = MISS_IN_KERNEL;
 	__u32 latency = 0;
 
-	seat->threads[key->tid % RECENT_THREADS] =
+	cpu->threads[key->tid % RECENT_THREADS] =
 		(struct recent_thread){ key->pid, key->tid, key->born_ns, now };
 	if (registers_in_user_mode(context)) {
 		bpf_user_pt_regs_t registers = context->regs;
 
-		registers_load(&seat->state, &registers);
+		registers_load(&cpu->state, &registers);
 		key->location = registers_are_32_bit(&registers) ? 0 : locate(process, pc);
 		miss = line_settings.from_timer ?
-			       follow_recipe(seat, bpf_get_current_task_btf(), key, &pc) :
+			       follow_formula(cpu, bpf_get_current_task_btf(), key, &pc) :
 			       read_sample(context, key, &latency);
 	}
 	if (miss < MISS_COUNT) {
-		seat->misses[miss]++;
+		cpu->misses[miss]++;
 		return;
 	}
-	handover->access = count_access(seat, key, latency, now / LINE_WINDOW_NS);
+	handover->access = count_access(cpu, key, latency, now / LINE_WINDOW_NS);
 	handover->access_pc = pc;
 }
 
@@ -205,16 +208,16 @@ int on_access(struct bpf_perf_event_data *context)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct access_key key = { .pid = visible_pid(task), .cpu = bpf_get_smp_processor_id() };
 	const struct process_state *process = bpf_map_lookup_elem(&processes, &key.pid);
-	struct cpu_counters *handover = array_at(&counters, key.cpu);
-	struct line_seat *seat = array_at(&seats, key.cpu);
+	struct cpu_state *handover = array_at(&counters, key.cpu);
+	struct access_cpu_state *cpu = array_at(&access_cpus, key.cpu);
 
-	if (!key.pid || !handover || !seat || !is_target(task, process, true))
+	if (!key.pid || !handover || !cpu || !is_target(task, process, true))
 		return 0;
 	handover->access = handover->access_pc = 0;
 	process = process ?: meet_process(key.pid);
 	key.tid = visible_tid(task);
 	key.born_ns = process ? process->born_ns : 0;
-	describe_access(context, seat, handover, process, &key);
+	describe_access(context, cpu, handover, process, &key);
 	bpf_tail_call(context, &stack_sampler, 0);
 	return 0;
 }

@@ -55,21 +55,21 @@ int on_sample(struct bpf_perf_event_data *context)
 		return 0;
 
 	__u32 cpu = bpf_get_smp_processor_id();
-	const struct cpu_counters *cpu_counters = array_at(&counters, cpu);
-	struct sample *sample = cpu_counters ? sample_begin(cpu) : NULL;
+	const struct cpu_state *cpu_state = array_at(&counters, cpu);
+	struct sample *sample = cpu_state ? sample_begin(cpu) : NULL;
 
-	if (!cpu_counters || !sample)
+	if (!cpu_state || !sample)
 		return 0;
 	prefetch_recent_rules(&sample->walk);
 	prefetch(sample->kernel_frames);
 	describe_origin(&sample->record.origin, task, pid, cgroup_of(task)->kn->id);
 	sample->record.activity = ACTIVITY_RUNNING;
-	sample->weight = cpu_counters->period ?: context->sample_period;
+	sample->weight = cpu_state->period ?: context->sample_period;
 	read_kernel_stack(context, sample);
 	read_extras(context, sample);
 	if (settings.accesses) {
-		sample->record.origin.access = cpu_counters->access;
-		sample->extras.precise_pc = cpu_counters->access_pc;
+		sample->record.origin.access = cpu_state->access;
+		sample->extras.precise_pc = cpu_state->access_pc;
 	}
 	/* A precise event's pc is older than its other registers, so its walk is the interrupt's.
 	 */

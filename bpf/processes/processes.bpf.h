@@ -10,7 +10,7 @@
 #include "common/common.bpf.h"
 
 HASH_MAP(processes, __u32, struct process_state);
-HASH_MAP(layouts, __u64, struct layout_chunk);
+HASH_MAP(snapshots, __u64, struct snapshot_chunk);
 HASH_MAP(target_threads, __u32, __u8);
 /* Targets that are tearing themselves down, by the kernel's own PID. */
 HASH_MAP(departing, __u32, __u8);
@@ -118,44 +118,44 @@ static __always_inline const struct process_state *meet_process(__u32 pid)
 }
 
 /* The first mapping that ends after a user address, and may start after it; NULL with no layout. */
-static __always_inline const struct layout_mapping *layout_find(__u64 layout, __u64 address)
+static __always_inline const struct snapshot_mapping *snapshot_find(__u64 snapshot, __u64 address)
 {
-	__u64 key = layout & ~LAYOUT_CHUNK_MASK;
-	__u64 count = (layout & LAYOUT_CHUNK_MASK) + 1;
-	const struct layout_chunk *chunk;
+	__u64 key = snapshot & ~SNAPSHOT_CHUNK_MASK;
+	__u64 count = (snapshot & SNAPSHOT_CHUNK_MASK) + 1;
+	const struct snapshot_chunk *chunk;
 
-	for (int i = 0; i < LAYOUT_CHUNK_BITS && count > 1; i++) {
+	for (int i = 0; i < SNAPSHOT_CHUNK_BITS && count > 1; i++) {
 		__u64 half = count / 2;
 		__u64 probe = key + half - 1;
 
-		chunk = bpf_map_lookup_elem(&layouts, &probe);
+		chunk = bpf_map_lookup_elem(&snapshots, &probe);
 		if (!chunk)
 			return NULL;
-		if (chunk->mappings[LAYOUT_CHUNK_SIZE - 1].end <= address)
+		if (chunk->mappings[SNAPSHOT_CHUNK_SIZE - 1].end <= address)
 			key += half;
 		count -= half;
 	}
-	chunk = bpf_map_lookup_elem(&layouts, &key);
+	chunk = bpf_map_lookup_elem(&snapshots, &key);
 	if (!chunk)
 		return NULL;
 
 	/* User addresses are below 2^63, so the sign of a difference compares without a branch. */
 	__u64 index = 0;
 
-	for (__u64 half = LAYOUT_CHUNK_SIZE / 2; half; half /= 2) {
-		__u64 end = chunk->mappings[(index + half - 1) % LAYOUT_CHUNK_SIZE].end;
+	for (__u64 half = SNAPSHOT_CHUNK_SIZE / 2; half; half /= 2) {
+		__u64 end = chunk->mappings[(index + half - 1) % SNAPSHOT_CHUNK_SIZE].end;
 		__u64 before = (end - address - 1) >> 63;
 
 		barrier_var(before);
 		index += before * half;
 	}
-	return &chunk->mappings[index % LAYOUT_CHUNK_SIZE];
+	return &chunk->mappings[index % SNAPSHOT_CHUNK_SIZE];
 }
 
-static __always_inline void void_layout(struct process_state *process)
+static __always_inline void void_snapshot(struct process_state *process)
 {
 	__sync_lock_test_and_set(&process->voided_ns, bpf_ktime_get_ns());
-	process->layout = 0;
+	process->snapshot = 0;
 }
 
 /* Run once by the loader, so that we learn its PID namespace. */
@@ -174,7 +174,7 @@ int meet_loader(void *context)
 
 /* Run by the loader. Returns 1 if the layout was taken. */
 SEC("raw_tp")
-int set_layout(struct layout_update *update)
+int set_snapshot(struct snapshot_update *update)
 {
 	__u32 pid = update->pid;
 	__u64 as_of_ns = update->as_of_ns;
@@ -182,10 +182,10 @@ int set_layout(struct layout_update *update)
 
 	if (!process || as_of_ns < process->voided_ns)
 		return 0;
-	__sync_lock_test_and_set(&process->layout, update->layout);
+	__sync_lock_test_and_set(&process->snapshot, update->snapshot);
 	if (as_of_ns >= *(volatile __u64 *)&process->voided_ns)
 		return 1;
-	process->layout = 0;
+	process->snapshot = 0;
 	return 0;
 }
 
@@ -205,7 +205,7 @@ int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
 	}
 
 	__u64 now = bpf_ktime_get_ns();
-	struct process_state process = { .layout = inherited->layout,
+	struct process_state process = { .snapshot = inherited->snapshot,
 					 .voided_ns = now,
 					 .born_ns = now };
 
@@ -222,7 +222,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 	struct process_state *process = bpf_map_lookup_elem(&processes, &pid);
 
 	if (process) {
-		void_layout(process);
+		void_snapshot(process);
 		process->born_ns = process->voided_ns;
 		process->awaits_exec = 0;
 		send_message(MESSAGE_WAKE, 0, 0, 0);
@@ -273,12 +273,12 @@ int BPF_PROG(on_address_chosen, unsigned long address, struct vm_unmapped_area_i
 	if (!process || (long)address < 0)
 		return 0;
 
-	const struct layout_mapping *mapping = layout_find(process->layout, address);
+	const struct snapshot_mapping *mapping = snapshot_find(process->snapshot, address);
 	__u64 end = address + request->length;
 
 	/* Without a layout, we cannot tell what the loader believes. */
 	if (!mapping || mapping->start < end) {
-		void_layout(process);
+		void_snapshot(process);
 		send_message(MESSAGE_UNMAPPED, pid, address, end);
 	}
 	return 0;

@@ -9,18 +9,18 @@
  * this large nor be mapped by the loader. Being mappable also aligns a map's values.
  */
 ARRAY_MAP(samples, struct sample, BPF_F_MMAPABLE);
-ARRAY_MAP(counters, struct cpu_counters, BPF_F_MMAPABLE);
+ARRAY_MAP(counters, struct cpu_state, BPF_F_MMAPABLE);
 
 /* Returns NULL if there is no such seat. Otherwise sample_end() must follow. */
-static __always_inline struct sample *sample_begin(__u32 seat)
+static __always_inline struct sample *sample_begin(__u32 cpu_slot)
 {
-	struct cpu_counters *seat_counters = array_at(&counters, seat);
-	struct sample *sample = array_at(&samples, seat);
+	struct cpu_state *cpu = array_at(&counters, cpu_slot);
+	struct sample *sample = array_at(&samples, cpu_slot);
 
-	if (!seat_counters || !sample)
+	if (!cpu || !sample)
 		return NULL;
-	add_with_barrier(&seat_counters->entered, 1);
-	sample->seat = seat;
+	add_with_barrier(&cpu->entered, 1);
+	sample->cpu_slot = cpu_slot;
 	if (settings.timed)
 		sample->began_ns = bpf_ktime_get_ns();
 	return sample;
@@ -28,22 +28,22 @@ static __always_inline struct sample *sample_begin(__u32 seat)
 
 static __always_inline void sample_end(const struct sample *sample)
 {
-	struct cpu_counters *seat_counters = array_at(&counters, sample->seat);
+	struct cpu_state *cpu = array_at(&counters, sample->cpu_slot);
 
-	if (!seat_counters)
+	if (!cpu)
 		return;
 	if (settings.timed)
-		seat_counters->busy_ns += bpf_ktime_get_ns() - sample->began_ns;
-	add_with_barrier(&seat_counters->left, 1);
+		cpu->busy_ns += bpf_ktime_get_ns() - sample->began_ns;
+	add_with_barrier(&cpu->left, 1);
 }
 
 /* In samples, or in nanoseconds when time is what we sum. */
 static __always_inline void count_loss(const struct sample *sample, __u64 reason, __u64 weight)
 {
-	struct cpu_counters *seat_counters = array_at(&counters, sample->seat);
+	struct cpu_state *cpu = array_at(&counters, sample->cpu_slot);
 
-	if (seat_counters && reason < LOSS_REASON_COUNT)
-		__sync_fetch_and_add(&seat_counters->lost[reason], settings.waits ? weight : 1);
+	if (cpu && reason < LOSS_REASON_COUNT)
+		__sync_fetch_and_add(&cpu->lost[reason], settings.waits ? weight : 1);
 }
 
 static __always_inline void describe_origin(struct sample_origin *origin, struct task_struct *task,
@@ -117,7 +117,7 @@ static __always_inline void take_user_stack(struct sample *sample, struct task_s
 		return;
 	if (!process)
 		process = meet_process(sample->record.origin.pid);
-	walk->layout = process ? process->layout : 0;
+	walk->snapshot = process ? process->snapshot : 0;
 	walk->born_ns = process ? process->born_ns : 0;
 	unwind_sample(sample, most_frames);
 }

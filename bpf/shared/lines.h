@@ -9,26 +9,26 @@
 
 #define ACCESS_CAPACITY 32768
 #define ACCESS_SLOTS (2 * ACCESS_CAPACITY)
-#define RECIPE_CAPACITY 32768
+#define FORMULA_CAPACITY 32768
 #define RECENT_THREADS 4
 
 enum {
 	/* Beside the general registers, which have their DWARF numbers. */
-	RECIPE_PC = UNWIND_REGISTER_SLOTS,
-	RECIPE_NO_REGISTER,
+	FORMULA_PC = UNWIND_REGISTER_SLOTS,
+	FORMULA_NO_REGISTER,
 };
 
 enum {
-	RECIPE_IS_USABLE = 1,
-	RECIPE_INDEX_UNSIGNED_32 = 2,
-	RECIPE_INDEX_SIGNED_32 = 4,
-	RECIPE_ADDRESS_32 = 8,
-	RECIPE_THREAD_LOCAL = 16,
-	RECIPE_IS_GUESS = 32, /* a jump may have led to that pc instead */
+	FORMULA_IS_USABLE = 1,
+	FORMULA_INDEX_UNSIGNED_32 = 2,
+	FORMULA_INDEX_SIGNED_32 = 4,
+	FORMULA_ADDRESS_32 = 8,
+	FORMULA_THREAD_LOCAL = 16,
+	FORMULA_IS_GUESS = 32, /* a jump may have led to that pc instead */
 };
 
 /* How to get from the registers of a sample at some pc to the address that was accessed. */
-struct recipe {
+struct address_formula {
 	__s64 displacement;
 	__s32 distance; /* from that pc to the instruction that made the access */
 	__u8 base;
@@ -37,29 +37,29 @@ struct recipe {
 	__u8 flags;
 };
 
-static inline __u64 recipe_register(const struct unwind_state *state, __u64 number)
+static inline __u64 formula_register(const struct unwind_state *state, __u64 number)
 {
 	if (number < UNWIND_REGISTER_SLOTS)
 		return state->registers[number];
-	return number == RECIPE_PC ? state->pc : 0;
+	return number == FORMULA_PC ? state->pc : 0;
 }
 
-static inline __u64 recipe_address(const struct recipe *recipe, const struct unwind_state *state,
-				   __u64 thread_pointer)
+static inline __u64 formula_address(const struct address_formula *formula,
+				    const struct unwind_state *state, __u64 thread_pointer)
 {
-	__u64 index = recipe_register(state, recipe->index);
+	__u64 index = formula_register(state, formula->index);
 
-	if (recipe->flags & RECIPE_INDEX_UNSIGNED_32)
+	if (formula->flags & FORMULA_INDEX_UNSIGNED_32)
 		index = (__u32)index;
-	if (recipe->flags & RECIPE_INDEX_SIGNED_32)
+	if (formula->flags & FORMULA_INDEX_SIGNED_32)
 		index = (__s32)index;
 
-	__u64 address =
-		recipe_register(state, recipe->base) + index * recipe->scale + recipe->displacement;
+	__u64 address = formula_register(state, formula->base) + index * formula->scale +
+			formula->displacement;
 
-	if (recipe->flags & RECIPE_ADDRESS_32)
+	if (formula->flags & FORMULA_ADDRESS_32)
 		address = (__u32)address;
-	if (recipe->flags & RECIPE_THREAD_LOCAL)
+	if (formula->flags & FORMULA_THREAD_LOCAL)
 		address += thread_pointer;
 	return address << 8 >> 8; /* the top byte may be a tag */
 }
@@ -101,7 +101,7 @@ struct recent_thread {
 	__u64 time_ns;
 };
 
-struct line_seat {
+struct access_cpu_state {
 	__u64 misses[MISS_COUNT];
 	struct recent_thread threads[RECENT_THREADS];
 	struct unwind_state state;

@@ -52,7 +52,7 @@ struct sampler_settings {
 	__u32 frame_capacity;
 	__u32 stack_capacity;
 	__u32 slot_count;  /* a power of two */
-	__u32 loader_seat; /* the number of possible CPUs */
+	__u32 loader_slot; /* the number of possible CPUs */
 	__u32 counter_count;
 	__u8 follow_children;
 	__u8 user_stacks;
@@ -68,7 +68,7 @@ struct sampler_settings {
 
 /* The processes that we know, by their PID in the loader's namespace. */
 struct process_state {
-	__u64 layout;	 /* 0 while we do not know what is mapped */
+	__u64 snapshot;	 /* 0 while we do not know what is mapped */
 	__u64 voided_ns; /* a layout worked out before this is out of date */
 	__u64 born_ns;	 /* of this program in this process */
 	__u64 awaits_exec;
@@ -77,11 +77,11 @@ struct process_state {
 /*
  * A layout is a process's executable mappings, in order, in chunks. It never changes: the loader
  * writes a new one and deletes the old, so a child can share its parent's. A layout's handle is
- * id << LAYOUT_CHUNK_BITS | its last chunk's number; a chunk's key has its own number there.
+ * id << SNAPSHOT_CHUNK_BITS | its last chunk's number; a chunk's key has its own number there.
  */
-#define LAYOUT_CHUNK_BITS 8
-#define LAYOUT_CHUNK_MASK ((1ULL << LAYOUT_CHUNK_BITS) - 1)
-#define LAYOUT_CHUNK_SIZE 16
+#define SNAPSHOT_CHUNK_BITS 8
+#define SNAPSHOT_CHUNK_MASK ((1ULL << SNAPSHOT_CHUNK_BITS) - 1)
+#define SNAPSHOT_CHUNK_SIZE 16
 
 enum {
 	TABLE_NOT_LOADED, /* the loader has or will have one: send it the stack */
@@ -90,7 +90,7 @@ enum {
 	TABLE_FIRST_UNIT,
 };
 
-struct layout_mapping {
+struct snapshot_mapping {
 	__u64 start;
 	__u64 end;
 	__u64 location; /* of `start` */
@@ -99,16 +99,16 @@ struct layout_mapping {
 	__u32 unused;
 };
 
-/* Unused entries start and end at LAYOUT_NOWHERE. */
-#define LAYOUT_NOWHERE (1ULL << 62)
+/* Unused entries start and end at SNAPSHOT_NOWHERE. */
+#define SNAPSHOT_NOWHERE (1ULL << 62)
 
-struct layout_chunk {
-	struct layout_mapping mappings[LAYOUT_CHUNK_SIZE];
+struct snapshot_chunk {
+	struct snapshot_mapping mappings[SNAPSHOT_CHUNK_SIZE];
 };
 
-struct layout_update {
+struct snapshot_update {
 	__u64 pid;
-	__u64 layout;
+	__u64 snapshot;
 	__u64 as_of_ns;
 };
 
@@ -206,7 +206,7 @@ struct sampler_state {
 	__u8 may_be_listed[LISTED_FILTER_SIZE];
 };
 
-struct cpu_counters {
+struct cpu_state {
 	/* Equal unless a sample is being handled. Each counts those so far. */
 	__u64 entered;
 	__u64 left;
@@ -305,7 +305,7 @@ struct wait_message {
 };
 
 /* A thread that was waiting before we came. The loader reads its pages. */
-struct waiter_sighting {
+struct existing_waiter {
 	__u64 key;
 	struct stack_copy copy;
 };

@@ -30,16 +30,16 @@ static __always_inline bool read_event_counter(__u32 key, struct bpf_perf_event_
 /* Sets `moved[]`, and starts the next stretch. Global, so that it is verified once. */
 __noinline int read_event_counters(struct sample *sample)
 {
-	struct cpu_counters *seat_counters = sample ? array_at(&counters, sample->seat) : NULL;
+	struct cpu_state *cpu = sample ? array_at(&counters, sample->cpu_slot) : NULL;
 	struct bpf_perf_event_value now;
 	bool is_missing = false;
 
-	if (!sample || !seat_counters)
+	if (!sample || !cpu)
 		return 0;
 	for (__u32 i = 0; i < MOST_COUNTERS && i < settings.counter_count; i++) {
 		struct bpf_perf_event_value *before = &sample->counters_before[i];
 
-		if (!read_event_counter(sample->seat * MOST_COUNTERS + i, &now))
+		if (!read_event_counter(sample->cpu_slot * MOST_COUNTERS + i, &now))
 			now = *before;
 
 		/* A counter that shares the hardware ran for only part of the stretch. */
@@ -61,7 +61,7 @@ int BPF_PROG(on_counters_switch)
 	struct sample *sample = array_at(&samples, cpu);
 
 	if (sample) {
-		sample->seat = cpu;
+		sample->cpu_slot = cpu;
 		read_event_counters(sample);
 	}
 	return 0;

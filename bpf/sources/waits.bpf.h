@@ -174,7 +174,7 @@ int BPF_PROG(on_wakeup, struct task_struct *task)
 
 static long count_open_wait(void *map, const __u32 *key, struct waiter *waiter, void *context)
 {
-	struct sample *sample = sample_begin(settings.loader_seat);
+	struct sample *sample = sample_begin(settings.loader_slot);
 
 	if (sample) {
 		count_wait(sample, waiter, false);
@@ -200,13 +200,13 @@ static __always_inline bool is_on_cpu(struct task_struct *task)
 static __always_inline void sight_waiter(struct seq_file *output, struct task_struct *task,
 					 __u32 pid)
 {
-	struct sample *sample = array_at(&samples, settings.loader_seat);
+	struct sample *sample = array_at(&samples, settings.loader_slot);
 	struct waiter *waiter = sample && !is_on_cpu(task) ? add_waiter(sample, task->pid) : NULL;
 
 	if (!sample || !waiter)
 		return;
 
-	struct waiter_sighting *sighting = &sample->sighting;
+	struct existing_waiter *existing = &sample->existing;
 	bool has_user_stack = settings.user_stacks && walk_begin(&sample->walk, NULL, task);
 
 	describe_origin(&sample->record.origin, task, pid, cgroup_of(task)->kn->id);
@@ -222,8 +222,8 @@ static __always_inline void sight_waiter(struct seq_file *output, struct task_st
 	} else if (has_user_stack) {
 		struct message message = describe_pages(sample, task);
 
-		sighting->key = task->pid;
-		describe_copy(&sighting->copy, sample, &message);
-		bpf_seq_write(output, sighting, sizeof(*sighting));
+		existing->key = task->pid;
+		describe_copy(&existing->copy, sample, &message);
+		bpf_seq_write(output, existing, sizeof(*existing));
 	}
 }

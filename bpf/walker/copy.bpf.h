@@ -8,13 +8,13 @@ struct sample {
 	struct stack_record record;
 	__u64 weight;
 	__u64 began_ns;
-	__u32 seat;
+	__u32 cpu_slot;
 	__u32 kernel_depth;
 	struct walk walk;
 	struct sample_extras extras;
 	struct bpf_perf_event_value counters_before[MOST_COUNTERS];
 	__u64 kernel_frames[UNWIND_MAX_DEPTH];
-	struct waiter_sighting sighting;
+	struct existing_waiter existing;
 	struct waiter blank_waiter; /* stays all zeroes */
 };
 

@@ -26,7 +26,7 @@ struct unwind_memory {
 };
 
 struct cached_rule {
-	__u64 layout;
+	__u64 snapshot;
 	__u64 start;
 	__u64 location; /* of `start` */
 	__u32 size;
@@ -35,13 +35,13 @@ struct cached_rule {
 } __attribute__((aligned(64)));
 
 struct walk {
-	__u64 layout;
+	__u64 snapshot;
 	__u64 born_ns;
 	__u32 status;
-	__u32 is_light;		       /* it may forget registers */
-	__u32 has_addresses;	       /* among its frames, for want of a loader */
-	struct layout_mapping mapping; /* the last one looked up */
-	__u64 mapping_layout;
+	__u32 is_light;			 /* it may forget registers */
+	__u32 has_addresses;		 /* among its frames, for want of a loader */
+	struct snapshot_mapping mapping; /* the last one looked up */
+	__u64 mapping_snapshot;
 	__u16 recent_slots[RECENT_SLOTS]; /* of the cache, in the last walks */
 	bpf_user_pt_regs_t registers;
 	struct unwind_state state;
@@ -110,7 +110,7 @@ static __always_inline bool unwind_read(struct unwind_memory *memory, __u64 addr
 /* A layout's handle is never this, so an entry that has it is never found again. */
 #define NOT_CACHED (~0ULL)
 
-static __always_inline bool mapping_holds(const struct layout_mapping *mapping, __u64 address)
+static __always_inline bool mapping_holds(const struct snapshot_mapping *mapping, __u64 address)
 {
 	return address >= mapping->start && address < mapping->end;
 }
@@ -118,15 +118,15 @@ static __always_inline bool mapping_holds(const struct layout_mapping *mapping, 
 /* Sets `walk->mapping`. Fails when only the loader can tell what is there. */
 static __always_inline bool find_mapping(struct walk *walk, __u64 address)
 {
-	if (walk->mapping_layout == walk->layout && mapping_holds(&walk->mapping, address))
+	if (walk->mapping_snapshot == walk->snapshot && mapping_holds(&walk->mapping, address))
 		return true;
 
-	const struct layout_mapping *mapping = layout_find(walk->layout, address);
+	const struct snapshot_mapping *mapping = snapshot_find(walk->snapshot, address);
 
 	if (!mapping || !mapping_holds(mapping, address) || mapping->table == TABLE_NOT_LOADED)
 		return false;
 	walk->mapping = *mapping;
-	walk->mapping_layout = walk->layout;
+	walk->mapping_snapshot = walk->snapshot;
 	return true;
 }
 
@@ -144,7 +144,7 @@ __noinline int fill_rule(struct walk *walk, struct cached_rule *entry, __u64 add
 		return true;
 	}
 
-	const struct layout_mapping *mapping = &walk->mapping;
+	const struct snapshot_mapping *mapping = &walk->mapping;
 	__u64 location = mapping->location + (address - mapping->start);
 	struct unwind_row row =
 		mapping->table >= TABLE_FIRST_UNIT ?
@@ -153,7 +153,7 @@ __noinline int fill_rule(struct walk *walk, struct cached_rule *entry, __u64 add
 			unwind_whole_page(unwind_rule_without_table(mapping->table == TABLE_JIT));
 	__u64 before = (location & UNWIND_PAGE_MASK) - row.start;
 
-	entry->layout = walk->layout;
+	entry->snapshot = walk->snapshot;
 	entry->start = address - before;
 	entry->location = location - before;
 	entry->size = row.end - row.start;
@@ -165,11 +165,11 @@ __noinline int fill_rule(struct walk *walk, struct cached_rule *entry, __u64 add
 static __always_inline const struct cached_rule *find_rule(struct walk *walk, __u64 address)
 {
 	__u64 key = address >> (walk->state.pc_is_exact * LEAF_GRANULE_BITS % 64);
-	__u64 slot = (key + walk->layout) * 0x9e3779b97f4a7c15 >> (64 - RULE_CACHE_BITS);
+	__u64 slot = (key + walk->snapshot) * 0x9e3779b97f4a7c15 >> (64 - RULE_CACHE_BITS);
 	struct cached_rule *entry = &walk->cache[slot];
 
 	walk->recent_slots[walk->state.depth % RECENT_SLOTS] = slot;
-	if (address - entry->start < entry->size && entry->layout == walk->layout)
+	if (address - entry->start < entry->size && entry->snapshot == walk->snapshot)
 		return entry;
 	return fill_rule(walk, entry, address) ? entry : NULL;
 }

@@ -83,7 +83,7 @@ $(FUZZ)/objects/tests/% tidy/tests/fuzz/%: USER_FLAGS += -Itests/unit -DFUZZ_FOL
 $(foreach name,$(FUZZ_NAMES),$(eval $(FUZZ)/fuzz_$(name): \
 	$(patsubst %.c,$(FUZZ)/objects/%.o,$(call sources_named,$(GUIDES_$(name))))))
 
-$(FUZZ)/fuzz_proc: FUZZ_WRAPS := -Wl,--wrap=fopen,--wrap=counting_scope_of
+$(FUZZ)/fuzz_proc: FUZZ_WRAPS := -Wl,--wrap=fopen,--wrap=count_scope_of
 
 # Clang 14's sanitizers can collide with a PIE where the kernel's address randomisation is wide.
 $(FUZZ)/fuzz_%: $(FUZZ)/objects/tests/fuzz/fuzz_%.o $(FUZZ_SUPPORT:%.c=$(FUZZ)/objects/%.o) \

@@ -24,7 +24,7 @@
 /* The linker sends the calls of these two here. */
 FILE *__real_fopen(const char *path, const char *mode);
 FILE *__wrap_fopen(const char *path, const char *mode);
-enum counting_scope __wrap_counting_scope_of(const struct target *target);
+enum count_scope __wrap_count_scope_of(const struct target *target);
 
 static struct {
 	const char *text; /* of every file, while a check runs */
@@ -40,7 +40,7 @@ FILE *__wrap_fopen(const char *path, const char *mode)
 }
 
 /* The real one depends on our PID namespace. */
-enum counting_scope __wrap_counting_scope_of(const struct target *target)
+enum count_scope __wrap_count_scope_of(const struct target *target)
 {
 	return target->kind == TARGET_ALL    ? SCOPE_MACHINE :
 	       target->kind == TARGET_CGROUP ? SCOPE_CGROUP :

@@ -199,7 +199,7 @@ static uint32_t add_random_access(struct profile *profile, uint32_t task)
 		.is_locked = below(2),
 		.latency = below(1000) / 2.0,
 		.hits = below(3),
-		.meetings = { below(100), below(50), below(10), below(10) },
+		.overlaps = { below(100), below(50), below(10), below(10) },
 	};
 
 	return access_add_task(profile, task, &access);

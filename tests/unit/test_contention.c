@@ -56,7 +56,7 @@ static struct access_site site_in(unsigned int machine, const char *bytes, size_
 	return access_site_find(code, CODE_START + offset, mode);
 }
 
-static void a_recipe_gives_the_address_of_the_instruction_before(void **state)
+static void a_formula_gives_the_address_of_the_instruction_before(void **state)
 {
 	/* lock addq $1,0x10(%rdi,%rsi,8); ret */
 	struct access_site site =
@@ -66,32 +66,32 @@ static void a_recipe_gives_the_address_of_the_instruction_before(void **state)
 	(void)state;
 	assert_int_equal(site.kind, ACCESS_ATOMIC_ADD);
 	assert_int_equal(site.width, 8);
-	assert_int_equal(site.recipe.distance, -7);
-	assert_int_equal(recipe_address(&site.recipe, &sample, 0), 0x7028);
+	assert_int_equal(site.formula.distance, -7);
+	assert_int_equal(formula_address(&site.formula, &sample, 0), 0x7028);
 
 	/* mov 0x100(%rip),%rax; ret */
 	site = SITE(EM_X86_64, "\x48\x8b\x05\x00\x01\x00\x00\xc3", 7, SITE_STALLED);
-	assert_int_equal(recipe_address(&site.recipe, &sample, 0), 0x555107);
+	assert_int_equal(formula_address(&site.formula, &sample, 0), 0x555107);
 
 	/* ldr x1,[x0],#8; ret */
 	site = SITE(EM_AARCH64, "\x01\x84\x40\xf8\xc0\x03\x5f\xd6", 4, SITE_STALLED);
 	sample.registers[0] = 0x9008;
-	assert_true(site.recipe.flags & RECIPE_IS_USABLE);
-	assert_int_equal(recipe_address(&site.recipe, &sample, 0), 0x9000);
+	assert_true(site.formula.flags & FORMULA_IS_USABLE);
+	assert_int_equal(formula_address(&site.formula, &sample, 0), 0x9000);
 }
 
 static void no_doubtful_address_passes_for_certain(void **state)
 {
 	(void)state;
 	/* mov (%rax),%rax; ret */
-	assert_false(SITE(EM_X86_64, "\x48\x8b\x00\xc3", 3, SITE_STALLED).recipe.flags &
-		     RECIPE_IS_USABLE);
+	assert_false(SITE(EM_X86_64, "\x48\x8b\x00\xc3", 3, SITE_STALLED).formula.flags &
+		     FORMULA_IS_USABLE);
 	/* je 1f; incq (%rdi); 1: ret */
-	assert_true(SITE(EM_X86_64, "\x74\x03\x48\xff\x07\xc3", 5, SITE_STALLED).recipe.flags &
-		    RECIPE_IS_GUESS);
+	assert_true(SITE(EM_X86_64, "\x74\x03\x48\xff\x07\xc3", 5, SITE_STALLED).formula.flags &
+		    FORMULA_IS_GUESS);
 	/* call *(%rdi); ret */
-	assert_false(SITE(EM_X86_64, "\xff\x17\xc3", 2, SITE_STALLED).recipe.flags &
-		     RECIPE_IS_USABLE);
+	assert_false(SITE(EM_X86_64, "\xff\x17\xc3", 2, SITE_STALLED).formula.flags &
+		     FORMULA_IS_USABLE);
 }
 
 static void atomics_are_told_apart(void **state)
@@ -111,11 +111,11 @@ static void atomics_are_told_apart(void **state)
 }
 
 /* Two threads on two CPUs, each there in `length` windows out of twice as many. */
-static struct line_meetings meetings_of_turns(uint32_t length, uint32_t shift)
+static struct line_overlaps overlaps_of_turns(uint32_t length, uint32_t shift)
 {
-	CLEANUP(line_book_deinit) struct line_book book = {};
+	CLEANUP(cache_line_table_deinit) struct cache_line_table table = {};
 
-	vector_push(&book.lines, (struct cache_line){});
+	vector_push(&table.lines, (struct cache_line){});
 	for (uint32_t window = 0; window < 400; window++) {
 		for (uint32_t side = 0; side < 2; side++) {
 			struct known_access access = { .key = { .tid = 1 + side, .cpu = side },
@@ -123,18 +123,18 @@ static struct line_meetings meetings_of_turns(uint32_t length, uint32_t shift)
 						       .watched_kind = ACCESS_STORE };
 
 			if ((window + side * shift) / length % 2 == 0)
-				line_book_visit(&book, &access, 1 + window);
+				cache_line_table_visit(&table, &access, 1 + window);
 		}
 	}
-	return cache_line_meetings(book.lines.items);
+	return cache_line_overlaps(table.lines.items);
 }
 
 static void writers_that_take_turns_meet_less_than_by_chance(void **state)
 {
 	(void)state;
-	assert_int_equal(meetings_of_turns(100, 100).windows, 0);
-	assert_float_equal(meetings_of_turns(100, 100).by_chance, 100, 0.01);
-	assert_int_equal(meetings_of_turns(100, 0).windows, 200);
+	assert_int_equal(overlaps_of_turns(100, 100).windows, 0);
+	assert_float_equal(overlaps_of_turns(100, 100).by_chance, 100, 0.01);
+	assert_int_equal(overlaps_of_turns(100, 0).windows, 200);
 }
 
 static void add(struct profile *profile, uint32_t tid, double count, struct access access)
@@ -226,7 +226,7 @@ static void latency_is_a_mean_over_the_samples_of_a_level(void **state)
 			   1e-6);
 }
 
-static size_t lines_found_with(struct line_meetings meetings)
+static size_t lines_found_with(struct line_overlaps overlaps)
 {
 	AUTO(profile) profile = profile_create();
 	CLEANUP(contention_deinit) struct contention found = {};
@@ -236,7 +236,7 @@ static size_t lines_found_with(struct line_meetings meetings)
 		add(profile, 1 + side, 500,
 		    (struct access){ .address = 0x1000 + 8 * side,
 				     .kind = ACCESS_ATOMIC_ADD,
-				     .meetings = meetings });
+				     .overlaps = overlaps });
 	contention_find(&found, profile, &(struct name_pattern){});
 	return found.lines.count;
 }
@@ -244,17 +244,17 @@ static size_t lines_found_with(struct line_meetings meetings)
 static void stalls_alone_are_no_contention(void **state)
 {
 	(void)state;
-	assert_int_equal(lines_found_with((struct line_meetings){ 90, 100, 0, 0 }), 1);
-	assert_int_equal(lines_found_with((struct line_meetings){ 0, 0, 20, 12 }), 1);
-	assert_int_equal(lines_found_with((struct line_meetings){ 0, 0, 20, 0 }), 0);
-	assert_int_equal(lines_found_with((struct line_meetings){ 40, 1000, 600, 12 }), 0);
+	assert_int_equal(lines_found_with((struct line_overlaps){ 90, 100, 0, 0 }), 1);
+	assert_int_equal(lines_found_with((struct line_overlaps){ 0, 0, 20, 12 }), 1);
+	assert_int_equal(lines_found_with((struct line_overlaps){ 0, 0, 20, 0 }), 0);
+	assert_int_equal(lines_found_with((struct line_overlaps){ 40, 1000, 600, 12 }), 0);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(published_data_sources_get_their_classes),
-		cmocka_unit_test(a_recipe_gives_the_address_of_the_instruction_before),
+		cmocka_unit_test(a_formula_gives_the_address_of_the_instruction_before),
 		cmocka_unit_test(no_doubtful_address_passes_for_certain),
 		cmocka_unit_test(atomics_are_told_apart),
 		cmocka_unit_test(writers_that_take_turns_meet_less_than_by_chance),

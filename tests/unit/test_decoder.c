@@ -48,7 +48,7 @@ static struct instruction arm(uint32_t word, const char *text)
 	return decoder_decode(decoder, bytes, ADDRESS);
 }
 
-TEST(x86_gives_the_recipe_of_an_address)
+TEST(x86_gives_the_formula_of_an_address)
 {
 	struct instruction add =
 		x86(LISTED(0xf0, 0x48, 0x01, 0x54, 0xcf, 0x10), "lock add %rdx, 0x10(%rdi,%rcx,8)");
@@ -104,7 +104,7 @@ TEST(x86_tells_scalar_from_packed_and_knows_hidden_registers)
 	assert_int_equal(x86(LISTED(0x06), "(bad)").operation, OPERATION_UNKNOWN);
 }
 
-TEST(arm_gives_the_recipe_of_an_address)
+TEST(arm_gives_the_formula_of_an_address)
 {
 	struct instruction indexed = arm(0xb862d820, "ldr w0, [x1, w2, sxtw #2]");
 	struct instruction after = arm(0xbc404401, "ldr s1, [x0], #4");
@@ -191,10 +191,10 @@ TEST(any_bytes_decode_to_their_end)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(x86_gives_the_recipe_of_an_address),
+		cmocka_unit_test(x86_gives_the_formula_of_an_address),
 		cmocka_unit_test(x86_addresses_that_are_not_accessed_are_no_memory_operands),
 		cmocka_unit_test(x86_tells_scalar_from_packed_and_knows_hidden_registers),
-		cmocka_unit_test(arm_gives_the_recipe_of_an_address),
+		cmocka_unit_test(arm_gives_the_formula_of_an_address),
 		cmocka_unit_test(arm_knows_both_kinds_of_atomics),
 		cmocka_unit_test(arm_tells_what_is_read_and_written),
 		cmocka_unit_test(predecessors_follow_jumps_and_skip_dead_padding),

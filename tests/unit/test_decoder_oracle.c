@@ -11,7 +11,7 @@ struct listing {
 	VECTOR(char *) texts;
 };
 
-struct tally {
+struct stat_counts {
 	size_t compared;
 	size_t unknown;
 	size_t accesses;
@@ -57,7 +57,7 @@ static void compare_target(const struct instruction *instruction, const char *te
 
 /* We read arm64's addresses from their bits, so they get a second opinion: "[x1, #16]". */
 static void compare_arm_address(const struct instruction *instruction, const char *text,
-				struct tally *tally)
+				struct stat_counts *counts)
 {
 	const struct memory_operand *memory = instruction->memory;
 	const char *address = strstr(text, ", [");
@@ -76,12 +76,12 @@ static void compare_arm_address(const struct instruction *instruction, const cha
 	    (writes_back && !memory->overwrites_address) ||
 	    (*text == 'l' ? !memory->reads : !memory->writes))
 		fail_msg("%lx: the address of %s", instruction->address, text);
-	tally->accesses++;
+	counts->accesses++;
 }
 
 /* Returns how many lines of the listing the function took. */
 static size_t compare_function(const struct function_code *code, const struct listing *listing,
-			       size_t first, bool is_arm, struct tally *tally)
+			       size_t first, bool is_arm, struct stat_counts *counts)
 {
 	size_t line = first;
 
@@ -93,22 +93,22 @@ static size_t compare_function(const struct function_code *code, const struct li
 		    instruction->address == listing->addresses.items[line - 1] + 1)
 			continue;
 		assert_int_equal(instruction->address, listing->addresses.items[line++]);
-		tally->compared++;
-		tally->unknown += instruction->operation == OPERATION_UNKNOWN;
+		counts->compared++;
+		counts->unknown += instruction->operation == OPERATION_UNKNOWN;
 		compare_target(instruction, text);
 		if (is_arm && instruction->operation != OPERATION_UNKNOWN)
-			compare_arm_address(instruction, text, tally);
+			compare_arm_address(instruction, text, counts);
 	}
 	return line - first;
 }
 
-static struct tally compare_libc(const char *triple, const char *path)
+static struct stat_counts compare_libc(const char *triple, const char *path)
 {
 	CLEANUP(listing_deinit) struct listing listing = {};
 	AUTO_CLOSE int fd = file_open_regular(path);
 	AUTO(elf_file) file = NULL;
 	AUTO(decoder) decoder = NULL;
-	struct tally tally = {};
+	struct stat_counts counts = {};
 
 	assert_null(elf_file_open(fd, ELF_ACCESS_COPY, &file));
 	assert_null(decoder_create(file->header.e_machine, &decoder));
@@ -125,18 +125,18 @@ static struct tally compare_libc(const char *triple, const char *path)
 			const char *text = listing.texts.items[line++];
 
 			*(strstr(text, "nop") || strstr(text, "%ax,%ax") || strstr(text, "udf") ?
-				  &tally.padding :
-				  &tally.outside) += 1;
+				  &counts.padding :
+				  &counts.outside) += 1;
 			continue;
 		}
 		assert_null(function_code_read(file, decoder, &range, 1, &code));
 		line += compare_function(code, &listing, line, file->header.e_machine == EM_AARCH64,
-					 &tally);
+					 &counts);
 	}
 	print_message("%s: %zu instructions agree, %zu of them unknown; %zu lie in no function\n",
-		      triple, tally.compared, tally.unknown, tally.outside);
-	assert_true(tally.compared > 200000 && tally.outside < tally.compared / 1000);
-	return tally;
+		      triple, counts.compared, counts.unknown, counts.outside);
+	assert_true(counts.compared > 200000 && counts.outside < counts.compared / 1000);
+	return counts;
 }
 
 TEST(x86_64_libc_decodes_as_objdump_does)
@@ -152,10 +152,10 @@ TEST(x86_64_libc_decodes_as_objdump_does)
 /* What stays unknown is SVE and memory tagging. */
 TEST(arm64_libc_decodes_as_objdump_does)
 {
-	struct tally tally =
+	struct stat_counts counts =
 		compare_libc("aarch64-linux-gnu", "/usr/aarch64-linux-gnu/lib/libc.so.6");
 
-	assert_true(tally.accesses > 50000 && tally.unknown < tally.compared / 500);
+	assert_true(counts.accesses > 50000 && counts.unknown < counts.compared / 500);
 }
 
 int main(void)

@@ -11,15 +11,15 @@
 /* Samples by instruction. */
 #define PLACED(...) ((const double[32]){ __VA_ARGS__ })
 
-struct subject {
+struct counted_task {
 	struct decoder *decoder;
 	struct function_code *code;
 	struct loops loops;
 };
 
-static struct subject subject_of(struct cursor bytes)
+static struct counted_task subject_of(struct cursor bytes)
 {
-	struct subject subject;
+	struct counted_task subject;
 
 	assert_null(decoder_create(EM_X86_64, &subject.decoder));
 	subject.code = function_code_decode(subject.decoder, bytes, 0x1000);
@@ -27,14 +27,14 @@ static struct subject subject_of(struct cursor bytes)
 	return subject;
 }
 
-static void subject_deinit(struct subject *subject)
+static void subject_deinit(struct counted_task *subject)
 {
 	loops_deinit(&subject->loops);
 	function_code_destroy(subject->code);
 	decoder_destroy(subject->decoder);
 }
 
-#define AUTO_SUBJECT CLEANUP(subject_deinit) struct subject
+#define AUTO_SUBJECT CLEANUP(subject_deinit) struct counted_task
 
 static struct recording_facts facts(const char *features, double ipc, double miss_rate)
 {

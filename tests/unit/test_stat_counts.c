@@ -14,18 +14,18 @@ struct given {
 
 #define TALLY(...) tally_of((const struct given[]){ __VA_ARGS__, {} })
 
-static struct tally tally_of(const struct given *given)
+static struct stat_counts tally_of(const struct given *given)
 {
-	struct tally tally = { .is_command = true };
+	struct stat_counts counts = { .is_command = true };
 
 	for (; given->name; given++) {
-		vector_push(&tally.counts, (struct count){ .name = given->name,
-							   .meaning = xstrdup(given->name),
-							   .is_hardware = true,
-							   .levels = LEVEL_BOTH });
-		count_observe(vector_last(&tally.counts), observation_scale(given->value, 1, 1));
+		vector_push(&counts.counts, (struct count){ .name = given->name,
+							    .meaning = xstrdup(given->name),
+							    .is_hardware = true,
+							    .levels = LEVEL_BOTH });
+		count_observe(vector_last(&counts.counts), observation_scale(given->value, 1, 1));
 	}
-	return tally;
+	return counts;
 }
 
 static void assert_near(double value, double expected, double tolerance)
@@ -35,12 +35,12 @@ static void assert_near(double value, double expected, double tolerance)
 }
 
 /* `ids` are all the verdicts, each after a space. The first has `words` in its text. */
-static void assert_verdicts(const struct tally *tally, const char *ids, const char *words)
+static void assert_verdicts(const struct stat_counts *counts, const char *ids, const char *words)
 {
 	AUTO_ADVICE advice = {};
 	AUTO_FREE char *found = xstrdup("");
 
-	tally_judge(tally, "-- ./sort", false, &advice);
+	stat_counts_judge(counts, "-- ./sort", false, &advice);
 	vector_for_each(item, &advice.items) {
 		text_append(&found, " %s", item->id);
 		assert_true(text_ends_with(item->next, " -- ./sort"));
@@ -50,13 +50,13 @@ static void assert_verdicts(const struct tally *tally, const char *ids, const ch
 		fail_msg("'%s' lacks '%s'", advice.items.items[0].text, words);
 }
 
-static struct tally sorted_input(void)
+static struct stat_counts sorted_input(void)
 {
 	return TALLY({ "cycles", 301619631 }, { "instructions", 1455602504 },
 		     { "branch-misses", 2773 }, { "branches", 432062143 });
 }
 
-static struct tally random_input(void)
+static struct stat_counts random_input(void)
 {
 	return TALLY({ "cycles", 2334724280 }, { "instructions", 1409457710 },
 		     { "branch-misses", 83885665 }, { "branches", 427866447 });
@@ -64,24 +64,25 @@ static struct tally random_input(void)
 
 TEST(a_detailed_run_gives_its_ratios)
 {
-	AUTO_TALLY tally = TALLY({ "cycles", 14436981204 }, { "instructions", 21655471812 },
-				 { "branch-misses", 92418110 }, { "branches", 3101224904 },
-				 { "L1-dcache-load-misses", 311902884 },
-				 { "L1-dcache-loads", 5220447301 }, { "LLC-load-misses", 29844996 },
-				 { "LLC-loads", 48110207 }, { "task-clock", 4812.61 });
+	AUTO_STAT_COUNTS counts =
+		TALLY({ "cycles", 14436981204 }, { "instructions", 21655471812 },
+		      { "branch-misses", 92418110 }, { "branches", 3101224904 },
+		      { "L1-dcache-load-misses", 311902884 }, { "L1-dcache-loads", 5220447301 },
+		      { "LLC-load-misses", 29844996 }, { "LLC-loads", 48110207 },
+		      { "task-clock", 4812.61 });
 
-	assert_near(tally_ratio(&tally, RATIO_IPC), 1.50, 0.005);
-	assert_near(tally_ratio(&tally, RATIO_BRANCH_MISSES), 0.0298, 0.00005);
-	assert_near(tally_ratio(&tally, RATIO_L1_MISSES), 0.0597, 0.00005);
-	assert_near(tally_ratio(&tally, RATIO_LLC_MISSES), 0.6203, 0.00005);
-	assert_near(tally_ratio(&tally, RATIO_GHZ), 3.000, 0.0005);
-	assert_verdicts(&tally, " leaning-memory", "62.03% of LLC loads miss (above 30%)");
+	assert_near(stat_counts_ratio(&counts, RATIO_IPC), 1.50, 0.005);
+	assert_near(stat_counts_ratio(&counts, RATIO_BRANCH_MISSES), 0.0298, 0.00005);
+	assert_near(stat_counts_ratio(&counts, RATIO_L1_MISSES), 0.0597, 0.00005);
+	assert_near(stat_counts_ratio(&counts, RATIO_LLC_MISSES), 0.6203, 0.00005);
+	assert_near(stat_counts_ratio(&counts, RATIO_GHZ), 3.000, 0.0005);
+	assert_verdicts(&counts, " leaning-memory", "62.03% of LLC loads miss (above 30%)");
 }
 
 TEST(sorted_input_computes_and_random_input_is_branch_bound)
 {
-	AUTO_TALLY sorted = sorted_input();
-	AUTO_TALLY random = random_input();
+	AUTO_STAT_COUNTS sorted = sorted_input();
+	AUTO_STAT_COUNTS random = random_input();
 
 	assert_verdicts(&sorted, " compute-bound", "IPC is 4.83");
 	assert_verdicts(&random, " branch-bound", "IPC is 0.60 (under 1) and 19.61% of branches");
@@ -89,24 +90,24 @@ TEST(sorted_input_computes_and_random_input_is_branch_bound)
 
 TEST(a_branch_miss_costs_about_24_cycles)
 {
-	AUTO_TALLY sorted = sorted_input();
-	AUTO_TALLY random = random_input();
-	CLEANUP(contest_deinit) struct contest contest;
+	AUTO_STAT_COUNTS sorted = sorted_input();
+	AUTO_STAT_COUNTS random = random_input();
+	CLEANUP(stat_comparison_deinit) struct stat_comparison comparison;
 
 	for (size_t i = 0; i < sorted.counts.count; i++) {
 		series_add(&sorted.counts.items[i].value, sorted.counts.items[i].value.mean);
 		series_add(&random.counts.items[i].value, random.counts.items[i].value.mean);
 	}
-	contest_init(&contest, &random, &sorted, NULL);
-	assert_non_null(strstr(vector_last(&contest.advice.items)->text, "about 24 cycles"));
+	stat_comparison_init(&comparison, &random, &sorted, NULL);
+	assert_non_null(strstr(vector_last(&comparison.advice.items)->text, "about 24 cycles"));
 }
 
 TEST(stride_16_is_memory_bound_and_stride_1_gets_the_caveat)
 {
-	AUTO_TALLY wide =
+	AUTO_STAT_COUNTS wide =
 		TALLY({ "cycles", 111093819 }, { "instructions", 52848391 },
 		      { "L1-dcache-load-misses", 6906832 }, { "L1-dcache-loads", 10534311 });
-	AUTO_TALLY narrow =
+	AUTO_STAT_COUNTS narrow =
 		TALLY({ "cycles", 163189726 }, { "instructions", 565339998 },
 		      { "L1-dcache-load-misses", 50884 }, { "L1-dcache-loads", 83934670 });
 
@@ -117,21 +118,22 @@ TEST(stride_16_is_memory_bound_and_stride_1_gets_the_caveat)
 
 TEST(topdown_names_the_backend_first_and_then_branches)
 {
-	AUTO_TALLY tally = TALLY({ "topdown-retiring", 24 }, { "topdown-bad-spec", 19 },
-				 { "topdown-fe-bound", 7 }, { "topdown-be-bound", 50 });
+	AUTO_STAT_COUNTS counts = TALLY({ "topdown-retiring", 24 }, { "topdown-bad-spec", 19 },
+					{ "topdown-fe-bound", 7 }, { "topdown-be-bound", 50 });
 
 	assert_verdicts(
-		&tally, " topdown",
+		&counts, " topdown",
 		"backend bound, with 50.00% of the slots: lay the data out better. The next "
 		"loss is bad speculation, with 19.00% of the slots: have fewer unpredictable");
 }
 
 TEST(older_intel_cores_give_the_same_parts_by_subtraction)
 {
-	AUTO_TALLY tally = TALLY({ "topdown-total-slots", 100 }, { "topdown-slots-issued", 40 },
-				 { "topdown-slots-retired", 24 }, { "topdown-fetch-bubbles", 7 },
-				 { "topdown-recovery-bubbles", 3 });
-	AUTO_FREE topdown_list list = topdown_compute(&tally);
+	AUTO_STAT_COUNTS counts =
+		TALLY({ "topdown-total-slots", 100 }, { "topdown-slots-issued", 40 },
+		      { "topdown-slots-retired", 24 }, { "topdown-fetch-bubbles", 7 },
+		      { "topdown-recovery-bubbles", 3 });
+	AUTO_FREE topdown_list list = topdown_compute(&counts);
 
 	assert_int_equal(list.count, 1);
 	assert_near(list.items->shares[TOPDOWN_BAD_SPECULATION], 0.19, 1e-9);
@@ -144,24 +146,25 @@ static struct series series_of(size_t runs, double mean, double error)
 	return (struct series){ runs, mean, error * error * (double)(runs * (runs - 1)) };
 }
 
-static void assert_contest(struct series first, struct series second, const char *id,
-			   const char *words)
+static void assert_comparison(struct series first, struct series second, const char *id,
+			      const char *words)
 {
-	struct tally a = { .elapsed_s = first }, b = { .elapsed_s = second };
-	CLEANUP(contest_deinit) struct contest contest;
+	struct stat_counts a = { .elapsed_s = first }, b = { .elapsed_s = second };
+	CLEANUP(stat_comparison_deinit) struct stat_comparison comparison;
 
-	contest_init(&contest, &a, &b, NULL);
-	assert_string_equal(contest.advice.items.items[0].id, id);
-	assert_non_null(strstr(contest.advice.items.items[0].text, words));
+	stat_comparison_init(&comparison, &a, &b, NULL);
+	assert_string_equal(comparison.advice.items.items[0].id, id);
+	assert_non_null(strstr(comparison.advice.items.items[0].text, words));
 }
 
 TEST(two_commands_differ_only_beyond_their_noise)
 {
 	for (size_t runs = 2; runs <= 10; runs++)
-		assert_contest(series_of(runs, 0.54486, 0.00755), series_of(runs, 0.16404, 0.00933),
-			       "differs", "second command is 3.32x as fast");
-	assert_contest(series_of(5, 0.54, 0.01), series_of(5, 0.51, 0.01), "no-difference",
-		       "within noise");
+		assert_comparison(series_of(runs, 0.54486, 0.00755),
+				  series_of(runs, 0.16404, 0.00933), "differs",
+				  "second command is 3.32x as fast");
+	assert_comparison(series_of(5, 0.54, 0.01), series_of(5, 0.51, 0.01), "no-difference",
+			  "within noise");
 }
 
 TEST(the_t_test_agrees_with_the_tables)
@@ -201,12 +204,12 @@ TEST(each_rule_starts_at_its_threshold)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		AUTO_TALLY tally = TALLY(
+		AUTO_STAT_COUNTS counts = TALLY(
 			{ "cycles", 100 }, { "instructions", cases[i].instructions },
 			{ "cache-misses", cases[i].cache_misses }, { "cache-references", 100 },
 			{ "branch-misses", cases[i].branch_misses }, { "branches", 100 });
 
-		assert_verdicts(&tally, cases[i].ids, "");
+		assert_verdicts(&counts, cases[i].ids, "");
 	}
 }
 
@@ -221,20 +224,20 @@ TEST(system_time_is_judged_only_when_there_is_enough_of_it)
 		      { 1000, 0, 0.1, "" } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		AUTO_TALLY tally = TALLY({ "task-clock", cases[i].clock_ms });
+		AUTO_STAT_COUNTS counts = TALLY({ "task-clock", cases[i].clock_ms });
 
-		series_add(&tally.user_s, cases[i].user_s);
-		series_add(&tally.system_s, cases[i].system_s);
-		assert_verdicts(&tally, cases[i].ids, "31.00% of CPU time (above 30%)");
+		series_add(&counts.user_s, cases[i].user_s);
+		series_add(&counts.system_s, cases[i].system_s);
+		assert_verdicts(&counts, cases[i].ids, "31.00% of CPU time (above 30%)");
 	}
 }
 
 TEST(counts_of_different_levels_make_no_ratio)
 {
-	AUTO_TALLY tally = sorted_input();
+	AUTO_STAT_COUNTS counts = sorted_input();
 
-	tally.counts.items[0].levels = LEVEL_USER;
-	assert_true(isnan(tally_ratio(&tally, RATIO_IPC)));
+	counts.counts.items[0].levels = LEVEL_USER;
+	assert_true(isnan(stat_counts_ratio(&counts, RATIO_IPC)));
 }
 
 int main(void)

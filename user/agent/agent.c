@@ -34,7 +34,7 @@ void agent_deinit(struct agent *agent)
 	vector_deinit(&agent->orders);
 	profile_destroy(agent->window);
 	history_deinit(&agent->history);
-	account_deinit(&agent->account);
+	sample_totals_deinit(&agent->totals);
 }
 
 static struct error *write_pprof(FILE *stream, const void *profile)
@@ -68,7 +68,7 @@ struct error *agent_cut(struct agent *agent)
 
 	AUTO(profile) slice = recording.profile;
 
-	account_add(&agent->account, &recording);
+	sample_totals_add(&agent->totals, &recording);
 	for (size_t i = agent->orders.count; i--;) {
 		struct profile_order *order = &agent->orders.items[i];
 
@@ -183,7 +183,7 @@ static struct error *show_page(struct agent *agent, struct http_request *request
 
 static struct error *show_metrics(struct agent *agent, struct http_request *request)
 {
-	struct metrics metrics = { &agent->account, NULL, agent->sums_time,
+	struct metrics metrics = { &agent->totals, NULL, agent->sums_time,
 				   recorder_cost(agent->recorder) };
 
 	TRY(recorder_peek(agent->recorder, &metrics.open));

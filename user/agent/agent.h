@@ -23,7 +23,7 @@ struct agent {
 	struct frame_style style;
 	bool sums_time;
 
-	struct account account;
+	struct sample_totals totals;
 	struct history history;
 	struct profile *window; /* the slices of the open one */
 	VECTOR(struct profile_order) orders;

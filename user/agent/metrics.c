@@ -37,10 +37,10 @@ static void write_reasons(FILE *stream, const struct metrics *metrics, const cha
 
 static void write_samples(FILE *stream, const struct metrics *metrics)
 {
-	const struct account *closed = metrics->closed;
-	AUTO_ACCOUNT open = {};
+	const struct sample_totals *closed = metrics->closed;
+	AUTO_SAMPLE_TOTALS open = {};
 
-	account_add(&open, &(struct recording){ .profile = (struct profile *)metrics->open });
+	sample_totals_add(&open, &(struct recording){ .profile = (struct profile *)metrics->open });
 
 	double kept = total(metrics, closed->kept, open.kept);
 	double whole = total(metrics, closed->complete, open.complete);

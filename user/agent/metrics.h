@@ -4,8 +4,8 @@
 #include "capture/recorder/sample_totals.h"
 
 struct metrics {
-	const struct account *closed; /* the windows that were taken */
-	const struct profile *open;   /* as recorder_peek() gives it */
+	const struct sample_totals *closed; /* the windows that were taken */
+	const struct profile *open;	    /* as recorder_peek() gives it */
 	bool sums_time;
 	struct recorder_cost cost;
 };

@@ -9,7 +9,7 @@
 #include "cmocka_all.h"
 #include "made_elf.h"
 
-struct tally {
+struct stat_counts {
 	size_t instructions;
 	size_t agreeing;
 	size_t differing;
@@ -33,7 +33,7 @@ static bool can_both_hold(struct unwind_rule ours, struct unwind_rule theirs, ui
 }
 
 static void compare_function(const struct elf_file *file, const struct unwind_table *table,
-			     const struct cfi_function *function, struct tally *tally)
+			     const struct cfi_function *function, struct stat_counts *counts)
 {
 	const struct elf_segment *segment = elf_file_segment_at_address(file, function->start);
 	uint64_t offset = function->start - segment->address + segment->offset;
@@ -47,22 +47,22 @@ static void compare_function(const struct elf_file *file, const struct unwind_ta
 		return;
 	elf_file_read(file, function->start, code, count * sizeof(*code));
 	frame_flow_enter(flow, 0);
-	tally->instructions += count;
+	counts->instructions += count;
 	for (size_t i = 0; i < count; i++) {
 		theirs = unwind_table_find(table, offset + i * INSTRUCTION_BYTES);
 		if (!frame_flow_rule(flow, i, &ours) || ours.kind != UNWIND_PLAIN)
 			continue;
 		if (can_both_hold(ours, theirs, code[i]))
-			tally->agreeing++;
+			counts->agreeing++;
 		else
-			tally->differing++;
+			counts->differing++;
 	}
 }
 
 TEST(libc_is_read_as_its_cfi_describes_it)
 {
 	struct link_map *library;
-	struct tally tally = {};
+	struct stat_counts counts = {};
 
 	assert_int_equal(dlinfo(dlopen(LIBC_SO, RTLD_LAZY), RTLD_DI_LINKMAP, &library), 0);
 
@@ -75,14 +75,14 @@ TEST(libc_is_read_as_its_cfi_describes_it)
 	AUTO(cfi) cfi = cfi_read(file);
 
 	vector_for_each(function, &cfi->functions)
-		compare_function(file, table, function, &tally);
-	print_message("of %zu instructions, %zu agree and %zu differ\n", tally.instructions,
-		      tally.agreeing, tally.differing);
-	assert_true(tally.instructions > 100000);
+		compare_function(file, table, function, &counts);
+	print_message("of %zu instructions, %zu agree and %zu differ\n", counts.instructions,
+		      counts.agreeing, counts.differing);
+	assert_true(counts.instructions > 100000);
 	/* The rest is reached only through jump tables and exceptions. */
-	assert_true(tally.agreeing > tally.instructions * 8 / 10);
+	assert_true(counts.agreeing > counts.instructions * 8 / 10);
 	/* Hand-written CFI has its slips. */
-	assert_true(tally.differing < 20);
+	assert_true(counts.differing < 20);
 }
 
 TEST(a_call_with_the_link_register_unsaved_ends_the_trail)

@@ -80,7 +80,7 @@
 #define REGULAR_SAMPLE_SHARE 0.01   /* of a line's; rarer accesses do not decide its verdict */
 #define REGULAR_HITS_PER_BURST 0.125
 #define REGULAR_FEWEST_HITS 3
-#define FEWEST_MEETINGS 4
-#define MEETINGS_TO_CHANCE 0.4 /* about 1 under contention, and 0.04 for turns of a second */
+#define FEWEST_OVERLAPS 4
+#define OVERLAPS_TO_CHANCE 0.4 /* about 1 under contention, and 0.04 for turns of a second */
 #define FEWEST_MET_BURSTS 2
 #define MET_BURST_SHARE 0.15

@@ -46,7 +46,7 @@ static struct contended_line *line_of(struct line_grouper *grouper, const struct
 		vector_push(
 			&contention->lines,
 			(struct contended_line){ .address = access->address & -(uint64_t)LINE_BYTES,
-						 .meetings = access->meetings });
+						 .overlaps = access->overlaps });
 	return &contention->lines.items[id];
 }
 
@@ -162,7 +162,7 @@ static bool is_regular(const struct contended_line *line, const struct line_use 
 {
 	return use->samples >= MAX(REGULAR_SAMPLE_SHARE * line->samples, 2) ||
 	       (double)use->access.hits >=
-		       MAX(REGULAR_HITS_PER_BURST * (double)line->meetings.bursts,
+		       MAX(REGULAR_HITS_PER_BURST * (double)line->overlaps.bursts,
 			   REGULAR_FEWEST_HITS);
 }
 
@@ -252,12 +252,12 @@ static bool judge(struct contended_line *line)
 	return judge_by(line, true) || judge_by(line, false);
 }
 
-static bool threads_met(const struct line_meetings *meetings)
+static bool threads_met(const struct line_overlaps *overlaps)
 {
-	return (meetings->windows >= FEWEST_MEETINGS &&
-		(double)meetings->windows >= MEETINGS_TO_CHANCE * meetings->by_chance) ||
-	       (meetings->bursts_met >= FEWEST_MET_BURSTS &&
-		(double)meetings->bursts_met >= MET_BURST_SHARE * (double)meetings->bursts);
+	return (overlaps->windows >= FEWEST_OVERLAPS &&
+		(double)overlaps->windows >= OVERLAPS_TO_CHANCE * overlaps->by_chance) ||
+	       (overlaps->bursts_met >= FEWEST_MET_BURSTS &&
+		(double)overlaps->bursts_met >= MET_BURST_SHARE * (double)overlaps->bursts);
 }
 
 static bool is_contended(struct contention *contention, struct contended_line *line)
@@ -267,7 +267,7 @@ static bool is_contended(struct contention *contention, struct contended_line *l
 	if (contention->from_timer ? line->share < LINE_LEAST_STALL_SHARE :
 				     line->cost < LINE_FEWEST_TRANSFERS)
 		return false;
-	if (judge(line) && (!contention->from_timer || threads_met(&line->meetings)))
+	if (judge(line) && (!contention->from_timer || threads_met(&line->overlaps)))
 		return true;
 	contention->unproven += contention->from_timer || line->share >= LINE_LEAST_SHARE;
 	return false;

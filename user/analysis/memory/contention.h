@@ -36,7 +36,7 @@ struct contended_line {
 	double share; /* of the target's samples with the timer; else of all transfers */
 	double levels[LEVEL_COUNT];
 	double stores, locks;
-	struct line_meetings meetings;
+	struct line_overlaps overlaps;
 	enum sharing_pattern pattern;
 	VECTOR(struct line_use) uses; /* by offset */
 };

@@ -27,7 +27,7 @@ struct roles {
 };
 
 /* The sums of one name. A kernel function is apart from a user function of its name. */
-struct account {
+struct sample_totals {
 	double weights[TALLIES];
 	uint32_t name;
 	uint32_t location; /* of its heaviest sample */
@@ -38,7 +38,7 @@ struct census_taker {
 	const struct profile *profile;
 	struct roles *by_location;
 	uint32_t *by_name; /* 2 * name + in_kernel: index + 1 */
-	VECTOR(struct account) accounts;
+	VECTOR(struct sample_totals) accounts;
 	struct interner call_names;
 	VECTOR(struct leader) calls; /* by call_names; shares are weights until the end */
 	double sums[TALLIES];
@@ -91,17 +91,17 @@ static void charge(struct census_taker *taker, enum tally tally, uint32_t name, 
 		&taker->by_name[2 * (size_t)name + profile_is_in_kernel(taker->profile, location)];
 
 	if (!*index) {
-		vector_push(&taker->accounts, (struct account){ .name = name });
+		vector_push(&taker->accounts, (struct sample_totals){ .name = name });
 		*index = taker->accounts.count;
 	}
 
-	struct account *account = &taker->accounts.items[*index - 1];
+	struct sample_totals *totals = &taker->accounts.items[*index - 1];
 
-	account->weights[tally] += weight;
+	totals->weights[tally] += weight;
 	taker->sums[tally] += weight;
-	if (weight > account->heaviest) {
-		account->heaviest = weight;
-		account->location = location;
+	if (weight > totals->heaviest) {
+		totals->heaviest = weight;
+		totals->location = location;
 	}
 }
 
@@ -203,11 +203,11 @@ static void count_wait(struct census_taker *taker, struct profile_stack stack, d
 static struct leader take_leader(struct census_taker *taker, enum tally tally)
 {
 	const struct profile *profile = taker->profile;
-	struct account *best = taker->accounts.items;
+	struct sample_totals *best = taker->accounts.items;
 
-	vector_for_each(account, &taker->accounts) {
-		if (account->weights[tally] > best->weights[tally])
-			best = account;
+	vector_for_each(totals, &taker->accounts) {
+		if (totals->weights[tally] > best->weights[tally])
+			best = totals;
 	}
 	if (!best || best->weights[tally] <= 0)
 		return (struct leader){};

@@ -4,7 +4,7 @@
 #include "analysis/common/advice.h"
 #include "analysis/stat/stat_counts.h"
 
-struct contest_row {
+struct stat_comparison_row {
 	const char *name;
 	const char *unit; /* or NULL */
 	const struct series *first, *second;
@@ -13,9 +13,9 @@ struct contest_row {
 	bool is_significant;
 };
 
-struct contest {
-	VECTOR(struct contest_row) rows; /* the first is elapsed time */
-	double cycles_per_branch_miss;	 /* NaN unless extra misses can explain extra cycles */
+struct stat_comparison {
+	VECTOR(struct stat_comparison_row) rows; /* the first is elapsed time */
+	double cycles_per_branch_miss; /* NaN unless extra misses can explain extra cycles */
 	struct advice advice;
 };
 
@@ -24,6 +24,6 @@ struct contest {
  * that was asked, so it is tested alone; the other rows allow for their number. With an `obstacle`,
  * which completes "not evaluated, as ...", nothing is compared.
  */
-void contest_init(struct contest *contest, const struct tally *first, const struct tally *second,
-		  const char *obstacle);
-void contest_deinit(struct contest *contest);
+void stat_comparison_init(struct stat_comparison *comparison, const struct stat_counts *first,
+			  const struct stat_counts *second, const char *obstacle);
+void stat_comparison_deinit(struct stat_comparison *comparison);

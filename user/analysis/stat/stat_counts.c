@@ -57,12 +57,12 @@ enum count_status count_status(const struct count *count)
 	return count_coverage(count) < UNSCALED_COVERAGE ? COUNT_SCALED : COUNT_COUNTED;
 }
 
-void tally_deinit(struct tally *tally)
+void stat_counts_deinit(struct stat_counts *counts)
 {
-	vector_for_each(count, &tally->counts)
+	vector_for_each(count, &counts->counts)
 		free(count->meaning);
-	vector_deinit(&tally->counts);
-	text_list_deinit(&tally->notes);
+	vector_deinit(&counts->counts);
+	text_list_deinit(&counts->notes);
 }
 
 static bool is_zero(const struct count *count)
@@ -71,20 +71,20 @@ static bool is_zero(const struct count *count)
 }
 
 /* A running task may stay in the kernel or out of it, but a command is sure to do both. */
-static bool must_have_moved(const struct tally *tally, const struct count *count)
+static bool must_have_moved(const struct stat_counts *counts, const struct count *count)
 {
 	return (!strcmp(count->meaning, "cycles") || !strcmp(count->meaning, "instructions")) &&
 	       count->running_ns > 0 && !count->pmu &&
-	       (count->levels == LEVEL_BOTH || (count->levels && tally->is_command));
+	       (count->levels == LEVEL_BOTH || (count->levels && counts->is_command));
 }
 
-void tally_discard_dead_counters(struct tally *tally)
+void stat_counts_discard_dead_counters(struct stat_counts *counts)
 {
 	bool is_dead = false;
 
-	vector_for_each(count, &tally->counts)
-		is_dead |= is_zero(count) && must_have_moved(tally, count);
-	vector_for_each(count, &tally->counts) {
+	vector_for_each(count, &counts->counts)
+		is_dead |= is_zero(count) && must_have_moved(counts, count);
+	vector_for_each(count, &counts->counts) {
 		if (!is_dead || !is_zero(count) || !count->is_hardware)
 			continue;
 		count->value = (struct series){};
@@ -99,26 +99,28 @@ static bool is_like(const struct count *count, const char *meaning, const char *
 	       !strcmp(count->pmu ?: "", pmu ?: "");
 }
 
-const struct count *tally_find(const struct tally *tally, const char *meaning, const char *pmu)
+const struct count *stat_counts_find(const struct stat_counts *counts, const char *meaning,
+				     const char *pmu)
 {
-	vector_for_each(count, &tally->counts) {
+	vector_for_each(count, &counts->counts) {
 		if (is_like(count, meaning, pmu))
 			return count;
 	}
 	return NULL;
 }
 
-static double accounted_seconds(const struct tally *tally)
+static double accounted_seconds(const struct stat_counts *counts)
 {
-	return series_mean(&tally->user_s) + series_mean(&tally->system_s);
+	return series_mean(&counts->user_s) + series_mean(&counts->system_s);
 }
 
-double tally_cpu_seconds(const struct tally *tally)
+double stat_counts_cpu_seconds(const struct stat_counts *counts)
 {
-	const struct count *clock =
-		tally_find(tally, "task-clock", NULL) ?: tally_find(tally, "cpu-clock", NULL);
+	const struct count *clock = stat_counts_find(counts, "task-clock", NULL) ?:
+					    stat_counts_find(counts, "cpu-clock", NULL);
 
-	return clock && !tally->includes_idle ? clock->value.mean / 1000 : accounted_seconds(tally);
+	return clock && !counts->includes_idle ? clock->value.mean / 1000 :
+						 accounted_seconds(counts);
 }
 
 static double quotient(double numerator, double denominator)
@@ -126,57 +128,58 @@ static double quotient(double numerator, double denominator)
 	return denominator > 0 ? numerator / denominator : NAN;
 }
 
-static double cpus_used(const struct tally *tally)
+static double cpus_used(const struct stat_counts *counts)
 {
-	return quotient(tally_cpu_seconds(tally), series_mean(&tally->elapsed_s));
+	return quotient(stat_counts_cpu_seconds(counts), series_mean(&counts->elapsed_s));
 }
 
-static double kernel_share(const struct tally *tally)
+static double kernel_share(const struct stat_counts *counts)
 {
-	double accounted = accounted_seconds(tally);
+	double accounted = accounted_seconds(counts);
 
-	if (accounted * (double)tally->user_s.count < LEAST_JUDGED_SECONDS ||
-	    accounted < LEAST_ACCOUNTED_SHARE * tally_cpu_seconds(tally))
+	if (accounted * (double)counts->user_s.count < LEAST_JUDGED_SECONDS ||
+	    accounted < LEAST_ACCOUNTED_SHARE * stat_counts_cpu_seconds(counts))
 		return NAN;
-	return series_mean(&tally->system_s) / accounted;
+	return series_mean(&counts->system_s) / accounted;
 }
 
-static double gigahertz(const struct tally *tally, const struct count *cycles)
+static double gigahertz(const struct stat_counts *counts, const struct count *cycles)
 {
-	double share_of_time[] = { NAN, 1 - kernel_share(tally), kernel_share(tally), 1 };
+	double share_of_time[] = { NAN, 1 - kernel_share(counts), kernel_share(counts), 1 };
 	/* One kind of core has had only part of the CPU time. */
-	double seconds = !cycles->pmu	      ? tally_cpu_seconds(tally) :
-			 tally->includes_idle ? NAN :
-						cycles->due_ns / 1e9 / (double)cycles->value.count;
+	double seconds = !cycles->pmu	       ? stat_counts_cpu_seconds(counts) :
+			 counts->includes_idle ? NAN :
+						 cycles->due_ns / 1e9 / (double)cycles->value.count;
 
 	return quotient(cycles->value.mean / 1e9, seconds * share_of_time[cycles->levels]);
 }
 
-double tally_count_ratio(const struct tally *tally, const struct count *count, enum ratio ratio)
+double stat_counts_count_ratio(const struct stat_counts *counts, const struct count *count,
+			       enum ratio ratio)
 {
 	const struct ratio_kind *kind = &ratio_kinds[ratio];
 
 	if (!kind->numerator || !is_like(count, kind->numerator, count->pmu))
 		return NAN;
 	if (ratio == RATIO_CPUS_USED)
-		return cpus_used(tally);
+		return cpus_used(counts);
 	if (ratio == RATIO_GHZ)
-		return gigahertz(tally, count);
-	vector_for_each(other, &tally->counts) {
+		return gigahertz(counts, count);
+	vector_for_each(other, &counts->counts) {
 		if (is_like(other, kind->denominator, count->pmu) && other->levels == count->levels)
 			return quotient(count->value.mean, other->value.mean);
 	}
 	return NAN;
 }
 
-double tally_ratio(const struct tally *tally, enum ratio ratio)
+double stat_counts_ratio(const struct stat_counts *counts, enum ratio ratio)
 {
 	if (ratio == RATIO_KERNEL_SHARE)
-		return kernel_share(tally);
+		return kernel_share(counts);
 	if (ratio == RATIO_CPUS_USED)
-		return cpus_used(tally);
-	vector_for_each(count, &tally->counts) {
-		double value = count->is_part ? NAN : tally_count_ratio(tally, count, ratio);
+		return cpus_used(counts);
+	vector_for_each(count, &counts->counts) {
+		double value = count->is_part ? NAN : stat_counts_count_ratio(counts, count, ratio);
 
 		if (!isnan(value))
 			return value;

@@ -55,7 +55,7 @@ enum count_status count_status(const struct count *count);
 double count_coverage(const struct count *count);
 
 /* All zeroes is an empty one. */
-struct tally {
+struct stat_counts {
 	VECTOR(struct count) counts;
 	struct series elapsed_s, user_s, system_s;
 	bool is_command;
@@ -64,18 +64,19 @@ struct tally {
 	text_list notes;
 };
 
-#define AUTO_TALLY CLEANUP(tally_deinit) struct tally
+#define AUTO_STAT_COUNTS CLEANUP(stat_counts_deinit) struct stat_counts
 
-void tally_deinit(struct tally *tally);
+void stat_counts_deinit(struct stat_counts *counts);
 
 /* Some hypervisors offer counters that never move. This marks them as not supported. */
-void tally_discard_dead_counters(struct tally *tally);
+void stat_counts_discard_dead_counters(struct stat_counts *counts);
 
 /* The first with a value, on that PMU. NULL as `pmu` means the whole machine. */
-const struct count *tally_find(const struct tally *tally, const char *meaning, const char *pmu);
+const struct count *stat_counts_find(const struct stat_counts *counts, const char *meaning,
+				     const char *pmu);
 
 /* The mean of a run; NaN if it is not known. */
-double tally_cpu_seconds(const struct tally *tally);
+double stat_counts_cpu_seconds(const struct stat_counts *counts);
 
 enum ratio {
 	RATIO_CPUS_USED,
@@ -103,6 +104,7 @@ struct ratio_kind {
 extern const struct ratio_kind ratio_kinds[RATIO_COUNT];
 
 /* Each of these is NaN when an input is missing. Counts of different levels make no ratio. */
-double tally_ratio(const struct tally *tally, enum ratio ratio);
+double stat_counts_ratio(const struct stat_counts *counts, enum ratio ratio);
 /* With `count` as the numerator, if it is this ratio's. */
-double tally_count_ratio(const struct tally *tally, const struct count *count, enum ratio ratio);
+double stat_counts_count_ratio(const struct stat_counts *counts, const struct count *count,
+			       enum ratio ratio);

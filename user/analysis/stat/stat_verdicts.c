@@ -15,7 +15,7 @@ struct evidence {
 };
 
 struct inquiry {
-	const struct tally *tally;
+	const struct stat_counts *counts;
 	const char *target;
 	struct advice *advice;
 	double ipc;
@@ -58,16 +58,17 @@ static bool is_high(struct evidence evidence)
 	return evidence.rate > evidence.threshold;
 }
 
-static struct evidence evidence_of(const struct tally *tally, enum ratio ratio, double threshold)
+static struct evidence evidence_of(const struct stat_counts *counts, enum ratio ratio,
+				   double threshold)
 {
-	return (struct evidence){ ratio, tally_ratio(tally, ratio), threshold };
+	return (struct evidence){ ratio, stat_counts_ratio(counts, ratio), threshold };
 }
 
-static struct evidence memory_evidence(const struct tally *tally)
+static struct evidence memory_evidence(const struct stat_counts *counts)
 {
-	struct evidence generic = evidence_of(tally, RATIO_CACHE_MISSES, HIGH_MISS_RATE);
-	struct evidence first = evidence_of(tally, RATIO_L1_MISSES, HIGH_L1_MISS_RATE);
-	struct evidence last = evidence_of(tally, RATIO_LLC_MISSES, HIGH_LLC_MISS_RATE);
+	struct evidence generic = evidence_of(counts, RATIO_CACHE_MISSES, HIGH_MISS_RATE);
+	struct evidence first = evidence_of(counts, RATIO_L1_MISSES, HIGH_L1_MISS_RATE);
+	struct evidence last = evidence_of(counts, RATIO_LLC_MISSES, HIGH_LLC_MISS_RATE);
 
 	if (!isnan(generic.rate))
 		return generic;
@@ -149,8 +150,8 @@ static void judge_pipeline(const struct inquiry *inquiry)
 {
 	const char *const ids[] = { memory.bound_id,	 branches.bound_id, memory.leaning_id,
 				    branches.leaning_id, "compute-bound",   "stalled" };
-	struct evidence cache = memory_evidence(inquiry->tally);
-	struct evidence branch = evidence_of(inquiry->tally, RATIO_BRANCH_MISSES, HIGH_MISS_RATE);
+	struct evidence cache = memory_evidence(inquiry->counts);
+	struct evidence branch = evidence_of(inquiry->counts, RATIO_BRANCH_MISSES, HIGH_MISS_RATE);
 
 	if (isnan(inquiry->ipc)) {
 		for (size_t i = 0; i < ARRAY_SIZE(ids); i++)
@@ -163,24 +164,24 @@ static void judge_pipeline(const struct inquiry *inquiry)
 		judge_without_misses(inquiry, cache, branch);
 }
 
-static const char *why_no_kernel_share(const struct tally *tally)
+static const char *why_no_kernel_share(const struct stat_counts *counts)
 {
-	if (!tally->system_s.count)
+	if (!counts->system_s.count)
 		return "the kernel keeps no system time for this target";
-	if (tally_cpu_seconds(tally) < LEAST_JUDGED_SECONDS / LEAST_ACCOUNTED_SHARE)
+	if (stat_counts_cpu_seconds(counts) < LEAST_JUDGED_SECONDS / LEAST_ACCOUNTED_SHARE)
 		return "there was too little CPU time to tell user from system";
 	return "user and system time cover too little of the CPU time";
 }
 
 static void judge_times(const struct inquiry *inquiry)
 {
-	const struct tally *tally = inquiry->tally;
-	double kernel = tally_ratio(tally, RATIO_KERNEL_SHARE);
-	double cpus = tally_ratio(tally, RATIO_CPUS_USED);
+	const struct stat_counts *counts = inquiry->counts;
+	double kernel = stat_counts_ratio(counts, RATIO_KERNEL_SHARE);
+	double cpus = stat_counts_ratio(counts, RATIO_CPUS_USED);
 	bool seems_idle = cpus < WAITING_CPUS_USED &&
-			  tally->elapsed_s.mean >= LEAST_JUDGED_SECONDS && !tally->includes_idle;
+			  counts->elapsed_s.mean >= LEAST_JUDGED_SECONDS && !counts->includes_idle;
 
-	if (seems_idle && tally->omits_cpus)
+	if (seems_idle && counts->omits_cpus)
 		advice_skip(inquiry->advice, "waiting",
 			    "it may have run on CPUs that -C leaves out");
 	else if (seems_idle)
@@ -189,7 +190,7 @@ static void judge_times(const struct inquiry *inquiry)
 			   "CPU. Faster code would gain little.",
 			   cpus, WAITING_CPUS_USED);
 	if (isnan(kernel))
-		advice_skip(inquiry->advice, "kernel-bound", why_no_kernel_share(tally));
+		advice_skip(inquiry->advice, "kernel-bound", why_no_kernel_share(counts));
 	else if (kernel > KERNEL_BOUND_SHARE)
 		advice_add(
 			inquiry->advice, "kernel-bound", record_command(inquiry, "", ""),
@@ -246,11 +247,11 @@ static void judge_topdown(const struct inquiry *inquiry, const struct topdown *t
 		   "%s", text);
 }
 
-void tally_judge(const struct tally *tally, const char *target, bool wants_topdown,
-		 struct advice *advice)
+void stat_counts_judge(const struct stat_counts *counts, const char *target, bool wants_topdown,
+		       struct advice *advice)
 {
-	struct inquiry inquiry = { tally, target, advice, tally_ratio(tally, RATIO_IPC) };
-	AUTO_FREE topdown_list topdowns = topdown_compute(tally);
+	struct inquiry inquiry = { counts, target, advice, stat_counts_ratio(counts, RATIO_IPC) };
+	AUTO_FREE topdown_list topdowns = topdown_compute(counts);
 
 	judge_times(&inquiry);
 	judge_pipeline(&inquiry);

@@ -5,5 +5,5 @@
 #include "analysis/stat/stat_counts.h"
 
 /* `target` is what the next step should watch, quoted for a shell, as in "-- ./sort". */
-void tally_judge(const struct tally *tally, const char *target, bool wants_topdown,
-		 struct advice *advice);
+void stat_counts_judge(const struct stat_counts *counts, const char *target, bool wants_topdown,
+		       struct advice *advice);

@@ -18,10 +18,10 @@ const struct topdown_kind topdown_kinds[TOPDOWN_PARTS] = {
 	{ "core_bound", "core bound", NULL },
 };
 
-static double slots_of(const struct tally *tally, const char *pmu, const char *name)
+static double slots_of(const struct stat_counts *counts, const char *pmu, const char *name)
 {
 	AUTO_FREE char *meaning = xasprintf("topdown-%s", name);
-	const struct count *count = tally_find(tally, meaning, pmu);
+	const struct count *count = stat_counts_find(counts, meaning, pmu);
 
 	return count ? count->value.mean : NAN;
 }
@@ -38,9 +38,9 @@ static double at_least_0(double value)
 }
 
 /* Newer Intel cores count each part. For the others, the rest follows from what they do count. */
-static void find_slots(const struct tally *tally, const char *pmu, double *slots)
+static void find_slots(const struct stat_counts *counts, const char *pmu, double *slots)
 {
-#define SLOTS(name) slots_of(tally, pmu, name)
+#define SLOTS(name) slots_of(counts, pmu, name)
 	double retired = either(SLOTS("retiring"), SLOTS("slots-retired"));
 	double wasted = SLOTS("slots-issued") - retired + either(SLOTS("recovery-bubbles"), 0);
 	double bad = either(SLOTS("bad-spec"), at_least_0(wasted));
@@ -60,11 +60,11 @@ static void find_slots(const struct tally *tally, const char *pmu, double *slots
 #undef SLOTS
 }
 
-static bool break_down(const struct tally *tally, struct topdown *topdown)
+static bool break_down(const struct stat_counts *counts, struct topdown *topdown)
 {
 	double *shares = topdown->shares, total = 0;
 
-	find_slots(tally, topdown->pmu, shares);
+	find_slots(counts, topdown->pmu, shares);
 	for (int part = 0; part < TOPDOWN_PARTS; part += TOPDOWN_STRIDE) {
 		total += shares[part];
 		if (shares[part + 1] > shares[part])
@@ -76,17 +76,17 @@ static bool break_down(const struct tally *tally, struct topdown *topdown)
 	return total > 0;
 }
 
-topdown_list topdown_compute(const struct tally *tally)
+topdown_list topdown_compute(const struct stat_counts *counts)
 {
 	topdown_list list = {};
 
-	vector_for_each(count, &tally->counts) {
+	vector_for_each(count, &counts->counts) {
 		struct topdown topdown = { .pmu = count->pmu };
 		bool starts_one = !strcmp(count->meaning, "topdown-retiring") ||
 				  !strcmp(count->meaning, "topdown-slots-retired");
 
-		if (starts_one && count == tally_find(tally, count->meaning, count->pmu) &&
-		    break_down(tally, &topdown))
+		if (starts_one && count == stat_counts_find(counts, count->meaning, count->pmu) &&
+		    break_down(counts, &topdown))
 			vector_push(&list, topdown);
 	}
 	return list;

@@ -38,4 +38,4 @@ struct topdown {
 typedef VECTOR(struct topdown) topdown_list;
 
 /* One for each kind of core that has the counts. The caller frees the items. */
-topdown_list topdown_compute(const struct tally *tally);
+topdown_list topdown_compute(const struct stat_counts *counts);

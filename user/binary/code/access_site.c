@@ -61,35 +61,36 @@ static enum access_kind kind_of(const struct function_code *code, uint32_t index
 	return adds ? ACCESS_ATOMIC_ADD : ACCESS_ATOMIC_UPDATE;
 }
 
-static uint8_t recipe_register_of(uint8_t number)
+static uint8_t formula_register_of(uint8_t number)
 {
-	return number == REGISTER_NONE ? RECIPE_NO_REGISTER : number;
+	return number == REGISTER_NONE ? FORMULA_NO_REGISTER : number;
 }
 
-static struct recipe recipe_of(const struct instruction *instruction, uint64_t pc, bool has_run)
+static struct address_formula formula_of(const struct instruction *instruction, uint64_t pc,
+					 bool has_run)
 {
 	const struct memory_operand *memory = instruction->memory;
 	bool is_gather = memory->index != REGISTER_NONE && memory->index >= REGISTER_FIRST_VECTOR;
 	bool is_lost = has_run && memory->overwrites_address && !memory->base_step;
-	struct recipe recipe = {
+	struct address_formula formula = {
 		.displacement = memory->displacement - (has_run ? memory->base_step : 0),
 		.distance = (int32_t)(instruction->address - pc),
-		.base = recipe_register_of(memory->base),
-		.index = recipe_register_of(memory->index),
+		.base = formula_register_of(memory->base),
+		.index = formula_register_of(memory->index),
 		.scale = memory->scale,
-		.flags = (memory->extension == INDEX_UNSIGNED_32 ? RECIPE_INDEX_UNSIGNED_32 : 0) |
-			 (memory->extension == INDEX_SIGNED_32 ? RECIPE_INDEX_SIGNED_32 : 0) |
-			 (memory->address_32 ? RECIPE_ADDRESS_32 : 0) |
-			 (memory->segment == SEGMENT_FS ? RECIPE_THREAD_LOCAL : 0),
+		.flags = (memory->extension == INDEX_UNSIGNED_32 ? FORMULA_INDEX_UNSIGNED_32 : 0) |
+			 (memory->extension == INDEX_SIGNED_32 ? FORMULA_INDEX_SIGNED_32 : 0) |
+			 (memory->address_32 ? FORMULA_ADDRESS_32 : 0) |
+			 (memory->segment == SEGMENT_FS ? FORMULA_THREAD_LOCAL : 0),
 	};
 
 	if (memory->pc_relative) {
-		recipe.base = RECIPE_PC;
-		recipe.displacement = (int64_t)((uint64_t)memory->displacement - pc);
+		formula.base = FORMULA_PC;
+		formula.displacement = (int64_t)((uint64_t)memory->displacement - pc);
 	}
 	if (!is_gather && !is_lost && memory->segment != SEGMENT_GS)
-		recipe.flags |= RECIPE_IS_USABLE;
-	return recipe;
+		formula.flags |= FORMULA_IS_USABLE;
+	return formula;
 }
 
 static struct access_site site_of(const struct function_code *code, uint32_t index, uint64_t pc,
@@ -101,7 +102,7 @@ static struct access_site site_of(const struct function_code *code, uint32_t ind
 	if (!instruction || !instruction->memory_count ||
 	    (has_run && instruction->flow != FLOW_NEXT))
 		return (struct access_site){};
-	return (struct access_site){ recipe_of(instruction, pc, has_run), kind_of(code, index),
+	return (struct access_site){ formula_of(instruction, pc, has_run), kind_of(code, index),
 				     instruction->memory[0].width };
 }
 
@@ -127,7 +128,7 @@ static struct access_site stalled_site(const struct function_code *code, uint32_
 
 	if (last == NO_INSTRUCTION && !function_code_starts_part(code, index)) {
 		site = site_of(code, index - 1, pc, true);
-		site.recipe.flags |= RECIPE_IS_GUESS;
+		site.formula.flags |= FORMULA_IS_GUESS;
 		/*
 		 * A guess is worth more than a certain access only if it is the kind that stalls.
 		 */

@@ -26,7 +26,8 @@ enum site_mode {
 };
 
 struct access_site {
-	struct recipe recipe; /* not RECIPE_IS_USABLE where the registers no longer tell */
+	struct address_formula
+		formula; /* not FORMULA_IS_USABLE where the registers no longer tell */
 	enum access_kind kind;
 	uint16_t width;
 };

@@ -22,7 +22,7 @@ static bool find_code(void *context, uint64_t address, struct unwind_code *code)
 	code->file_offset = code->location & LOCATION_OFFSET_MASK;
 	code->table = expects_guess ? NULL : code_file_table(file);
 	code->fallback = unwind_rule_without_table(expects_guess);
-	search->space->layout_is_stale |= mapping->awaits_table;
+	search->space->snapshot_is_stale |= mapping->awaits_table;
 	return true;
 }
 
@@ -56,7 +56,7 @@ static enum unwind_status follow_branches(struct unwind_walk *walk,
 static enum unwind_status finish_walk(struct unwind_walk *walk, const struct stack_copy *copy,
 				      struct tracker *tracker)
 {
-	const struct sampler_settings *settings = &tracker->layouts.sampler->settings;
+	const struct sampler_settings *settings = &tracker->snapshots.sampler->settings;
 	const struct process *process = tracker_watch(tracker, copy->origin.pid, copy->origin.tid);
 
 	if (!process || copy->message.time_ns < tracker->blind_until_ns) {

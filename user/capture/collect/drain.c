@@ -8,16 +8,16 @@ static const char *const loss_reasons[LOSS_REASON_COUNT] = {
 
 /* One generation's half of each map. */
 struct half {
-	struct map_window slots, records, sums, frames;
+	struct map_view slots, records, sums, frames;
 };
 
 #define AUTO_HALF CLEANUP(half_close) struct half
 
-static struct map_window open_window(const struct bpf_map *map, uint32_t side)
+static struct map_view open_window(const struct bpf_map *map, uint32_t side)
 {
 	size_t size = (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map) / 2;
 
-	return map_window_open(map, side * size, size, true);
+	return map_view_open(map, side * size, size, true);
 }
 
 static struct error *half_open(struct half *half, const struct sampler *sampler, uint32_t side)
@@ -35,10 +35,10 @@ static struct error *half_open(struct half *half, const struct sampler *sampler,
 
 static void half_close(struct half *half)
 {
-	map_window_close(&half->slots);
-	map_window_close(&half->records);
-	map_window_close(&half->sums);
-	map_window_close(&half->frames);
+	map_view_close(&half->slots);
+	map_view_close(&half->records);
+	map_view_close(&half->sums);
+	map_view_close(&half->frames);
 }
 
 static uint32_t side_in_use(const struct drain *drain)
@@ -125,7 +125,7 @@ static struct error *read_side(struct drain *drain, uint32_t side, struct collec
 
 static void read_losses(struct drain *drain, struct collector *collector)
 {
-	struct cpu_counters totals = sampler_totals(drain->sampler);
+	struct cpu_state totals = sampler_totals(drain->sampler);
 
 	for (int reason = 0; reason < LOSS_REASON_COUNT; reason++) {
 		drain->lost[reason] = totals.lost[reason];

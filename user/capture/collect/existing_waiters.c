@@ -6,13 +6,13 @@
 #include "capture/host/kernel_error.h"
 
 /* Whether the thread has slept on since it was sighted, so that its stack is as it was. */
-static bool still_waits(const struct sampler *sampler, const struct waiter_sighting *sighting)
+static bool still_waits(const struct sampler *sampler, const struct existing_waiter *existing)
 {
 	struct waiter waiter;
 
 	return !bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.waiters),
-				    &(uint32_t){ sighting->key }, &waiter) &&
-	       waiter.counted_ns && waiter.since_ns == sighting->copy.extras.wait_since_ns;
+				    &(uint32_t){ existing->key }, &waiter) &&
+	       waiter.counted_ns && waiter.since_ns == existing->copy.extras.wait_since_ns;
 }
 
 /* The thread's own pages may be swapped out or served by a process, but a read can be killed. */
@@ -27,21 +27,21 @@ static void read_pages(struct paged_copy *paged)
 		copy->present |= 1ULL << page;
 }
 
-struct error *sightings_take(struct inbox *inbox)
+struct error *existing_waiters_read(struct inbox *inbox)
 {
-	const struct sampler *sampler = inbox->tracker->layouts.sampler;
+	const struct sampler *sampler = inbox->tracker->snapshots.sampler;
 	size_t size = sizeof(struct paged_copy) + (size_t)COPY_MAX_PAGES * COPY_PAGE_SIZE;
 	AUTO_FREE struct paged_copy *paged = xcalloc(1, size);
 	AUTO_FCLOSE FILE *stream = fdopen(sampler_find_targets(sampler), "r");
-	struct waiter_sighting sighting;
+	struct existing_waiter existing;
 
 	if (!stream)
-		return refusal_explain("list the tasks");
-	while (fread(&sighting, sizeof(sighting), 1, stream) == 1) {
-		paged->copy = sighting.copy;
+		return kernel_error_explain("list the tasks");
+	while (fread(&existing, sizeof(existing), 1, stream) == 1) {
+		paged->copy = existing.copy;
 		read_pages(paged);
 		inbox_handle(inbox);
-		if (still_waits(sampler, &sighting))
+		if (still_waits(sampler, &existing))
 			copy_path_finish(paged, size, inbox);
 	}
 	return ferror(stream) ? error_create("cannot list the tasks: %m") : NULL;

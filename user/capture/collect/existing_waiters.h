@@ -3,4 +3,4 @@
 
 #include "capture/collect/inbox.h"
 
-struct error *sightings_take(struct inbox *inbox);
+struct error *existing_waiters_read(struct inbox *inbox);

@@ -71,10 +71,11 @@ static void handle_message(struct inbox *inbox, void *bytes, size_t size)
 
 struct error *inbox_open(struct inbox *inbox)
 {
-	const struct bpf_map *map = inbox->tracker->layouts.sampler->bpf->maps.messages;
+	const struct bpf_map *map = inbox->tracker->snapshots.sampler->bpf->maps.messages;
 
-	return message_ring_init(&inbox->ring, map) ? NULL :
-						      refusal_explain("map the BPF ring buffer");
+	return message_ring_init(&inbox->ring, map) ?
+		       NULL :
+		       kernel_error_explain("map the BPF ring buffer");
 }
 
 void inbox_deinit(struct inbox *inbox)

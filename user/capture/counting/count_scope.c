@@ -8,7 +8,7 @@
 /* The kernel's PROC_PID_INIT_INO. */
 #define FIRST_PID_NAMESPACE 0xEFFFFFFC
 
-enum counting_scope counting_scope_of(const struct target *target)
+enum count_scope count_scope_of(const struct target *target)
 {
 	struct stat namespace;
 
@@ -22,7 +22,7 @@ enum counting_scope counting_scope_of(const struct target *target)
 
 static void add_process(void *list, uint32_t pid)
 {
-	vector_push((subject_list *)list, (struct subject){ pid, true });
+	vector_push((counted_task_list *)list, (struct counted_task){ pid, true });
 }
 
 static bool is_named(uint32_t pid, uint32_t tid, const char *name)
@@ -32,19 +32,19 @@ static bool is_named(uint32_t pid, uint32_t tid, const char *name)
 	return comm && !strncmp(comm, name, COMM_SIZE - 1);
 }
 
-static void add_named_threads(subject_list *list, uint32_t pid, const char *name)
+static void add_named_threads(counted_task_list *list, uint32_t pid, const char *name)
 {
 	AUTO_FREE pid_list threads = {};
 
 	procfs_list_threads(pid, &threads);
 	vector_for_each(tid, &threads) {
 		if (*tid != pid && is_named(pid, *tid, name))
-			vector_push(list, (struct subject){ *tid, false });
+			vector_push(list, (struct counted_task){ *tid, false });
 	}
 }
 
 /* A NULL name matches all. */
-static void add_by_name(subject_list *list, const char *name)
+static void add_by_name(counted_task_list *list, const char *name)
 {
 	AUTO_FREE pid_list everyone = {};
 
@@ -61,12 +61,12 @@ static void add_by_name(subject_list *list, const char *name)
 
 static int compare_subjects(const void *left, const void *right)
 {
-	const struct subject *a = left, *b = right;
+	const struct counted_task *a = left, *b = right;
 
 	return COMPARE(a->id, b->id) ?: COMPARE(a->is_process, b->is_process);
 }
 
-void subjects_find(const struct target *target, subject_list *list)
+void count_scope_find_tasks(const struct target *target, counted_task_list *list)
 {
 	size_t kept = 0;
 
@@ -75,7 +75,7 @@ void subjects_find(const struct target *target, subject_list *list)
 	else if (target->kind != TARGET_THREADS)
 		add_by_name(list, target->options->comm);
 	vector_for_each(tid, &target->options->tids)
-		vector_push(list, (struct subject){ *tid, false });
+		vector_push(list, (struct counted_task){ *tid, false });
 	vector_sort(list, compare_subjects);
 	vector_for_each(subject, list) {
 		if (!kept || compare_subjects(subject, &list->items[kept - 1]))
@@ -84,13 +84,13 @@ void subjects_find(const struct target *target, subject_list *list)
 	list->count = kept;
 }
 
-bool subjects_have(const subject_list *list, struct subject subject)
+bool counted_task_list_has(const counted_task_list *list, struct counted_task subject)
 {
 	return list->count &&
 	       bsearch(&subject, list->items, list->count, sizeof(subject), compare_subjects);
 }
 
-bool subjects_include_children(const struct target *target)
+bool count_scope_includes_children(const struct target *target)
 {
 	return target->kind == TARGET_ALL ||
 	       (target->kind == TARGET_PROCESSES && !target->options->no_inherit);

@@ -3,25 +3,25 @@
 
 #include "capture/host/target.h"
 
-enum counting_scope {
+enum count_scope {
 	SCOPE_TASKS, /* also "every process" inside a PID namespace, which sees only its own */
 	SCOPE_CGROUP,
 	SCOPE_MACHINE,
 };
 
-enum counting_scope counting_scope_of(const struct target *target);
+enum count_scope count_scope_of(const struct target *target);
 
 /* A process with all its threads, or one thread. */
-struct subject {
+struct counted_task {
 	uint32_t id;
 	bool is_process;
 };
 
-typedef VECTOR(struct subject) subject_list;
+typedef VECTOR(struct counted_task) counted_task_list;
 
 /* Appends what a target of SCOPE_TASKS consists of now, and sorts the list. */
-void subjects_find(const struct target *target, subject_list *list);
-bool subjects_have(const subject_list *list, struct subject subject);
+void count_scope_find_tasks(const struct target *target, counted_task_list *list);
+bool counted_task_list_has(const counted_task_list *list, struct counted_task subject);
 
 /* Whether the processes that subjects start are part of the target. */
-bool subjects_include_children(const struct target *target);
+bool count_scope_includes_children(const struct target *target);

@@ -14,12 +14,12 @@ struct counter_file {
 	size_t event;	   /* an index into the plan, or PRESENCE_CLOCK */
 	size_t group_size; /* 0 unless it leads */
 	bool is_software;  /* so is its whole group, which therefore never waits for a counter */
-	struct subject subject;
+	struct counted_task subject;
 	uint64_t count, enabled_ns, running_ns; /* at the last read */
 };
 
 struct site {
-	struct subject subject;
+	struct counted_task subject;
 	struct event_place place;
 };
 
@@ -37,7 +37,7 @@ struct error *counter_files_init(struct counter_files *files, const struct count
 	TRY(cpu_list_online(&files->cpus));
 	if (has_cpus)
 		files->cpus = target->options->cpus;
-	if (counting_scope_of(target) != SCOPE_TASKS)
+	if (count_scope_of(target) != SCOPE_TASKS)
 		return NULL;
 	vector_for_each(event, &plan->list->events) {
 		bool is_hybrid =
@@ -197,7 +197,8 @@ static struct error *open_thread(struct counter_files *files, struct site site)
 	return counting_refusal(what);
 }
 
-struct error *counter_files_open_subjects(struct counter_files *files, const subject_list *subjects)
+struct error *counter_files_open_subjects(struct counter_files *files,
+					  const counted_task_list *subjects)
 {
 	AUTO_FREE VECTOR(struct site) sites = {};
 
@@ -218,12 +219,12 @@ struct error *counter_files_open_subjects(struct counter_files *files, const sub
 	return NULL;
 }
 
-void counter_files_keep(struct counter_files *files, const subject_list *subjects)
+void counter_files_keep(struct counter_files *files, const counted_task_list *subjects)
 {
 	size_t kept = 0;
 
 	vector_for_each(file, &files->all) {
-		if (subjects_have(subjects, file->subject))
+		if (counted_task_list_has(subjects, file->subject))
 			files->all.items[kept++] = *file;
 		else
 			close(file->fd);

@@ -28,9 +28,9 @@ void counter_files_deinit(struct counter_files *files);
 struct error *counter_files_open_cpus(struct counter_files *files);
 /* A task that has gone is no error. */
 struct error *counter_files_open_subjects(struct counter_files *files,
-					  const subject_list *subjects);
+					  const counted_task_list *subjects);
 /* Closes those of any other subject. */
-void counter_files_keep(struct counter_files *files, const subject_list *subjects);
+void counter_files_keep(struct counter_files *files, const counted_task_list *subjects);
 
 /* Those from index `first` on. */
 void counter_files_enable(const struct counter_files *files, size_t first);

@@ -18,7 +18,7 @@ struct error *counting_refusal(const char *what)
 		return error_advise(error, "Raise the limit with `ulimit -Hn`, or use --cgroup.");
 	if (!paranoia)
 		return error_advise(error, "Use a kernel built with CONFIG_PERF_EVENTS.");
-	if (!refusal_is_denial(failure))
+	if (!is_permission_error(failure))
 		return error_advise(error, "--verbose shows what the kernel was asked for.");
 	if (!geteuid())
 		return error_advise(error,
@@ -65,7 +65,7 @@ static int try_with_fallback(struct event *event)
 	int failure = try_alone(event);
 	struct event in_user_space = *event;
 
-	if (!refusal_is_denial(failure) || event->attr.exclude_kernel || event->attr.exclude_user)
+	if (!is_permission_error(failure) || event->attr.exclude_kernel || event->attr.exclude_user)
 		return failure;
 	in_user_space.attr.exclude_kernel = in_user_space.attr.exclude_hv = 1;
 
@@ -93,7 +93,7 @@ static bool happens_in_kernel(const struct perf_event_attr *attr)
 }
 
 static struct obstacle find_obstacle(struct counter_plan *plan, struct event *event,
-				     enum counting_scope scope)
+				     enum count_scope scope)
 {
 	bool wants_kernel = !event->attr.exclude_kernel;
 
@@ -105,7 +105,7 @@ static struct obstacle find_obstacle(struct counter_plan *plan, struct event *ev
 	bool lost_kernel = wants_kernel && event->attr.exclude_kernel;
 
 	plan->is_user_only |= lost_kernel;
-	if (refusal_is_denial(failure) || (lost_kernel && happens_in_kernel(&event->attr)))
+	if (is_permission_error(failure) || (lost_kernel && happens_in_kernel(&event->attr)))
 		return (struct obstacle){ "counting in the kernel takes privilege", false };
 	if (failure == EBUSY)
 		return (struct obstacle){ "another program has taken the PMU", false };
@@ -234,8 +234,8 @@ static void shape_attr(struct event_list *list, size_t index, const struct targe
 		attr->read_format |= PERF_FORMAT_ID | PERF_FORMAT_GROUP;
 	attr->disabled = event->leader == index;
 	attr->enable_on_exec = attr->disabled && target->launch && target->kind != TARGET_ALL;
-	attr->inherit = counting_scope_of(target) == SCOPE_TASKS && target->kind != TARGET_THREADS;
-	attr->inherit_thread = attr->inherit && !subjects_include_children(target);
+	attr->inherit = count_scope_of(target) == SCOPE_TASKS && target->kind != TARGET_THREADS;
+	attr->inherit_thread = attr->inherit && !count_scope_includes_children(target);
 }
 
 /* Some events open only behind their leader, as Intel's top-down metrics do. */
@@ -279,7 +279,7 @@ struct error *counter_plan_create(struct event_list *list, const struct target *
 	for (size_t i = 0; i < list->events.count; i++) {
 		shape_attr(list, i, target);
 		plan->obstacles[i] =
-			find_obstacle(plan, &list->events.items[i], counting_scope_of(target));
+			find_obstacle(plan, &list->events.items[i], count_scope_of(target));
 		if (plan->obstacles[i].is_unsupported && opens_behind_leader(plan, i))
 			plan->obstacles[i] = (struct obstacle){};
 	}

@@ -20,7 +20,7 @@
 struct counters {
 	struct target *target;
 	struct counter_files files;
-	subject_list subjects;
+	counted_task_list subjects;
 	bool found_target;
 	struct rlimit usual_limit;
 	int usual_niceness;
@@ -44,12 +44,12 @@ static void clear_reading(struct reading *reading, size_t count)
 /* Opens counters on the tasks that are new to the target, and closes those of tasks that left. */
 static struct error *follow_subjects(struct counters *counters)
 {
-	AUTO_FREE subject_list before = counters->subjects, arrivals = {};
+	AUTO_FREE counted_task_list before = counters->subjects, arrivals = {};
 
-	counters->subjects = (subject_list){};
-	subjects_find(counters->target, &counters->subjects);
+	counters->subjects = (counted_task_list){};
+	count_scope_find_tasks(counters->target, &counters->subjects);
 	vector_for_each(subject, &counters->subjects) {
-		if (!subjects_have(&before, *subject))
+		if (!counted_task_list_has(&before, *subject))
 			vector_push(&arrivals, *subject);
 	}
 	counters->found_target |= arrivals.count > 0;
@@ -81,7 +81,7 @@ struct error *counters_create(const struct counter_plan *plan, struct target *ta
 	TRY(counter_files_init(&counters->files, plan, target));
 	clear_reading(&counters->pending, event_count(counters));
 	clear_reading(&counters->total, event_count(counters));
-	counters->found_target = counting_scope_of(target) != SCOPE_TASKS;
+	counters->found_target = count_scope_of(target) != SCOPE_TASKS;
 	TRY(counters->found_target ? counter_files_open_cpus(&counters->files) :
 				     follow_subjects(counters));
 	TRY(descriptors_demand(DESCRIPTORS_FOR_CHORES));

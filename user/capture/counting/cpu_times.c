@@ -29,12 +29,12 @@ static struct cpu_times read_subjects(const struct target *target)
 		FIELD_COUNT,
 		FIELDS_AFTER_NAME = 12
 	};
-	AUTO_FREE subject_list subjects = {};
+	AUTO_FREE counted_task_list subjects = {};
 	struct cpu_times times = { .switches = NAN };
-	bool has_children = subjects_include_children(target);
+	bool has_children = count_scope_includes_children(target);
 	double fields[FIELD_COUNT];
 
-	subjects_find(target, &subjects);
+	count_scope_find_tasks(target, &subjects);
 	vector_for_each(subject, &subjects) {
 		AUTO_FREE char *text =
 			subject->is_process ?
@@ -116,7 +116,7 @@ static struct cpu_times read_machine(const struct target *target)
 
 struct cpu_times cpu_times_read(const struct target *target)
 {
-	enum counting_scope scope = counting_scope_of(target);
+	enum count_scope scope = count_scope_of(target);
 	struct cpu_times times;
 
 	if (scope == SCOPE_MACHINE)

@@ -79,7 +79,7 @@ static bool lacks_counters(struct check *check)
 {
 	struct trial trial = try_counting("cycles:u");
 
-	if (refusal_is_denial(trial.failure))
+	if (is_permission_error(trial.failure))
 		check_conclude(check, CHECK_NOT_TRIED, "counting is refused");
 	else if (!trial.has_counted)
 		check_conclude(check, CHECK_ABSENT, "needs hardware counters");
@@ -119,7 +119,7 @@ void check_watchpoints(struct check *check)
 	int failure = fd < 0 ? errno : 0;
 
 	write_often(&word, 1);
-	if (refusal_is_denial(failure))
+	if (is_permission_error(failure))
 		check_conclude(check, CHECK_NOT_TRIED, "counting is refused");
 	else if (read_count(fd))
 		check_conclude(check, CHECK_WORKS,
@@ -132,7 +132,7 @@ void check_hardware_counters(struct check *check)
 {
 	struct trial cycles = try_counting("cycles:u");
 
-	if (refusal_is_denial(cycles.failure))
+	if (is_permission_error(cycles.failure))
 		check_conclude(check, CHECK_NOT_TRIED, "counting is refused");
 	else if (!cycles.has_counted)
 		check_advise(
@@ -178,7 +178,7 @@ void check_memory_sampling(struct check *check)
 			check_conclude(check, CHECK_WORKS, "by %s", i ? "IBS" : "PEBS");
 			return;
 		}
-		is_denied |= refusal_is_denial(trial.failure);
+		is_denied |= is_permission_error(trial.failure);
 	}
 	if (is_denied)
 		conclude_refused(check, EACCES, "memory accesses");

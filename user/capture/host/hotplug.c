@@ -50,7 +50,7 @@ void hotplug_check(struct hotplug *hotplug)
 	hotplug->checked_ns = now;
 }
 
-void hotplug_account(struct hotplug *hotplug, bool resets, struct profile *profile)
+void hotplug_add_note(struct hotplug *hotplug, bool resets, struct profile *profile)
 {
 	hotplug_check(hotplug);
 	if (hotplug->unwatched_ns)

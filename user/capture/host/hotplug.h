@@ -30,4 +30,4 @@ struct error *hotplug_open_each(struct hotplug *hotplug, cpu_opener *open_cpu, v
 void hotplug_check(struct hotplug *hotplug);
 
 /* Checks, and notes for how long CPUs may have run unsampled since the last reset. */
-void hotplug_account(struct hotplug *hotplug, bool resets, struct profile *profile);
+void hotplug_add_note(struct hotplug *hotplug, bool resets, struct profile *profile);

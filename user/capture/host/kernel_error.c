@@ -16,15 +16,15 @@ static bool has_capability(unsigned int capability)
 	return sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
 }
 
-bool refusal_is_denial(int failure)
+bool is_permission_error(int failure)
 {
 	return failure == EACCES || failure == EPERM;
 }
 
-struct error *refusal_explain(const char *action)
+struct error *kernel_error_explain(const char *action)
 {
 	int failure = errno;
-	bool denied = refusal_is_denial(failure);
+	bool denied = is_permission_error(failure);
 	bool is_admin = has_capability(CAP_SYS_ADMIN);
 	AUTO_FREE char *lockdown = file_read_text("/sys/kernel/security/lockdown");
 	AUTO_FREE char *paranoia = file_read_text("/proc/sys/kernel/perf_event_paranoid");

@@ -4,7 +4,7 @@
 #include "base/error.h"
 
 /* `action` completes "cannot ...". Reads errno. */
-struct error *refusal_explain(const char *action) MAKES_ERROR;
+struct error *kernel_error_explain(const char *action) MAKES_ERROR;
 
 /* Whether an errno is for want of privilege. */
-bool refusal_is_denial(int failure);
+bool is_permission_error(int failure);

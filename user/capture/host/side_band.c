@@ -35,7 +35,7 @@ struct error *side_band_create(struct side_band **result)
 	struct side_band *band = *result = xcalloc(1, sizeof(*band));
 
 	band->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	return band->epoll_fd < 0 ? refusal_explain("wait for events") : NULL;
+	return band->epoll_fd < 0 ? kernel_error_explain("wait for events") : NULL;
 }
 
 static void listener_deinit(struct listener *listener)
@@ -102,7 +102,7 @@ struct error *side_band_open_cpu(struct side_band *band, unsigned int cpu)
 	if (listener->fd < 0 || !perf_ring_init(&listener->ring, listener->fd, RING_SIZE) ||
 	    epoll_ctl(band->epoll_fd, EPOLL_CTL_ADD, listener->fd,
 		      &(struct epoll_event){ .events = EPOLLIN }))
-		return refusal_explain("open a perf event");
+		return kernel_error_explain("open a perf event");
 	return NULL;
 }
 

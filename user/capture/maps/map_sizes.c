@@ -17,7 +17,7 @@
 
 struct sizes {
 	uint32_t processes;
-	uint32_t layout_chunks;
+	uint32_t snapshot_chunks;
 	uint32_t table_bytes;
 	uint32_t ring_bytes;
 	uint32_t stacks;
@@ -78,7 +78,7 @@ static struct sizes sizes_for(const struct sampler_options *options, const struc
 	uint32_t stacks = stack_count(options) >> halvings;
 	struct sizes sizes = {
 		.processes = 32768 >> halvings,
-		.layout_chunks = (is_wide ? 8192 : 4096) >> halvings,
+		.snapshot_chunks = (is_wide ? 8192 : 4096) >> halvings,
 		.table_bytes = MAX(table_size(options, target) >> halvings, MEGABYTE),
 		.ring_bytes = MAX(ring_size(options) >> halvings, MEGABYTE),
 		.stacks = options->stack_capacity ?: stacks,
@@ -100,7 +100,7 @@ static struct sizes sizes_for(const struct sampler_options *options, const struc
 static uint64_t bytes_of(const struct sizes *sizes)
 {
 	return sizes->processes * (sizeof(struct process_state) + ELEMENT_BYTES) +
-	       sizes->layout_chunks * (sizeof(struct layout_chunk) + ELEMENT_BYTES) +
+	       sizes->snapshot_chunks * (sizeof(struct snapshot_chunk) + ELEMENT_BYTES) +
 	       sizes->waiters * (sizeof(struct waiter) + ELEMENT_BYTES) + sizes->table_bytes +
 	       2UL * sizes->ring_bytes +
 	       2 * (sizes->stacks * sizeof(struct stack_record) + sizes->frames * sizeof(__u64) +
@@ -124,7 +124,7 @@ void map_sizes_choose(struct sampler *sampler, const struct sampler_options *opt
 	bpf_map__set_max_entries(bpf->maps.processes, sizes.processes);
 	bpf_map__set_max_entries(bpf->maps.departing, DEPARTING_CAPACITY);
 	bpf_map__set_max_entries(bpf->maps.target_threads, target->options->tids.count + 1);
-	bpf_map__set_max_entries(bpf->maps.layouts, sizes.layout_chunks);
+	bpf_map__set_max_entries(bpf->maps.snapshots, sizes.snapshot_chunks);
 	bpf_map__set_max_entries(bpf->maps.tables, sizes.table_bytes / sizeof(union unwind_unit));
 	bpf_map__set_max_entries(bpf->maps.messages, sizes.ring_bytes);
 	bpf_map__set_max_entries(bpf->maps.slots, 2 * sizes.slots);
@@ -133,9 +133,9 @@ void map_sizes_choose(struct sampler *sampler, const struct sampler_options *opt
 				 options->counter_count ? 2 * sizes.stacks : 2);
 	bpf_map__set_value_size(bpf->maps.frame_stores,
 				FRAME_STORE_WORDS(sizes.frames) * sizeof(__u64));
-	bpf_map__set_max_entries(bpf->maps.samples, sampler->seat_count);
-	bpf_map__set_max_entries(bpf->maps.counters, sampler->seat_count);
-	bpf_map__set_max_entries(bpf->maps.counter_events, sampler->seat_count * MOST_COUNTERS);
+	bpf_map__set_max_entries(bpf->maps.samples, sampler->cpu_slot_count);
+	bpf_map__set_max_entries(bpf->maps.counters, sampler->cpu_slot_count);
+	bpf_map__set_max_entries(bpf->maps.counter_events, sampler->cpu_slot_count * MOST_COUNTERS);
 	bpf_map__set_max_entries(bpf->maps.waiters, sizes.waiters);
 }
 

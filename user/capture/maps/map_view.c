@@ -2,11 +2,10 @@
 
 #include <sys/mman.h>
 
-struct map_window map_window_open(const struct bpf_map *map, size_t offset, size_t size,
-				  bool writable)
+struct map_view map_view_open(const struct bpf_map *map, size_t offset, size_t size, bool writable)
 {
 	size_t slack = offset % getpagesize();
-	struct map_window window = { .size = slack + MAX(size, 1) };
+	struct map_view window = { .size = slack + MAX(size, 1) };
 
 	window.base = mmap(NULL, window.size, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED,
 			   bpf_map__fd(map), (off_t)(offset - slack));
@@ -15,7 +14,7 @@ struct map_window map_window_open(const struct bpf_map *map, size_t offset, size
 	return window;
 }
 
-void map_window_close(struct map_window *window)
+void map_view_close(struct map_view *window)
 {
 	if (window->bytes)
 		munmap(window->base, window->size);

@@ -5,13 +5,12 @@
 
 #include "base/memory.h"
 
-struct map_window {
+struct map_view {
 	void *bytes; /* NULL on failure */
 	void *base;
 	size_t size;
 };
 
-struct map_window map_window_open(const struct bpf_map *map, size_t offset, size_t size,
-				  bool writable);
-void map_window_close(struct map_window *window);
-#define AUTO_WINDOW CLEANUP(map_window_close) struct map_window
+struct map_view map_view_open(const struct bpf_map *map, size_t offset, size_t size, bool writable);
+void map_view_close(struct map_view *window);
+#define AUTO_MAP_VIEW CLEANUP(map_view_close) struct map_view

@@ -12,18 +12,18 @@ bool message_ring_init(struct message_ring *ring, const struct bpf_map *map)
 
 	ring->fd = bpf_map__fd(map);
 	ring->size = bpf_map__max_entries(map);
-	ring->consumer = map_window_open(map, 0, page, true);
-	ring->producer = map_window_open(map, page, page + ring->size + LARGEST_MESSAGE, false);
+	ring->consumer = map_view_open(map, 0, page, true);
+	ring->producer = map_view_open(map, page, page + ring->size + LARGEST_MESSAGE, false);
 	return ring->consumer.bytes && ring->producer.bytes;
 }
 
 void message_ring_deinit(struct message_ring *ring)
 {
-	map_window_close(&ring->consumer);
-	map_window_close(&ring->producer);
+	map_view_close(&ring->consumer);
+	map_view_close(&ring->producer);
 }
 
-static uint64_t position_in(struct map_window window)
+static uint64_t position_in(struct map_view window)
 {
 	return __atomic_load_n((uint64_t *)window.bytes, __ATOMIC_ACQUIRE);
 }

@@ -7,8 +7,8 @@
 #include "capture/maps/map_view.h"
 
 struct message_ring {
-	struct map_window consumer; /* its position */
-	struct map_window producer; /* its position, and from the next page on, the messages */
+	struct map_view consumer; /* its position */
+	struct map_view producer; /* its position, and from the next page on, the messages */
 	size_t size;
 	int fd; /* the map's; readable while there are messages */
 };

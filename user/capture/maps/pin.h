@@ -15,7 +15,7 @@
  * Goes up, with a migration, when the header, the catalog or a struct of bpf/shared/stacks.h
  * changes. tests/integration/test_pinned_layout.py holds us to that.
  */
-#define PIN_VERSION 1
+#define PIN_VERSION 2
 
 #define PIN_TEXT_SIZE 512
 

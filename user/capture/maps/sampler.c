@@ -8,7 +8,7 @@
 #include "capture/host/kernel_error.h"
 #include "capture/maps/map_sizes.h"
 
-static const char *const program_names[PROGRAM_COUNT] = { "on_sample", "set_layout",
+static const char *const program_names[PROGRAM_COUNT] = { "on_sample", "set_snapshot",
 							  "count_open_waits" };
 
 /* libbpf 1.1 has such a probe, but takes a newer kernel's words of refusal for a yes. */
@@ -39,7 +39,7 @@ static struct sampler_settings make_settings(const struct sampler_options *optio
 		.min_block_ns = options->min_block_ns,
 		.method = options->method,
 		.max_depth = MIN(options->max_depth ?: UNWIND_MAX_DEPTH, UNWIND_MAX_DEPTH),
-		.loader_seat = MAX(libbpf_num_possible_cpus(), 1),
+		.loader_slot = MAX(libbpf_num_possible_cpus(), 1),
 		.counter_count = options->counter_count,
 		.follow_children = target->kind == TARGET_PROCESSES && !target->options->no_inherit,
 		.user_stacks = !options->no_user_stacks,
@@ -71,11 +71,11 @@ static bool map_state(struct sampler *sampler)
 {
 	const struct stacks_bpf *bpf = sampler->bpf;
 
-	sampler->state_window = map_window_open(bpf->maps.bss, 0, sizeof(*sampler->state), true);
-	sampler->counters_window = map_window_open(
-		bpf->maps.counters, 0, sampler->seat_count * sizeof(struct cpu_counters), true);
-	sampler->state = sampler->state_window.bytes;
-	sampler->counters = sampler->counters_window.bytes;
+	sampler->state_view = map_view_open(bpf->maps.bss, 0, sizeof(*sampler->state), true);
+	sampler->counters_view = map_view_open(
+		bpf->maps.counters, 0, sampler->cpu_slot_count * sizeof(struct cpu_state), true);
+	sampler->state = sampler->state_view.bytes;
+	sampler->counters = sampler->counters_view.bytes;
 	return sampler->state && sampler->counters;
 }
 
@@ -104,7 +104,7 @@ static void choose_programs(const struct stacks_bpf *bpf, const struct sampler_o
 			    const struct target *target)
 {
 	bpf_program__set_autoattach(bpf->progs.meet_loader, false);
-	bpf_program__set_autoattach(bpf->progs.set_layout, false);
+	bpf_program__set_autoattach(bpf->progs.set_snapshot, false);
 	bpf_program__set_autoattach(bpf->progs.count_open_waits, false);
 	bpf_program__set_autoattach(bpf->progs.find_targets, false);
 	bpf_program__set_autoload(bpf->progs.on_free, target->kind == TARGET_PROCESSES);
@@ -123,7 +123,7 @@ static bool load(struct sampler *sampler, const struct sampler_options *options,
 	struct stacks_bpf *bpf = sampler->bpf;
 
 	sampler->settings = make_settings(options, target);
-	sampler->seat_count = sampler->settings.loader_seat + 1;
+	sampler->cpu_slot_count = sampler->settings.loader_slot + 1;
 	map_sizes_choose(sampler, options, target);
 	bpf->rodata->settings = sampler->settings;
 	choose_programs(bpf, options, target);
@@ -146,7 +146,7 @@ struct error *sampler_create(const struct sampler_options *options, const struct
 
 	return sampler->bpf && load(sampler, options, target) ?
 		       NULL :
-		       refusal_explain("load BPF programs");
+		       kernel_error_explain("load BPF programs");
 }
 
 /* bpffs allows no dot in a name, and libbpf has one in those of global data. */
@@ -189,13 +189,13 @@ static bool reuse_maps(struct sampler *sampler, const struct pin *pin)
 			return false;
 	}
 
-	AUTO_WINDOW settings =
-		map_window_open(sampler->bpf->maps.rodata, 0, sizeof(sampler->settings), false);
+	AUTO_MAP_VIEW settings =
+		map_view_open(sampler->bpf->maps.rodata, 0, sizeof(sampler->settings), false);
 
 	if (!settings.bytes)
 		return false;
 	memcpy(&sampler->settings, settings.bytes, sizeof(sampler->settings));
-	sampler->seat_count = sampler->settings.loader_seat + 1;
+	sampler->cpu_slot_count = sampler->settings.loader_slot + 1;
 	return map_state(sampler);
 }
 
@@ -217,8 +217,8 @@ void sampler_destroy(struct sampler *sampler)
 		return;
 	for (int i = 0; i < PROGRAM_COUNT; i++)
 		cleanup_close(&sampler->programs[i]);
-	map_window_close(&sampler->state_window);
-	map_window_close(&sampler->counters_window);
+	map_view_close(&sampler->state_view);
+	map_view_close(&sampler->counters_view);
 	stacks_bpf__destroy(sampler->bpf);
 	free(sampler);
 }
@@ -272,8 +272,8 @@ void sampler_run(const struct sampler *sampler, enum sampler_program program, co
 void sampler_wait_for_samples(const struct sampler *sampler)
 {
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
-	for (unsigned int seat = 0; seat < sampler->seat_count; seat++) {
-		const struct cpu_counters *counters = &sampler->counters[seat];
+	for (unsigned int cpu_slot = 0; cpu_slot < sampler->cpu_slot_count; cpu_slot++) {
+		const struct cpu_state *counters = &sampler->counters[cpu_slot];
 		uint64_t entered = __atomic_load_n(&counters->entered, __ATOMIC_ACQUIRE);
 
 		while (__atomic_load_n(&counters->left, __ATOMIC_ACQUIRE) < entered)
@@ -281,15 +281,15 @@ void sampler_wait_for_samples(const struct sampler *sampler)
 	}
 }
 
-struct cpu_counters sampler_totals(const struct sampler *sampler)
+struct cpu_state sampler_totals(const struct sampler *sampler)
 {
-	struct cpu_counters totals = {};
+	struct cpu_state totals = {};
 
-	for (unsigned int seat = 0; seat < sampler->seat_count; seat++) {
-		totals.entered += sampler->counters[seat].entered;
-		totals.busy_ns += sampler->counters[seat].busy_ns;
+	for (unsigned int cpu_slot = 0; cpu_slot < sampler->cpu_slot_count; cpu_slot++) {
+		totals.entered += sampler->counters[cpu_slot].entered;
+		totals.busy_ns += sampler->counters[cpu_slot].busy_ns;
 		for (int reason = 0; reason < LOSS_REASON_COUNT; reason++)
-			totals.lost[reason] += sampler->counters[seat].lost[reason];
+			totals.lost[reason] += sampler->counters[cpu_slot].lost[reason];
 	}
 	return totals;
 }

@@ -12,7 +12,7 @@
 /* The programs that the loader runs or attaches by itself. */
 enum sampler_program {
 	PROGRAM_ON_SAMPLE,
-	PROGRAM_SET_LAYOUT,
+	PROGRAM_SET_SNAPSHOT,
 	PROGRAM_COUNT_OPEN_WAITS,
 	PROGRAM_COUNT
 };
@@ -22,9 +22,9 @@ struct sampler {
 	struct sampler_settings settings;
 	int programs[PROGRAM_COUNT]; /* -1 for one that is not loaded */
 	struct sampler_state *state;
-	struct cpu_counters *counters; /* by seat: each possible CPU, then the loader */
-	unsigned int seat_count;
-	struct map_window state_window, counters_window;
+	struct cpu_state *counters; /* by seat: each possible CPU, then the loader */
+	unsigned int cpu_slot_count;
+	struct map_view state_view, counters_view;
 };
 
 /* Follows forks and execs from now on. It samples once a ticker runs it. */
@@ -43,7 +43,7 @@ void sampler_list_processes(const struct sampler *sampler, pid_list *pids);
 
 /*
  * Meets every target that exists now; needs `finds_targets`. Returns a descriptor that gives a
- * struct waiter_sighting for each that waits, and must be read to its end; -1 with errno set.
+ * struct existing_waiter for each that waits, and must be read to its end; -1 with errno set.
  */
 int sampler_find_targets(const struct sampler *sampler);
 
@@ -54,4 +54,4 @@ void sampler_run(const struct sampler *sampler, enum sampler_program program, co
 void sampler_wait_for_samples(const struct sampler *sampler);
 
 /* Summed over the seats. */
-struct cpu_counters sampler_totals(const struct sampler *sampler);
+struct cpu_state sampler_totals(const struct sampler *sampler);

@@ -15,16 +15,16 @@ static void read_comm(uint32_t tid, char *comm)
 	snprintf(comm, COMM_SIZE, "%s", text ?: "");
 }
 
-void access_labels_add_hits(const struct line_book *book, struct collector *collector)
+void access_labels_add_hits(const struct cache_line_table *table, struct collector *collector)
 {
-	vector_for_each(access, &book->accesses) {
+	vector_for_each(access, &table->accesses) {
 		if (!access->hits || !access->key.location)
 			continue;
 
 		struct sample_origin origin = { .pid = access->key.pid,
 						.tid = access->key.tid,
 						.access = LAST_SLOT_NUMBER + 1 +
-							  (access - book->accesses.items) };
+							  (access - table->accesses.items) };
 
 		read_comm(origin.tid, origin.comm);
 		read_comm(origin.pid, origin.process);
@@ -43,7 +43,7 @@ struct data_batch {
 };
 
 struct labeller {
-	struct line_book *book;
+	struct cache_line_table *table;
 	struct profile *profile;
 	struct interner batch_keys;
 	VECTOR(struct data_batch) batches;
@@ -67,13 +67,13 @@ static void labeller_deinit(struct labeller *labeller)
 static struct data_batch *batch_of(struct labeller *labeller, const struct known_access *access,
 				   uint64_t *address)
 {
-	struct site_book *sites = &labeller->book->sites;
+	struct access_site_cache *sites = &labeller->table->sites;
 	uint32_t key[] = { access->file_id ?: access->key.location >> LOCATION_OFFSET_BITS,
 			   access->file_id ? SUBJECT_VARIABLES : SUBJECT_FIELDS };
 	const struct code_file *file = code_files_by_id(sites->files, key[0]);
 
 	*address = access->file_id ? access->linked_address :
-				     site_book_address(sites, access->key.location);
+				     access_site_cache_address(sites, access->key.location);
 	if (!*address)
 		return NULL;
 
@@ -95,7 +95,7 @@ static void name_data(struct labeller *labeller, const struct naming_options *na
 	AUTO_FREE VECTOR(struct file_query) queries = {};
 	uint64_t address;
 
-	vector_for_each(access, &labeller->book->accesses) {
+	vector_for_each(access, &labeller->table->accesses) {
 		struct data_batch *batch = batch_of(labeller, access, &address);
 
 		if (batch)
@@ -164,25 +164,25 @@ static uint32_t add_line_name(struct profile *profile, const struct line_key *ke
 
 static struct access describe(struct labeller *labeller, const struct known_access *known)
 {
-	const struct line_book *book = labeller->book;
+	const struct cache_line_table *table = labeller->table;
 	uint32_t name = data_name_of(labeller, known);
 	struct access access = {
 		.variable = known->file_id ? name : 0,
 		.field = known->file_id ? 0 : name,
 		.region = profile_add_string(labeller->profile, known->region ?: ""),
 		.address = known->key.address,
-		.width = site_book_find(&book->sites, known->key.location, SITE_AT).width,
+		.width = access_site_cache_find(&table->sites, known->key.location, SITE_AT).width,
 		.cpu = known->key.cpu,
 		.node = node_of(labeller, known->key.cpu),
-		.kind = line_book_kind(book, known),
+		.kind = cache_line_table_kind(table, known),
 		.level = known->key.source.level,
 		.is_locked = known->key.source.flags & SOURCE_LOCKS,
 	};
 
 	if (known->line) {
 		access.line =
-			add_line_name(labeller->profile, &book->lines.items[known->line - 1].key);
-		access.meetings = cache_line_meetings(&book->lines.items[known->line - 1]);
+			add_line_name(labeller->profile, &table->lines.items[known->line - 1].key);
+		access.overlaps = cache_line_overlaps(&table->lines.items[known->line - 1]);
 	}
 	return access;
 }
@@ -190,19 +190,19 @@ static struct access describe(struct labeller *labeller, const struct known_acce
 static struct access describe_number(struct labeller *labeller,
 				     const struct access_sampler *sampler, uint64_t number)
 {
-	struct line_book *book = labeller->book;
+	struct cache_line_table *table = labeller->table;
 	struct access access;
 
 	if (number > LAST_SLOT_NUMBER) {
 		const struct known_access *known =
-			&book->accesses.items[number - LAST_SLOT_NUMBER - 1];
+			&table->accesses.items[number - LAST_SLOT_NUMBER - 1];
 
 		access = describe(labeller, known);
 		access.hits = known->hits;
 	} else {
 		const struct access_slot *slot = &sampler->slots[number - 1];
 
-		access = describe(labeller, line_book_add_access(book, &slot->key));
+		access = describe(labeller, cache_line_table_add_access(table, &slot->key));
 		access.latency = (double)slot->latency / MAX(slot->latency_samples, 1);
 	}
 	return access;
@@ -215,10 +215,10 @@ static uint64_t number_of(const struct profile *profile, const struct profile_sa
 		"");
 }
 
-uint64_t access_labels_apply(struct line_book *book, const struct access_sampler *sampler,
+uint64_t access_labels_apply(struct cache_line_table *table, const struct access_sampler *sampler,
 			     const struct naming_options *naming, struct profile *profile)
 {
-	CLEANUP(labeller_deinit) struct labeller labeller = { .book = book, .profile = profile };
+	CLEANUP(labeller_deinit) struct labeller labeller = { .table = table, .profile = profile };
 	double unconfirmed = 0;
 
 	/* The report of an access may have been dropped. */
@@ -226,9 +226,9 @@ uint64_t access_labels_apply(struct line_book *book, const struct access_sampler
 		uint64_t number = number_of(profile, sample);
 
 		if (number && number <= LAST_SLOT_NUMBER)
-			line_book_add_access(book, &sampler->slots[number - 1].key);
+			cache_line_table_add_access(table, &sampler->slots[number - 1].key);
 	}
-	site_book_decode(&book->sites);
+	access_site_cache_decode(&table->sites);
 	name_data(&labeller, naming);
 	vector_for_each(sample, &profile->samples) {
 		uint64_t number = number_of(profile, sample);
@@ -236,7 +236,7 @@ uint64_t access_labels_apply(struct line_book *book, const struct access_sampler
 		if (!number)
 			continue;
 		if (number <= LAST_SLOT_NUMBER &&
-		    !line_book_is_confirmed(book, &sampler->slots[number - 1].key)) {
+		    !cache_line_table_is_confirmed(table, &sampler->slots[number - 1].key)) {
 			struct profile_task task = *profile_task(profile, sample->task);
 
 			task.access[LABEL_ACCESS] = 0;

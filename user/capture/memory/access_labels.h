@@ -6,11 +6,11 @@
 #include "capture/memory/cache_line_table.h"
 
 /* Before the profile is taken: adds a sample that counts nothing for what watchpoints saw. */
-void access_labels_add_hits(const struct line_book *book, struct collector *collector);
+void access_labels_add_hits(const struct cache_line_table *table, struct collector *collector);
 
 /*
  * After: replaces each sample's access number with its labels. Returns how many samples get none,
  * as their address was a guess that nothing bore out.
  */
-uint64_t access_labels_apply(struct line_book *book, const struct access_sampler *sampler,
+uint64_t access_labels_apply(struct cache_line_table *table, const struct access_sampler *sampler,
 			     const struct naming_options *naming, struct profile *profile);

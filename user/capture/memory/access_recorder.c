@@ -21,7 +21,7 @@ struct access_recorder {
 	struct recorder *stacks;
 	struct memory_events events; /* without a list for the timer method */
 	struct access_sampler sampler;
-	struct line_book book;
+	struct cache_line_table table;
 	struct line_watcher watcher;
 	struct address_list wished; /* locations whose recipes BPF is waiting for */
 	uint64_t started_ns;
@@ -41,43 +41,44 @@ static bool watches(const struct access_recorder *recorder)
 static int receive_report(void *context, void *bytes, size_t size)
 {
 	struct access_recorder *recorder = context;
-	struct line_book *book = &recorder->book;
+	struct cache_line_table *table = &recorder->table;
 	const struct line_report *report = bytes;
 
 	(void)size;
 	if (report->slot)
-		line_book_visit(
-			book,
-			line_book_add_access(book, &recorder->sampler.slots[report->slot - 1].key),
+		cache_line_table_visit(
+			table,
+			cache_line_table_add_access(table,
+						    &recorder->sampler.slots[report->slot - 1].key),
 			report->window);
-	else if (site_book_want(&book->sites, report->location, SITE_STALLED))
+	else if (access_site_cache_want(&table->sites, report->location, SITE_STALLED))
 		vector_push(&recorder->wished, report->location);
 	return 0;
 }
 
 /* An access must be known to read or write by the time that its first sample is reported. */
-static void write_recipes(struct access_recorder *recorder)
+static void write_formulas(struct access_recorder *recorder)
 {
-	struct site_book *sites = &recorder->book.sites;
+	struct access_site_cache *sites = &recorder->table.sites;
 	uint64_t began_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
 
 	if (!recorder->wished.count || clock_now() < recorder->decodes_at_ns)
 		return;
-	site_book_decode(sites);
+	access_site_cache_decode(sites);
 	vector_for_each(location, &recorder->wished) {
-		struct access_site site = site_book_find(sites, *location, SITE_STALLED);
+		struct access_site site = access_site_cache_find(sites, *location, SITE_STALLED);
 
 		if (site.kind)
-			site_book_want(sites, *location + site.recipe.distance, SITE_AT);
+			access_site_cache_want(sites, *location + site.formula.distance, SITE_AT);
 	}
-	site_book_decode(sites);
+	access_site_cache_decode(sites);
 	vector_for_each(location, &recorder->wished) {
-		struct access_site site = site_book_find(sites, *location, SITE_STALLED);
+		struct access_site site = access_site_cache_find(sites, *location, SITE_STALLED);
 
 		/* Only a watchpoint can bear a guess out. */
-		if ((site.recipe.flags & RECIPE_IS_GUESS) && !watches(recorder))
-			site.recipe.flags = 0;
-		access_sampler_set_recipe(&recorder->sampler, *location, &site.recipe);
+		if ((site.formula.flags & FORMULA_IS_GUESS) && !watches(recorder))
+			site.formula.flags = 0;
+		access_sampler_set_formula(&recorder->sampler, *location, &site.formula);
 	}
 	recorder->wished.count = 0;
 
@@ -165,10 +166,10 @@ struct error *access_recorder_create(const struct access_options *options, struc
 					  options->keeps_scattered };
 
 	TRY(recorder_create(&stacks, target, &recorder->stacks));
-	recorder->book.tracker = &recorder->stacks->tracker;
-	TRY(site_book_init(&recorder->book.sites, &recorder->stacks->tracker.files));
+	recorder->table.tracker = &recorder->stacks->tracker;
+	TRY(access_site_cache_init(&recorder->table.sites, &recorder->stacks->tracker.files));
 	recorder->watcher =
-		(struct line_watcher){ .book = &recorder->book, .sampler = &recorder->sampler };
+		(struct line_watcher){ .table = &recorder->table, .sampler = &recorder->sampler };
 	TRY(access_sampler_init(&recorder->sampler, recorder->stacks->sampler, settings,
 				receive_report, recorder));
 	return uses_timer(recorder) ? take_over_ticks(recorder) : replace_ticks(recorder);
@@ -180,7 +181,7 @@ void access_recorder_destroy(struct access_recorder *recorder)
 		return;
 	line_watcher_deinit(&recorder->watcher);
 	memory_events_deinit(&recorder->events);
-	line_book_deinit(&recorder->book);
+	cache_line_table_deinit(&recorder->table);
 	access_sampler_deinit(&recorder->sampler);
 	recorder_destroy(recorder->stacks);
 	vector_deinit(&recorder->wished);
@@ -212,7 +213,7 @@ static struct error *run(struct access_recorder *recorder, uint64_t deadline_ns,
 				 MIN(MIN(due_ns, clock_now() + TURN_INTERVAL), deadline_ns), fd,
 				 &wake));
 		access_sampler_read_reports(&recorder->sampler);
-		write_recipes(recorder);
+		write_formulas(recorder);
 	}
 	return NULL;
 }
@@ -257,11 +258,11 @@ struct error *access_recorder_finish(struct access_recorder *recorder, uint64_t 
 	recorder_stop(recorder->stacks);
 	line_watcher_end_burst(&recorder->watcher);
 	access_sampler_read_reports(&recorder->sampler);
-	access_labels_add_hits(&recorder->book, recorder->stacks->inbox.collector);
+	access_labels_add_hits(&recorder->table, recorder->stacks->inbox.collector);
 	TRY(recorder_take(recorder->stacks, naming, &recording));
 	*result = recording.profile;
 	describe_method(recorder,
-			access_labels_apply(&recorder->book, &recorder->sampler, naming, *result),
+			access_labels_apply(&recorder->table, &recorder->sampler, naming, *result),
 			*result);
 	return NULL;
 }

@@ -7,13 +7,13 @@
 struct access_sampler {
 	struct lines_bpf *bpf;
 	int program;
-	const struct access_slot *slots; /* ACCESS_SLOTS of them */
-	const struct line_seat *seats;	 /* by CPU */
-	unsigned int seat_count;
+	const struct access_slot *slots;	    /* ACCESS_SLOTS of them */
+	const struct access_cpu_state *access_cpus; /* by CPU */
+	unsigned int cpu_slot_count;
 
 	/* Private. */
 	struct ring_buffer *ring;
-	struct map_window slots_window, seats_window;
+	struct map_view slots_view, access_cpus_view;
 };
 
 /* `receive` gets each struct line_report. All zeroes may be given to the next. */
@@ -23,6 +23,6 @@ struct error *access_sampler_init(struct access_sampler *sampler, const struct s
 void access_sampler_deinit(struct access_sampler *sampler);
 
 void access_sampler_read_reports(const struct access_sampler *sampler);
-void access_sampler_set_recipe(const struct access_sampler *sampler, uint64_t location,
-			       const struct recipe *recipe);
+void access_sampler_set_formula(const struct access_sampler *sampler, uint64_t location,
+				const struct address_formula *formula);
 uint64_t access_sampler_misses(const struct access_sampler *sampler, enum access_miss miss);

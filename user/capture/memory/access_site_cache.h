@@ -4,7 +4,7 @@
 #include "binary/code/access_site.h"
 #include "capture/processes/code_files.h"
 
-struct site_book {
+struct access_site_cache {
 	const struct code_files *files;
 
 	/* Private. */
@@ -15,19 +15,21 @@ struct site_book {
 	struct decoder *decoder;
 };
 
-struct error *site_book_init(struct site_book *book, const struct code_files *files);
-void site_book_deinit(struct site_book *book);
+struct error *access_site_cache_init(struct access_site_cache *table,
+				     const struct code_files *files);
+void access_site_cache_deinit(struct access_site_cache *table);
 
-/* Puts a location on the list of the next site_book_decode(). Returns whether it is new. */
-bool site_book_want(struct site_book *book, uint64_t location, enum site_mode mode);
-void site_book_decode(struct site_book *book);
+/* Puts a location on the list of the next access_site_cache_decode(). Returns whether it is new. */
+bool access_site_cache_want(struct access_site_cache *table, uint64_t location,
+			    enum site_mode mode);
+void access_site_cache_decode(struct access_site_cache *table);
 
 /* All zeroes until it is decoded, and for code whose functions have no known bounds. */
-struct access_site site_book_find(const struct site_book *book, uint64_t location,
-				  enum site_mode mode);
+struct access_site access_site_cache_find(const struct access_site_cache *table, uint64_t location,
+					  enum site_mode mode);
 
 /* The file's own headers, or NULL. */
-const struct elf_file *site_book_elf(struct site_book *book, uint32_t file_id);
+const struct elf_file *access_site_cache_elf(struct access_site_cache *table, uint32_t file_id);
 
 /* The linked address of a location; 0 if there is none. */
-uint64_t site_book_address(struct site_book *book, uint64_t location);
+uint64_t access_site_cache_address(struct access_site_cache *table, uint64_t location);

@@ -2,38 +2,38 @@
 
 #define MOST_VISITORS 256
 
-void line_book_deinit(struct line_book *book)
+void cache_line_table_deinit(struct cache_line_table *table)
 {
-	vector_for_each(line, &book->lines)
+	vector_for_each(line, &table->lines)
 		vector_deinit(&line->visitors);
-	vector_deinit(&book->lines);
-	vector_deinit(&book->accesses);
-	interner_deinit(&book->line_keys);
-	interner_deinit(&book->access_keys);
-	interner_deinit(&book->watched);
-	data_regions_deinit(&book->regions);
-	site_book_deinit(&book->sites);
+	vector_deinit(&table->lines);
+	vector_deinit(&table->accesses);
+	interner_deinit(&table->line_keys);
+	interner_deinit(&table->access_keys);
+	interner_deinit(&table->watched);
+	data_regions_deinit(&table->regions);
+	access_site_cache_deinit(&table->sites);
 }
 
-bool gathering_join(struct gathering *gathering, uint32_t tid, uint32_t cpu, bool writes)
+bool overlap_window_add(struct overlap_window *window, uint32_t tid, uint32_t cpu, bool writes)
 {
-	if (!gathering->tid)
-		*gathering = (struct gathering){ .tid = tid, .cpu = cpu };
-	gathering->has_company |= tid != gathering->tid && cpu != gathering->cpu;
-	gathering->has_writer |= writes;
-	return gathering->has_company && gathering->has_writer;
+	if (!window->tid)
+		*window = (struct overlap_window){ .tid = tid, .cpu = cpu };
+	window->has_company |= tid != window->tid && cpu != window->cpu;
+	window->has_writer |= writes;
+	return window->has_company && window->has_writer;
 }
 
 /* A file's data lies after its code, and has moved as far from where it was linked. */
-static void find_global(struct line_book *book, struct known_access *access)
+static void find_global(struct cache_line_table *table, struct known_access *access)
 {
-	const struct process *process = hash_map_get(&book->tracker->processes, access->key.pid);
+	const struct process *process = hash_map_get(&table->tracker->processes, access->key.pid);
 	size_t rank = process && process->space ?
 			      vector_rank(&process->space->mappings, access->key.address) :
 			      0;
 	const struct code_mapping *code = rank ? &process->space->mappings.items[rank - 1] : NULL;
 	const struct elf_file *elf =
-		code && code->file ? site_book_elf(&book->sites, code->file->id) : NULL;
+		code && code->file ? access_site_cache_elf(&table->sites, code->file->id) : NULL;
 
 	if (!elf)
 		return;
@@ -54,51 +54,54 @@ static void find_global(struct line_book *book, struct known_access *access)
 	}
 }
 
-static bool runs_same_program(const struct line_book *book, const struct access_key *key)
+static bool runs_same_program(const struct cache_line_table *table, const struct access_key *key)
 {
 	struct process_state state;
 
-	return !sampler_find_process(book->tracker->layouts.sampler, key->pid, &state) ||
+	return !sampler_find_process(table->tracker->snapshots.sampler, key->pid, &state) ||
 	       state.born_ns == key->born_ns;
 }
 
-static void place_access(struct line_book *book, struct known_access *access)
+static void place_access(struct cache_line_table *table, struct known_access *access)
 {
 	const struct access_key *key = &access->key;
 	struct line_key line = { key->pid, key->born_ns, 0, key->address & -(uint64_t)LINE_BYTES };
 	const struct data_region *region = NULL;
 
-	if (runs_same_program(book, key)) {
-		region = data_regions_find(&book->regions,
+	if (runs_same_program(table, key)) {
+		region = data_regions_find(&table->regions,
 					   (struct space_owner){ key->pid, key->tid, key->born_ns },
 					   key->address);
 		access->region = region ? region->name : NULL;
-		find_global(book, access);
+		find_global(table, access);
 	}
 	if (region && region->is_shared)
 		line = (struct line_key){ 0, region->device, region->inode,
 					  line.address - region->start + region->offset };
-	access->line = interner_add(&book->line_keys, &line, sizeof(line)) + 1;
-	if (access->line > book->lines.count)
-		vector_push(&book->lines, (struct cache_line){ .key = line });
+	access->line = interner_add(&table->line_keys, &line, sizeof(line)) + 1;
+	if (access->line > table->lines.count)
+		vector_push(&table->lines, (struct cache_line){ .key = line });
 }
 
-struct known_access *line_book_add_access(struct line_book *book, const struct access_key *key)
+struct known_access *cache_line_table_add_access(struct cache_line_table *table,
+						 const struct access_key *key)
 {
-	uint32_t id = interner_add(&book->access_keys, key, sizeof(*key));
+	uint32_t id = interner_add(&table->access_keys, key, sizeof(*key));
 
-	if (id == book->accesses.count) {
-		vector_push(&book->accesses, (struct known_access){ .key = *key });
-		site_book_want(&book->sites, key->location, SITE_AT);
+	if (id == table->accesses.count) {
+		vector_push(&table->accesses, (struct known_access){ .key = *key });
+		access_site_cache_want(&table->sites, key->location, SITE_AT);
 		if (key->address)
-			place_access(book, vector_last(&book->accesses));
+			place_access(table, vector_last(&table->accesses));
 	}
-	return &book->accesses.items[id];
+	return &table->accesses.items[id];
 }
 
-enum access_kind line_book_kind(const struct line_book *book, const struct known_access *access)
+enum access_kind cache_line_table_kind(const struct cache_line_table *table,
+				       const struct known_access *access)
 {
-	enum access_kind decoded = site_book_find(&book->sites, access->key.location, SITE_AT).kind;
+	enum access_kind decoded =
+		access_site_cache_find(&table->sites, access->key.location, SITE_AT).kind;
 	uint8_t flags = access->key.source.flags;
 
 	if ((flags & SOURCE_STORES) && !access_kind_writes(decoded))
@@ -123,15 +126,15 @@ static void count_window(struct cache_line *line, const struct access_key *key, 
 	struct line_visitor *visitor = find_visitor(line, key->tid);
 
 	if (window > line->last_window) {
-		line->gathering = (struct gathering){};
+		line->window = (struct overlap_window){};
 		line->last_window = window;
 		line->first_window = line->first_window ?: window;
 	}
 
-	bool had_met = line->gathering.has_company && line->gathering.has_writer;
+	bool had_met = line->window.has_company && line->window.has_writer;
 
-	line->meetings.windows +=
-		gathering_join(&line->gathering, key->tid, key->cpu, writes) && !had_met;
+	line->overlaps.windows +=
+		overlap_window_add(&line->window, key->tid, key->cpu, writes) && !had_met;
 	visitor->windows += visitor->last_window != line->last_window;
 	visitor->last_window = line->last_window;
 	if (writes) {
@@ -140,13 +143,14 @@ static void count_window(struct cache_line *line, const struct access_key *key, 
 	}
 }
 
-void line_book_visit(struct line_book *book, const struct known_access *access, uint32_t window)
+void cache_line_table_visit(struct cache_line_table *table, const struct known_access *access,
+			    uint32_t window)
 {
 	if (!access->line)
 		return;
 
-	struct cache_line *line = &book->lines.items[access->line - 1];
-	bool writes = access_kind_writes(line_book_kind(book, access));
+	struct cache_line *line = &table->lines.items[access->line - 1];
+	bool writes = access_kind_writes(cache_line_table_kind(table, access));
 	size_t word = access->key.address % LINE_BYTES / 8;
 
 	line->heat++;
@@ -156,39 +160,40 @@ void line_book_visit(struct line_book *book, const struct known_access *access, 
 		count_window(line, &access->key, writes, window);
 }
 
-bool line_book_is_confirmed(const struct line_book *book, const struct access_key *key)
+bool cache_line_table_is_confirmed(const struct cache_line_table *table,
+				   const struct access_key *key)
 {
 	uint32_t id;
 
 	return !key->is_guess ||
-	       interner_find(&book->watched, (uint64_t[]){ key->location, key->address, key->tid },
+	       interner_find(&table->watched, (uint64_t[]){ key->location, key->address, key->tid },
 			     3 * sizeof(uint64_t), &id);
 }
 
-void line_book_count_hit(struct line_book *book, struct known_access *access)
+void cache_line_table_count_hit(struct cache_line_table *table, struct known_access *access)
 {
 	const struct access_key *key = &access->key;
 
 	access->hits++;
-	interner_add(&book->watched, (uint64_t[]){ key->location, key->address, key->tid },
+	interner_add(&table->watched, (uint64_t[]){ key->location, key->address, key->tid },
 		     3 * sizeof(uint64_t));
 }
 
-uint64_t line_book_address_in(struct line_book *book, const struct cache_line *line,
-			      struct space_owner owner)
+uint64_t cache_line_table_address_in(struct cache_line_table *table, const struct cache_line *line,
+				     struct space_owner owner)
 {
 	const struct line_key *key = &line->key;
 
 	if (key->pid)
 		return key->pid == owner.pid && key->space == owner.born_ns ? key->address : 0;
-	return data_regions_find_shared(&book->regions, owner, key->space, key->inode,
+	return data_regions_find_shared(&table->regions, owner, key->space, key->inode,
 					key->address);
 }
 
 /* A window is a meeting unless nobody writes in it, or one writes alone. */
-struct line_meetings cache_line_meetings(const struct cache_line *line)
+struct line_overlaps cache_line_overlaps(const struct cache_line *line)
 {
-	struct line_meetings meetings = line->meetings;
+	struct line_overlaps overlaps = line->overlaps;
 	double span = line->last_window - line->first_window + 1;
 	double nobody = 1, no_writer = 1, lone_writer = 0;
 
@@ -200,6 +205,6 @@ struct line_meetings cache_line_meetings(const struct cache_line *line)
 		nobody *= absent;
 		no_writer *= 1 - writing;
 	}
-	meetings.by_chance = span * MAX(1 - no_writer - lone_writer, 0);
-	return meetings;
+	overlaps.by_chance = span * MAX(1 - no_writer - lone_writer, 0);
+	return overlaps;
 }

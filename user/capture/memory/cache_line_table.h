@@ -17,14 +17,14 @@ struct line_key {
 };
 
 /* Tells whether those who came by make a meeting. All zeroes is nobody. */
-struct gathering {
+struct overlap_window {
 	uint32_t tid, cpu; /* of the first */
 	bool has_company;  /* another thread, on another CPU */
 	bool has_writer;
 };
 
 /* Returns whether it is a meeting now. */
-bool gathering_join(struct gathering *gathering, uint32_t tid, uint32_t cpu, bool writes);
+bool overlap_window_add(struct overlap_window *window, uint32_t tid, uint32_t cpu, bool writes);
 
 struct line_visitor {
 	uint32_t tid;
@@ -36,8 +36,8 @@ struct cache_line {
 	struct line_key key;
 	VECTOR(struct line_visitor) visitors;
 	uint32_t first_window, last_window;
-	struct gathering gathering; /* in the last window */
-	struct line_meetings meetings;
+	struct overlap_window window; /* in the last window */
+	struct line_overlaps overlaps;
 	double heat; /* recent visits; for the watcher, who lets it cool */
 	uint32_t word_visits[LINE_WORDS], word_writes[LINE_WORDS];
 	uint8_t next_word, rival_word; /* the watcher's too; the second is a word + 1 */
@@ -54,9 +54,9 @@ struct known_access {
 };
 
 /* Set `tracker` and initialise `sites`; the rest starts as zeroes. */
-struct line_book {
+struct cache_line_table {
 	struct tracker *tracker;
-	struct site_book sites;
+	struct access_site_cache sites;
 	struct data_regions regions;
 	VECTOR(struct cache_line) lines;
 	VECTOR(struct known_access) accesses;
@@ -65,23 +65,27 @@ struct line_book {
 	struct interner line_keys, access_keys, watched;
 };
 
-void line_book_deinit(struct line_book *book);
+void cache_line_table_deinit(struct cache_line_table *table);
 
 /* The result lives until the next call. Where it is new, the sooner the more is known of it. */
-struct known_access *line_book_add_access(struct line_book *book, const struct access_key *key);
+struct known_access *cache_line_table_add_access(struct cache_line_table *table,
+						 const struct access_key *key);
 
 /* Notes that it was sampled in a window. Windows must come in order, or nearly. */
-void line_book_visit(struct line_book *book, const struct known_access *access, uint32_t window);
+void cache_line_table_visit(struct cache_line_table *table, const struct known_access *access,
+			    uint32_t window);
 
-void line_book_count_hit(struct line_book *book, struct known_access *access);
+void cache_line_table_count_hit(struct cache_line_table *table, struct known_access *access);
 
 /* False for a guess, until a watchpoint has seen that thread's instruction at that address. */
-bool line_book_is_confirmed(const struct line_book *book, const struct access_key *key);
+bool cache_line_table_is_confirmed(const struct cache_line_table *table,
+				   const struct access_key *key);
 
-enum access_kind line_book_kind(const struct line_book *book, const struct known_access *access);
+enum access_kind cache_line_table_kind(const struct cache_line_table *table,
+				       const struct known_access *access);
 
 /* Where a process sees the line; 0 if it does not. */
-uint64_t line_book_address_in(struct line_book *book, const struct cache_line *line,
-			      struct space_owner owner);
+uint64_t cache_line_table_address_in(struct cache_line_table *table, const struct cache_line *line,
+				     struct space_owner owner);
 
-struct line_meetings cache_line_meetings(const struct cache_line *line);
+struct line_overlaps cache_line_overlaps(const struct cache_line *line);

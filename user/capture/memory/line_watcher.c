@@ -22,20 +22,20 @@ void line_watcher_deinit(struct line_watcher *watcher)
 
 static bool is_proven(const struct cache_line *line)
 {
-	return line->meetings.bursts_met >= 4;
+	return line->overlaps.bursts_met >= 4;
 }
 
 /* The hottest for the bursts that it has had, so that each suspect gets its turn. */
-static struct cache_line *choose_line(struct line_book *book)
+static struct cache_line *choose_line(struct cache_line_table *table)
 {
 	struct cache_line *best = NULL;
 	double best_claim = 0;
 
-	vector_for_each(line, &book->lines) {
-		double claim = line->heat / (double)(1 + line->meetings.bursts);
+	vector_for_each(line, &table->lines) {
+		double claim = line->heat / (double)(1 + line->overlaps.bursts);
 
 		/* A line on which threads have met deserves its proof first. */
-		claim *= line->meetings.bursts_met && !is_proven(line) ? 8 : 1;
+		claim *= line->overlaps.bursts_met && !is_proven(line) ? 8 : 1;
 		if (line->heat >= LEAST_HEAT && claim > best_claim) {
 			best = line;
 			best_claim = claim;
@@ -80,8 +80,8 @@ static void watch_thread(struct line_watcher *watcher, struct recent_thread rece
 			return;
 	}
 
-	uint64_t address = line_book_address_in(
-		watcher->book, &watcher->book->lines.items[watcher->line], watch.owner);
+	uint64_t address = cache_line_table_address_in(
+		watcher->table, &watcher->table->lines.items[watcher->line], watch.owner);
 
 	if (!address)
 		return;
@@ -98,20 +98,20 @@ static void watch_thread(struct line_watcher *watcher, struct recent_thread rece
 static void begin_burst(struct line_watcher *watcher)
 {
 	const struct access_sampler *sampler = watcher->sampler;
-	struct cache_line *line = choose_line(watcher->book);
-	size_t count = (size_t)sampler->seat_count * RECENT_THREADS,
+	struct cache_line *line = choose_line(watcher->table);
+	size_t count = (size_t)sampler->cpu_slot_count * RECENT_THREADS,
 	       first = arc4random_uniform(count);
 	uint64_t now = clock_now();
 	uint8_t words[WATCHPOINTS_PER_THREAD];
 
 	if (!line)
 		return;
-	watcher->line = line - watcher->book->lines.items;
+	watcher->line = line - watcher->table->lines.items;
 	choose_words(line, words);
 	watcher->seeks_readers = 2 * line->word_writes[words[0]] > line->word_visits[words[0]];
 	for (size_t i = first; i < first + count && watcher->watches.count < MOST_THREADS; i++) {
-		struct recent_thread recent =
-			sampler->seats[i % count / RECENT_THREADS].threads[i % RECENT_THREADS];
+		struct recent_thread recent = sampler->access_cpus[i % count / RECENT_THREADS]
+						      .threads[i % RECENT_THREADS];
 
 		if (recent.time_ns + RUNNING_WITHIN > now)
 			watch_thread(watcher, recent, words);
@@ -119,7 +119,7 @@ static void begin_burst(struct line_watcher *watcher)
 }
 
 /* The kernel gives only the watched word. The instruction tells which of its bytes were meant. */
-static struct access_key describe_hit(struct line_book *book, struct space_owner owner,
+static struct access_key describe_hit(struct cache_line_table *table, struct space_owner owner,
 				      const struct watch_hit *hit)
 {
 	struct access_key key = { .address = hit->point.address,
@@ -127,42 +127,43 @@ static struct access_key describe_hit(struct line_book *book, struct space_owner
 				  .pid = owner.pid,
 				  .tid = owner.tid,
 				  .cpu = hit->cpu };
-	uint64_t location = tracker_locate(book->tracker, owner.pid, owner.born_ns, hit->state.pc);
+	uint64_t location = tracker_locate(table->tracker, owner.pid, owner.born_ns, hit->state.pc);
 
-	if (site_book_want(&book->sites, location, watch_architecture.trap_mode))
-		site_book_decode(&book->sites);
+	if (access_site_cache_want(&table->sites, location, watch_architecture.trap_mode))
+		access_site_cache_decode(&table->sites);
 
 	struct access_site site =
-		site_book_find(&book->sites, location, watch_architecture.trap_mode);
-	uint64_t address = recipe_address(&site.recipe, &hit->state, 0);
+		access_site_cache_find(&table->sites, location, watch_architecture.trap_mode);
+	uint64_t address = formula_address(&site.formula, &hit->state, 0);
 
-	key.location = location + site.recipe.distance;
-	if ((site.recipe.flags & RECIPE_IS_USABLE) && address < key.address + 8 &&
+	key.location = location + site.formula.distance;
+	if ((site.formula.flags & FORMULA_IS_USABLE) && address < key.address + 8 &&
 	    address + site.width > key.address)
 		key.address = MAX(address, key.address & -(uint64_t)LINE_BYTES);
 	return key;
 }
 
 /* Returns whether it was a write. */
-static bool count_hit(struct line_book *book, struct space_owner owner, const struct watch_hit *hit)
+static bool count_hit(struct cache_line_table *table, struct space_owner owner,
+		      const struct watch_hit *hit)
 {
-	struct access_key key = describe_hit(book, owner, hit);
+	struct access_key key = describe_hit(table, owner, hit);
 
-	if (book->accesses.count >= MOST_WATCHED_ACCESSES)
+	if (table->accesses.count >= MOST_WATCHED_ACCESSES)
 		return !hit->point.sees_reads;
 
-	struct known_access *access = line_book_add_access(book, &key);
+	struct known_access *access = cache_line_table_add_access(table, &key);
 
-	site_book_decode(&book->sites);
-	line_book_count_hit(book, access);
+	access_site_cache_decode(&table->sites);
+	cache_line_table_count_hit(table, access);
 	if (!hit->point.sees_reads)
 		access->watched_kind = ACCESS_STORE;
-	return access_kind_writes(line_book_kind(book, access));
+	return access_kind_writes(cache_line_table_kind(table, access));
 }
 
 void line_watcher_end_burst(struct line_watcher *watcher)
 {
-	struct gathering gathering = {};
+	struct overlap_window window = {};
 	uint8_t rival_word = 0;
 	bool met = false;
 
@@ -173,8 +174,8 @@ void line_watcher_end_burst(struct line_watcher *watcher)
 
 		watched_thread_disarm(&watch->thread, &hits);
 		vector_for_each(hit, &hits) {
-			met |= gathering_join(&gathering, watch->owner.tid, hit->cpu,
-					      count_hit(watcher->book, watch->owner, hit));
+			met |= overlap_window_add(&window, watch->owner.tid, hit->cpu,
+						  count_hit(watcher->table, watch->owner, hit));
 			/*
 			 * The first point shows the word that stalls, so any other is worth more.
 			 */
@@ -183,10 +184,10 @@ void line_watcher_end_burst(struct line_watcher *watcher)
 		}
 	}
 
-	struct cache_line *line = &watcher->book->lines.items[watcher->line];
+	struct cache_line *line = &watcher->table->lines.items[watcher->line];
 
-	line->meetings.bursts++;
-	line->meetings.bursts_met += met;
+	line->overlaps.bursts++;
+	line->overlaps.bursts_met += met;
 	if (met && rival_word)
 		line->rival_word = rival_word;
 	watcher->bursts++;

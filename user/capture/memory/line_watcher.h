@@ -15,7 +15,7 @@ struct line_watch {
 
 /* Set the first two; the rest starts as zeroes. */
 struct line_watcher {
-	struct line_book *book;
+	struct cache_line_table *table;
 	const struct access_sampler *sampler;
 	uint64_t bursts;
 	int refusal; /* the errno with which a watchpoint was last refused */

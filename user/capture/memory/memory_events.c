@@ -87,8 +87,8 @@ static void close_all(struct memory_events *events)
 
 static struct error *explain_failure(const struct memory_events *events)
 {
-	if (refusal_is_denial(errno))
-		return refusal_explain("open a perf event");
+	if (is_permission_error(errno))
+		return kernel_error_explain("open a perf event");
 	if (errno == ENOENT)
 		return error_create(
 			"this machine cannot sample %s, as it has no PMU with that event",
@@ -148,14 +148,14 @@ struct error *memory_events_open_cpu(struct memory_events *events, unsigned int 
 	size_t next = events->fds.count;
 
 	if (!open_on(events, cpu))
-		return refusal_explain("open a perf event");
+		return kernel_error_explain("open a perf event");
 	vector_for_each(event, &events->list->events) {
 		int fd = events->fds.items[next++];
 
 		if (fd >= 0 && !is_auxiliary(event) &&
 		    (!side_band_adopt_event(band, cpu, fd) ||
 		     ioctl(fd, PERF_EVENT_IOC_SET_BPF, program)))
-			return refusal_explain("attach to a perf event");
+			return kernel_error_explain("attach to a perf event");
 	}
 	return NULL;
 }

@@ -103,7 +103,7 @@ void address_space_unmap(struct address_space *space, uint64_t start, uint64_t e
 	memmove(&space->mappings.items[first], &space->mappings.items[after],
 		(space->mappings.count - after) * sizeof(struct code_mapping));
 	space->mappings.count -= after - first;
-	space->layout_is_stale = true;
+	space->snapshot_is_stale = true;
 }
 
 void address_space_map(struct address_space *space, const struct mapped_region *region)
@@ -111,7 +111,7 @@ void address_space_map(struct address_space *space, const struct mapped_region *
 	if (region->start >= region->end || !unwind_could_be_code(region->end - 1))
 		return;
 	address_space_unmap(space, region->start, region->end);
-	space->layout_is_stale = true;
+	space->snapshot_is_stale = true;
 
 	/* A location's offset must not run over into its file's id. */
 	uint64_t end = MIN(region->end, (region->start | LOCATION_OFFSET_MASK) + 1);

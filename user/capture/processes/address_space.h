@@ -15,8 +15,8 @@ struct code_mapping {
 struct address_space {
 	unsigned int references;
 	VECTOR(struct code_mapping) mappings; /* in order, and apart */
-	uint64_t layout;		      /* the handle of BPF's copy; 0 without one */
-	bool layout_is_stale;
+	uint64_t snapshot;		      /* the handle of BPF's copy; 0 without one */
+	bool snapshot_is_stale;
 };
 
 struct address_space *address_space_create(void);

@@ -5,7 +5,7 @@
 #include "capture/processes/address_space.h"
 #include "capture/processes/table_arena.h"
 
-struct layouts {
+struct mapping_snapshots {
 	struct sampler *sampler;
 	int catalog_fd; /* -1 unless it is pinned */
 	struct table_arena arena;
@@ -15,28 +15,28 @@ struct layouts {
 	bool ran_out;
 };
 
-void layouts_init(struct layouts *layouts, struct sampler *sampler);
+void mapping_snapshots_init(struct mapping_snapshots *snapshots, struct sampler *sampler);
 /* Leaves the maps as they are. */
-void layouts_deinit(struct layouts *layouts);
+void mapping_snapshots_deinit(struct mapping_snapshots *snapshots);
 
 /* Takes note of the tables that an earlier loader left. */
-void layouts_inherit(struct layouts *layouts, const struct code_files *files);
+void mapping_snapshots_inherit(struct mapping_snapshots *snapshots, const struct code_files *files);
 /* Deletes its layouts, once the processes have ours. */
-void layouts_delete_inherited(struct layouts *layouts);
+void mapping_snapshots_delete_inherited(struct mapping_snapshots *snapshots);
 
 /* Frees the tables of files last used before then, and keeps the catalog's times up to date. */
-void layouts_release_unused(struct layouts *layouts, const struct code_files *files,
-			    uint64_t time_ns);
+void mapping_snapshots_release_unused(struct mapping_snapshots *snapshots,
+				      const struct code_files *files, uint64_t time_ns);
 
 /*
  * Points a process at its space, every mapping of which has its file. BPF refuses if the process
  * may have changed since `as_of_ns`.
  */
-void layouts_publish(struct layouts *layouts, uint32_t pid, struct address_space *space,
-		     uint64_t as_of_ns);
+void mapping_snapshots_publish(struct mapping_snapshots *snapshots, uint32_t pid,
+			       struct address_space *space, uint64_t as_of_ns);
 
 /* Sends the process's samples to the loader until the next publishing. */
-void layouts_withdraw(struct layouts *layouts, uint32_t pid);
+void mapping_snapshots_withdraw(struct mapping_snapshots *snapshots, uint32_t pid);
 
 /* Deletes BPF's copy of a space, if it has one. */
-void layouts_discard(struct layouts *layouts, struct address_space *space);
+void mapping_snapshots_discard(struct mapping_snapshots *snapshots, struct address_space *space);

@@ -16,7 +16,7 @@ static struct process *find_process(const struct tracker *tracker, uint32_t pid)
 static void set_space(struct tracker *tracker, struct process *process, struct address_space *space)
 {
 	if (process->space && !--process->space->references) {
-		layouts_discard(&tracker->layouts, process->space);
+		mapping_snapshots_discard(&tracker->snapshots, process->space);
 		address_space_destroy(process->space);
 	}
 	process->space = space;
@@ -59,7 +59,7 @@ void tracker_forget_all(struct tracker *tracker)
 	AUTO_FREE pid_list pids = list_processes(tracker);
 
 	vector_for_each(pid, &pids) {
-		layouts_withdraw(&tracker->layouts, *pid);
+		mapping_snapshots_withdraw(&tracker->snapshots, *pid);
 		remove_process(tracker, *pid);
 	}
 	tracker->blind_until_ns = clock_now();
@@ -71,12 +71,12 @@ void tracker_deinit(struct tracker *tracker)
 
 	vector_for_each(pid, &pids) {
 		/* BPF keeps its copy, for it may be pinned. */
-		find_process(tracker, *pid)->space->layout = 0;
+		find_process(tracker, *pid)->space->snapshot = 0;
 		remove_process(tracker, *pid);
 	}
-	layouts_deinit(&tracker->layouts);
+	mapping_snapshots_deinit(&tracker->snapshots);
 	hash_map_deinit(&tracker->processes);
-	vector_deinit(&tracker->wanting_layouts);
+	vector_deinit(&tracker->wanting_snapshots);
 	code_files_deinit(&tracker->files);
 	roots_deinit(&tracker->roots);
 }
@@ -177,7 +177,7 @@ static void apply_fork(struct tracker *tracker, const struct side_event *event)
 		set_space(tracker, child, address_space_clone(child->space));
 		vector_for_each(mapping, &child->space->mappings)
 			code_mapping_disown_jit(mapping);
-		layouts_withdraw(&tracker->layouts, child->pid);
+		mapping_snapshots_withdraw(&tracker->snapshots, child->pid);
 	}
 }
 
@@ -218,7 +218,7 @@ static void apply_map(struct tracker *tracker, struct process *process,
 		return;
 	if (process->is_watched &&
 	    address_space_overlaps(process->space, region->start, region->end))
-		layouts_withdraw(&tracker->layouts, process->pid);
+		mapping_snapshots_withdraw(&tracker->snapshots, process->pid);
 	process->tid = event->tid;
 	address_space_map(own_space(tracker, process), region);
 	if (process->is_watched)
@@ -248,7 +248,7 @@ void tracker_unmap(struct tracker *tracker, uint32_t pid, uint64_t start, uint64
 
 	if (!process || !address_space_overlaps(process->space, start, end))
 		return;
-	layouts_withdraw(&tracker->layouts, pid);
+	mapping_snapshots_withdraw(&tracker->snapshots, pid);
 	address_space_unmap(own_space(tracker, process), start, end);
 }
 
@@ -262,9 +262,10 @@ struct process *tracker_watch(struct tracker *tracker, uint32_t pid, uint32_t ti
 	process->is_watched = true;
 	vector_for_each(mapping, &process->space->mappings)
 		open_file(tracker, process, mapping);
-	if (!process->wants_layout && tracker->layouts.sampler->settings.method != UNWIND_COPY) {
-		process->wants_layout = true;
-		vector_push(&tracker->wanting_layouts, pid);
+	if (!process->wants_snapshot &&
+	    tracker->snapshots.sampler->settings.method != UNWIND_COPY) {
+		process->wants_snapshot = true;
+		vector_push(&tracker->wanting_snapshots, pid);
 	}
 	return process;
 }
@@ -272,19 +273,20 @@ struct process *tracker_watch(struct tracker *tracker, uint32_t pid, uint32_t ti
 /* A process with changes still queued is passed over; its next sample will ask again. */
 void tracker_publish(struct tracker *tracker)
 {
-	vector_for_each(pid, &tracker->wanting_layouts) {
+	vector_for_each(pid, &tracker->wanting_snapshots) {
 		struct process *process = find_process(tracker, *pid);
 
-		if (!process || !process->wants_layout)
+		if (!process || !process->wants_snapshot)
 			continue;
-		process->wants_layout = false;
+		process->wants_snapshot = false;
 		vector_for_each(mapping, &process->space->mappings)
 			open_file(tracker, process, mapping);
 		side_band_fetch(tracker->band);
 		if (!side_band_holds(tracker->band, *pid, NEW_PROGRAM | 1U << SIDE_MAP))
-			layouts_publish(&tracker->layouts, *pid, process->space, tracker->now_ns);
+			mapping_snapshots_publish(&tracker->snapshots, *pid, process->space,
+						  tracker->now_ns);
 	}
-	tracker->wanting_layouts.count = 0;
+	tracker->wanting_snapshots.count = 0;
 }
 
 /* A process is kept until we have passed the moment when it was found gone. */
@@ -319,7 +321,7 @@ void tracker_forget_files(struct tracker *tracker, uint64_t time_ns)
 		vector_for_each(file, &process->jit_files)
 			(*file)->used_ns = now;
 	}
-	layouts_release_unused(&tracker->layouts, &tracker->files, time_ns);
+	mapping_snapshots_release_unused(&tracker->snapshots, &tracker->files, time_ns);
 	code_files_remove_unused(&tracker->files, time_ns);
 }
 
@@ -331,7 +333,7 @@ uint64_t tracker_locate(struct tracker *tracker, uint32_t pid, uint64_t born_ns,
 	struct process_state state;
 
 	if (!mapping || !mapping->file ||
-	    !sampler_find_process(tracker->layouts.sampler, pid, &state) ||
+	    !sampler_find_process(tracker->snapshots.sampler, pid, &state) ||
 	    state.born_ns != born_ns)
 		return 0;
 	return mapping->location + (address - mapping->start);

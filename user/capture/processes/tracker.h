@@ -18,7 +18,7 @@ struct process {
 	struct root *root; /* as last seen */
 	VECTOR(struct code_file *) jit_files;
 	bool is_watched;
-	bool wants_layout;
+	bool wants_snapshot;
 	bool may_be_gone;
 	uint64_t gone_ns; /* when we found that it was; else 0 */
 };
@@ -26,13 +26,13 @@ struct process {
 /* Set the first three; the rest starts as zeroes. */
 struct tracker {
 	struct side_band *band;
-	struct layouts layouts;
+	struct mapping_snapshots snapshots;
 	bool follows_everyone; /* any process may be sampled */
 
 	struct code_files files;
 	struct roots roots;
 	struct hash_map processes;
-	pid_list wanting_layouts;
+	pid_list wanting_snapshots;
 	uint64_t now_ns;
 	uint64_t blind_until_ns; /* reports from before this were lost */
 };

@@ -32,7 +32,7 @@ struct error *recorder_begin(const struct recorder_options *options, struct targ
 
 	recorder->options = *options;
 	recorder->target = target;
-	recorder->tracker.layouts.catalog_fd = -1;
+	recorder->tracker.snapshots.catalog_fd = -1;
 	recorder->usual_niceness = getpriority(PRIO_PROCESS, 0);
 	recorder->slowest_pace = recorder->governor.pace = 1;
 	recorder->governor.share = options->max_overhead * (double)sysconf(_SC_NPROCESSORS_ONLN);
@@ -85,7 +85,7 @@ struct error *recorder_connect(struct recorder *recorder)
 	struct inbox *inbox = &recorder->inbox;
 
 	recorder->drain.sampler = recorder->sampler;
-	layouts_init(&tracker->layouts, recorder->sampler);
+	mapping_snapshots_init(&tracker->snapshots, recorder->sampler);
 	tracker->follows_everyone = settings->user_stacks && settings->target != TARGET_PROCESSES &&
 				    settings->target != TARGET_THREADS;
 	TRY(side_band_create(&tracker->band));
@@ -172,7 +172,7 @@ struct error *recorder_create(const struct recorder_options *options, struct tar
 	recorder->sampler->state->loader_pid = options->is_unattended ? 0 : getpid();
 	target_visit_processes(target, enlist_process, recorder);
 	if (sampler.finds_targets)
-		TRY(sightings_take(&recorder->inbox));
+		TRY(existing_waiters_read(&recorder->inbox));
 	if (options->is_unattended)
 		recorder_load_processes(recorder);
 	inbox_handle(&recorder->inbox);

@@ -39,13 +39,13 @@ static struct error *put_header(const struct recorder *recorder, struct pin *pin
 
 struct error *recorder_pin(struct recorder *recorder, struct pin *pin)
 {
-	struct layouts *layouts = &recorder->tracker.layouts;
+	struct mapping_snapshots *snapshots = &recorder->tracker.snapshots;
 
-	TRY(catalog_create(pin, &layouts->catalog_fd));
+	TRY(catalog_create(pin, &snapshots->catalog_fd));
 	hash_map_for_each(slot, &recorder->tracker.files.by_id) {
 		struct code_file *file = slot->value;
 
-		file->is_catalogued = catalog_save(layouts->catalog_fd, file);
+		file->is_catalogued = catalog_save(snapshots->catalog_fd, file);
 	}
 	TRY(sampler_pin(recorder->sampler, pin));
 	TRY(ticker_pin(recorder->ticker, pin));
@@ -109,8 +109,8 @@ static struct error *take_over(struct recorder *recorder)
 	struct tracker *tracker = &recorder->tracker;
 
 	TRY(recorder_connect(recorder));
-	TRY(catalog_restore(recorder->pin, &tracker->files, &tracker->layouts.catalog_fd));
-	layouts_inherit(&tracker->layouts, &tracker->files);
+	TRY(catalog_restore(recorder->pin, &tracker->files, &tracker->snapshots.catalog_fd));
+	mapping_snapshots_inherit(&tracker->snapshots, &tracker->files);
 	recorder->running_since_ns = recorder->window_began_ns =
 		recorder->pin->header->window_began_ns;
 	recorder->samples_before = sampler_totals(recorder->sampler).entered;
@@ -119,7 +119,7 @@ static struct error *take_over(struct recorder *recorder)
 	tracker->blind_until_ns = clock_now();
 	state->loader_pid = recorder->options.is_unattended ? 0 : getpid();
 	recorder_load_processes(recorder);
-	layouts_delete_inherited(&tracker->layouts);
+	mapping_snapshots_delete_inherited(&tracker->snapshots);
 	return recorder->options.is_unattended ? NULL : replace_ticks(recorder);
 }
 
@@ -171,7 +171,7 @@ struct error *recorder_pinned_status(const struct pin *pin, struct pinned_status
 
 	TRY(sampler_adopt(pin, &sampler));
 
-	struct cpu_counters totals = sampler_totals(sampler);
+	struct cpu_state totals = sampler_totals(sampler);
 	struct generation_usage usage = sampler->state->usage[sampler->state->generation % 2];
 
 	*status = (struct pinned_status){

@@ -36,7 +36,7 @@ static void note_shortfalls(struct recorder *recorder, bool resets, struct profi
 	uint64_t processes = read_count(&recorder->sampler->state->unfollowed_children, resets);
 	uint64_t waits = read_count(&recorder->sampler->state->unfollowed_waits, resets);
 
-	hotplug_account(&recorder->hotplug, resets, profile);
+	hotplug_add_note(&recorder->hotplug, resets, profile);
 	if (processes)
 		profile_add_note(
 			profile,
@@ -48,7 +48,7 @@ static void note_shortfalls(struct recorder *recorder, bool resets, struct profi
 				 "%" PRIu64
 				 " waits are missing, as too many threads waited at once.",
 				 waits);
-	if (recorder->tracker.layouts.ran_out)
+	if (recorder->tracker.snapshots.ran_out)
 		profile_add_note(profile, "Some unwind tables did not fit in the kernel, so their "
 					  "samples took the costlier copy path.");
 	if (recorder->tracker.files.lacks_descriptors)
@@ -66,7 +66,7 @@ static void note_shortfalls(struct recorder *recorder, bool resets, struct profi
 			"asked for. Shares in a saved profile allow for that; folded counts do "
 			"not.",
 			100 * recorder->slowest_pace);
-	recorder->tracker.layouts.ran_out = recorder->has_shed = false;
+	recorder->tracker.snapshots.ran_out = recorder->has_shed = false;
 	recorder->slowest_pace = recorder->governor.pace;
 }
 

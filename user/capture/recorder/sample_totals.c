@@ -1,11 +1,11 @@
 #include "capture/recorder/sample_totals.h"
 
-void account_deinit(struct account *account)
+void sample_totals_deinit(struct sample_totals *totals)
 {
-	free(account->event);
-	json_decref(account->cut_reasons);
-	json_decref(account->loss_reasons);
-	json_decref(account->tasks);
+	free(totals->event);
+	json_decref(totals->cut_reasons);
+	json_decref(totals->loss_reasons);
+	json_decref(totals->tasks);
 }
 
 static void add_to(json_t *object, const char *key, double amount)
@@ -18,51 +18,51 @@ static void add_to(json_t *object, const char *key, double amount)
 		json_object_del(object, key);
 }
 
-static void add_samples(struct account *account, const struct profile *profile, int sign)
+static void add_samples(struct sample_totals *totals, const struct profile *profile, int sign)
 {
 	vector_for_each(sample, &profile->samples) {
 		struct profile_stack stack = profile_stack(profile, sample->stack);
 		double amount = sign * sample->count;
 
-		account->kept += amount;
+		totals->kept += amount;
 		if (sample->truncated) {
-			add_to(account->cut_reasons, profile_string(profile, sample->truncated),
+			add_to(totals->cut_reasons, profile_string(profile, sample->truncated),
 			       amount);
 			continue;
 		}
-		account->complete += amount;
+		totals->complete += amount;
 		if (!stack.depth ||
 		    profile_mapping_of(profile, stack.locations[stack.depth - 1])->kind ==
 			    CODE_KERNEL)
-			account->kernel_only += amount;
+			totals->kernel_only += amount;
 	}
 }
 
-void account_add(struct account *account, const struct recording *recording)
+void sample_totals_add(struct sample_totals *totals, const struct recording *recording)
 {
 	const struct profile *profile = recording->profile;
 
-	if (!account->event) {
-		account->event = xstrdup(profile_string(profile, profile->event));
-		account->is_time = profile_fact(profile, PROFILE_FACT_COUNT_UNIT);
-		account->cut_reasons = json_object();
-		account->loss_reasons = json_object();
+	if (!totals->event) {
+		totals->event = xstrdup(profile_string(profile, profile->event));
+		totals->is_time = profile_fact(profile, PROFILE_FACT_COUNT_UNIT);
+		totals->cut_reasons = json_object();
+		totals->loss_reasons = json_object();
 	}
-	add_samples(account, profile, 1);
+	add_samples(totals, profile, 1);
 	vector_for_each(loss, &profile->losses)
-		add_to(account->loss_reasons, profile_string(profile, loss->reason),
+		add_to(totals->loss_reasons, profile_string(profile, loss->reason),
 		       (double)loss->count);
-	account->lost += (double)profile_total_lost(profile);
-	account->copied += recording->copied;
-	account->duration_ns += profile->duration_ns;
+	totals->lost += (double)profile_total_lost(profile);
+	totals->copied += recording->copied;
+	totals->duration_ns += profile->duration_ns;
 }
 
-void account_move_to_lost(struct account *account, const struct profile *profile,
-			  const char *reason)
+void sample_totals_move_to_lost(struct sample_totals *totals, const struct profile *profile,
+				const char *reason)
 {
-	add_samples(account, profile, -1);
-	add_to(account->loss_reasons, reason, profile_total_count(profile));
-	account->lost += profile_total_count(profile);
+	add_samples(totals, profile, -1);
+	add_to(totals->loss_reasons, reason, profile_total_count(profile));
+	totals->lost += profile_total_count(profile);
 }
 
 static json_t *text_or_null(const struct profile *profile, uint32_t string)
@@ -70,12 +70,12 @@ static json_t *text_or_null(const struct profile *profile, uint32_t string)
 	return string ? json_string(profile_string(profile, string)) : json_null();
 }
 
-void account_list_tasks(struct account *account, const struct profile *profile)
+void sample_totals_list_tasks(struct sample_totals *totals, const struct profile *profile)
 {
 	size_t count = interner_count(&profile->tasks);
 	AUTO_FREE double *samples = xcalloc(count, sizeof(*samples));
 
-	account->tasks = json_array();
+	totals->tasks = json_array();
 	vector_for_each(sample, &profile->samples)
 		samples[sample->task] += sample->count;
 	for (size_t id = 0; id < count; id++) {
@@ -83,7 +83,7 @@ void account_list_tasks(struct account *account, const struct profile *profile)
 
 		if (samples[id])
 			json_array_append_new(
-				account->tasks,
+				totals->tasks,
 				json_pack("{si si ss ss so so sI}", "pid", task->pid, "tid",
 					  task->tid, "comm", profile_string(profile, task->comm),
 					  "process", profile_string(profile, task->process),

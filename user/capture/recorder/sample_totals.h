@@ -6,7 +6,7 @@
 #include "capture/recorder/recorder.h"
 
 /* All zeroes is empty. Amounts are samples or, if `is_time`, microseconds. */
-struct account {
+struct sample_totals {
 	char *event;
 	bool is_time;
 	double kept;
@@ -19,12 +19,12 @@ struct account {
 	json_t *tasks; /* NULL unless they were asked for */
 };
 
-#define AUTO_ACCOUNT CLEANUP(account_deinit) struct account
+#define AUTO_SAMPLE_TOTALS CLEANUP(sample_totals_deinit) struct sample_totals
 
-void account_deinit(struct account *account);
+void sample_totals_deinit(struct sample_totals *totals);
 
-void account_add(struct account *account, const struct recording *recording);
-void account_list_tasks(struct account *account, const struct profile *profile);
+void sample_totals_add(struct sample_totals *totals, const struct recording *recording);
+void sample_totals_list_tasks(struct sample_totals *totals, const struct profile *profile);
 /* For whole and cut samples that were added, and then could not be kept. */
-void account_move_to_lost(struct account *account, const struct profile *profile,
-			  const char *reason);
+void sample_totals_move_to_lost(struct sample_totals *totals, const struct profile *profile,
+				const char *reason);

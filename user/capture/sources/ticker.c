@@ -146,11 +146,11 @@ struct error *ticker_open_cpu(struct ticker *ticker, unsigned int number, struct
 		.jitter = JITTER_START,
 	};
 	if (cpu->fd < 0 || !side_band_adopt_event(band, number, cpu->fd))
-		return refusal_explain("open a perf event");
+		return kernel_error_explain("open a perf event");
 	cpu->link = bpf_link_create(sampler->programs[PROGRAM_ON_SAMPLE], cpu->fd, BPF_PERF_EVENT,
 				    NULL);
 	if (cpu->link < 0)
-		return refusal_explain("attach to a perf event");
+		return kernel_error_explain("attach to a perf event");
 	TRY(pin_cpu(ticker, number));
 	set_cpu_running(ticker, cpu);
 	return NULL;

@@ -104,8 +104,8 @@ static bool can_open(struct event *part, const struct cpu_list *online)
 
 static struct error *explain(const struct ticker_event *event, const struct ticker_options *options)
 {
-	if (refusal_is_denial(errno) || errno == EMFILE)
-		return refusal_explain("open a perf event");
+	if (is_permission_error(errno) || errno == EMFILE)
+		return kernel_error_explain("open a perf event");
 	if (options->records_branches)
 		return error_advise(
 			error_create("this machine keeps no record of calls for %s", event->name),

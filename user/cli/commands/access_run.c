@@ -63,8 +63,9 @@ static struct error *check_losses(const struct profile *profile)
 {
 	double lost = (double)profile_total_lost(profile);
 
-	return account_check_losses(lost + (double)access_miss_count(profile, MISS_TABLE_FULL),
-				    lost + profile_total_count(profile));
+	return sample_totals_check_losses(
+		lost + (double)access_miss_count(profile, MISS_TABLE_FULL),
+		lost + profile_total_count(profile));
 }
 
 static output_writer *writer_for(const struct access_request *request,

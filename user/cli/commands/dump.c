@@ -9,7 +9,7 @@
 struct dump_request {
 	struct pin_flags pin;
 	struct output_options output;
-	struct account_options account;
+	struct sample_totals_options totals;
 	bool resets;
 };
 
@@ -36,7 +36,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = &request->pin;
 		state->child_inputs[1] = &request->output;
-		state->child_inputs[2] = &request->account;
+		state->child_inputs[2] = &request->totals;
 		return 0;
 	case OPTION_RESET:
 		request->resets = true;
@@ -59,7 +59,7 @@ static const struct argp parser = {
 		(const struct argp_child[]){
 			{ &pin_parser, 0, NULL, 0 },
 			{ &output_parser, 0, "Output:", 1 },
-			{ &account_parser, 0, NULL, 0 },
+			{ &sample_totals_parser, 0, NULL, 0 },
 			{},
 		},
 };
@@ -94,14 +94,14 @@ struct error *dump_command(struct invocation *invocation)
 	CLEANUP(dump_request_deinit) struct dump_request request = { .pin.needs_name = true };
 	AUTO(pin) pin = NULL;
 	AUTO(recorder) recorder = NULL;
-	AUTO_ACCOUNT account = {};
+	AUTO_SAMPLE_TOTALS totals = {};
 	struct recording recording = {};
 
 	arguments_parse(&parser, invocation, &request);
 	if (!request.output.paths.count)
 		vector_push(&request.output.paths, "-");
 	TRY(output_options_check(&request.output));
-	TRY(account_options_check(&request.account, &request.output));
+	TRY(sample_totals_options_check(&request.totals, &request.output));
 	TRY(pin_open(request.pin.root, request.pin.name, PIN_READ, &pin));
 	TRY(recorder_adopt(pin, &(struct recorder_options){ .is_unattended = true }, NULL,
 			   &recorder));
@@ -112,7 +112,7 @@ struct error *dump_command(struct invocation *invocation)
 	TRY(write_outputs(&request, profile));
 	if (request.resets)
 		TRY(reset(recorder));
-	account_add(&account, &recording);
-	account_say_whole(&account, profile);
-	return account_conclude(&account, &request.account);
+	sample_totals_add(&totals, &recording);
+	sample_totals_say_whole(&totals, profile);
+	return sample_totals_conclude(&totals, &request.totals);
 }

@@ -16,7 +16,7 @@ struct record_request {
 	struct output_options output;
 	struct window_folder windows;
 	struct run_length length;
-	struct account_options account;
+	struct sample_totals_options totals;
 	bool paused;
 };
 
@@ -49,7 +49,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		state->child_inputs[1] = &request->recorder;
 		state->child_inputs[2] = &request->output;
 		state->child_inputs[3] = &request->windows;
-		state->child_inputs[4] = &request->account;
+		state->child_inputs[4] = &request->totals;
 		return 0;
 	case ARGP_KEY_ARG:
 		run_length_parse_bare(&request->length, argument, "; --help lists the commands");
@@ -93,7 +93,7 @@ static const struct argp parser = {
 			{ &sampling_parser, 0, "How to sample:", 2 },
 			{ &output_parser, 0, "Output:", 3 },
 			{ &window_parser, 0, "Windows:", 5 },
-			{ &account_parser, 0, "Where the samples went:", 4 },
+			{ &sample_totals_parser, 0, "Where the samples went:", 4 },
 			{},
 		},
 	.help_filter = add_commands_to_help,
@@ -131,7 +131,7 @@ struct record_run {
 	struct record_request *request;
 	struct recorder *recorder;
 	const struct stop_signals *signals;
-	struct account account;
+	struct sample_totals totals;
 	uint64_t deadline_ns;
 	bool is_paused;
 	bool has_ended;
@@ -140,7 +140,7 @@ struct record_run {
 static void record_run_deinit(struct record_run *run)
 {
 	recorder_destroy(run->recorder);
-	account_deinit(&run->account);
+	sample_totals_deinit(&run->totals);
 }
 
 static void set_paused(struct record_run *run, bool is_paused)
@@ -183,7 +183,7 @@ static struct error *take_window(struct record_run *run, uint64_t closes_ns,
 	if (run->has_ended)
 		recorder_stop(run->recorder);
 	TRY(recorder_take(run->recorder, &run->request->output.naming, &recording));
-	account_add(&run->account, &recording);
+	sample_totals_add(&run->totals, &recording);
 	*profile = recording.profile;
 	return NULL;
 }
@@ -207,7 +207,7 @@ static struct error *record_whole(struct record_run *run)
 
 	struct error *failure = record_output_write(&run->request->output, profile);
 
-	account_say_whole(&run->account, profile);
+	sample_totals_say_whole(&run->totals, profile);
 	return failure;
 }
 
@@ -222,9 +222,9 @@ static struct error *record_windows(struct record_run *run)
 		closes_ns = window_next_close(closes_ns, folder->interval_ns);
 		TRY(take_window(run, closes_ns, &window));
 		if (window->duration_ns || window->samples.count || folder->unwritten)
-			window_folder_add(folder, &run->request->output, window, &run->account);
+			window_folder_add(folder, &run->request->output, window, &run->totals);
 	}
-	account_say(&run->account);
+	sample_totals_say(&run->totals);
 	return window_folder_finish(folder, &run->request->output);
 }
 
@@ -250,7 +250,7 @@ static struct error *record(struct record_request *request, struct target *targe
 	TRY(begin(&run, target));
 
 	AUTO(error) failure = request->windows.path ? record_windows(&run) : record_whole(&run);
-	AUTO(error) verdict = account_conclude(&run.account, &request->account);
+	AUTO(error) verdict = sample_totals_conclude(&run.totals, &request->totals);
 
 	return failure ? TAKE(failure) : TAKE(verdict);
 }
@@ -267,7 +267,7 @@ struct error *record_command(struct invocation *invocation)
 	fill_in_defaults(&request);
 	TRY(output_options_check(&request.output));
 	TRY(window_folder_prepare(&request.windows));
-	TRY(account_options_check(&request.account, &request.output));
+	TRY(sample_totals_options_check(&request.totals, &request.output));
 	TRY(target_create(&request.target, &target));
 	TRY(stop_signals_catch(&signals));
 	stop_signals_catch_controls(&signals);

@@ -213,7 +213,7 @@ static struct error *serve(struct serve_request *request, struct target *target,
 	/* What `start` pinned goes on, so with no folder its newest samples are best left there. */
 	if (request->windows.path || pin->header->belongs_to_agent) {
 		TRY(close_window(request, &agent));
-		account_say(&agent.account);
+		sample_totals_say(&agent.totals);
 	}
 	if (pin->header->belongs_to_agent)
 		TRY(pin_remove(pin));

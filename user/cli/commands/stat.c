@@ -27,7 +27,7 @@ struct stat_run {
 static void stat_run_deinit(struct stat_run *run)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(run->sides); i++) {
-		tally_deinit(&run->sides[i].tally);
+		stat_counts_deinit(&run->sides[i].counts);
 		free(run->sides[i].title);
 	}
 	target_destroy(run->lingering);
@@ -52,7 +52,7 @@ static void say_attributes(const struct event_list *list)
 static struct error *make_plan(struct stat_run *run, const struct target *target)
 {
 	bool counts_whole_cores =
-		counting_scope_of(target) == SCOPE_MACHINE && !target->options->has_cpus;
+		count_scope_of(target) == SCOPE_MACHINE && !target->options->has_cpus;
 
 	run->events = event_list_create(NULL);
 	TRY(stat_request_events(&run->request, counts_whole_cores, run->events));
@@ -72,19 +72,19 @@ static void begin_side(const struct stat_run *run, struct stat_side *side,
 	side->title = is_command ? next_command_words(side->options.launch.command) :
 				   target_describe(target);
 	side->is_user_only = run->plan->is_user_only;
-	stat_tally_init(&side->tally, run->plan, target);
+	stat_readings_init(&side->counts, run->plan, target);
 }
 
 static struct error *print_interval(struct stat_run *run, const struct target *target,
 				    struct readings readings)
 {
-	AUTO_TALLY tally = {};
+	AUTO_STAT_COUNTS counts = {};
 
-	stat_tally_init(&tally, run->plan, target);
-	tally.is_command = false; /* part of a run may lie wholly in the kernel */
-	stat_tally_add_run(&tally, run->plan, readings.latest);
-	tally_discard_dead_counters(&tally);
-	return stat_output_interval(&run->output, &tally, readings.total->elapsed_s);
+	stat_readings_init(&counts, run->plan, target);
+	counts.is_command = false; /* part of a run may lie wholly in the kernel */
+	stat_readings_add_run(&counts, run->plan, readings.latest);
+	stat_counts_discard_dead_counters(&counts);
+	return stat_output_interval(&run->output, &counts, readings.total->elapsed_s);
 }
 
 static struct error *count_to_the_end(struct stat_run *run, const struct target *target,
@@ -175,7 +175,7 @@ static struct error *run_once(struct stat_run *run, struct stat_side *side)
 	bool is_kept = is_first || !run->is_stopped;
 
 	if (is_kept)
-		stat_tally_add_run(&side->tally, run->plan, readings.total);
+		stat_readings_add_run(&side->counts, run->plan, readings.total);
 	run->found_target |= counters_found_target(counters);
 	if (target->launch && !target_has_ended(target)) {
 		side->was_cut_short |= is_kept;
@@ -198,35 +198,36 @@ static struct error *run_all(struct stat_run *run)
 static void add_notes(const struct stat_run *run, struct stat_side *side)
 {
 	const struct stat_request *request = &run->request;
-	struct tally *tally = &side->tally;
+	struct stat_counts *counts = &side->counts;
 
 	if (side->is_user_only)
-		text_list_add(&tally->notes, "Events were counted in user space only; with "
-					     "sudo, the kernel's part is counted too.");
-	if (tally->includes_idle)
-		text_list_add(&tally->notes,
+		text_list_add(&counts->notes, "Events were counted in user space only; with "
+					      "sudo, the kernel's part is counted too.");
+	if (counts->includes_idle)
+		text_list_add(&counts->notes,
 			      "With every process, task-clock and cpu-clock include idle time.");
 	if (request->target.comm)
-		text_list_add(&tally->notes,
+		text_list_add(&counts->notes,
 			      "A task that took the name during the run was counted from when "
 			      "it was found, usually within 0.1 s.");
 	if (side != run->sides && request->rival_needs_shell)
-		text_list_add(&tally->notes, "The shell's start-up is counted with it.");
-	if (request->runs > 1 && tally->elapsed_s.count < request->runs)
-		text_list_add(&tally->notes, "Stopped after %zu of %u runs.",
-			      tally->elapsed_s.count, request->runs);
+		text_list_add(&counts->notes, "The shell's start-up is counted with it.");
+	if (request->runs > 1 && counts->elapsed_s.count < request->runs)
+		text_list_add(&counts->notes, "Stopped after %zu of %u runs.",
+			      counts->elapsed_s.count, request->runs);
 	if (side->failed_runs && request->runs > 1)
-		text_list_add(&tally->notes, "The command failed in %u of the runs.",
+		text_list_add(&counts->notes, "The command failed in %u of the runs.",
 			      side->failed_runs);
 	else if (side->failed_runs)
-		text_list_add(&tally->notes, "The command failed with status %d.", run->status);
+		text_list_add(&counts->notes, "The command failed with status %d.", run->status);
 }
 
-static struct error *check_strictly(const struct stat_request *request, const struct tally *tally)
+static struct error *check_strictly(const struct stat_request *request,
+				    const struct stat_counts *counts)
 {
-	AUTO_FREE topdown_list topdowns = topdown_compute(tally);
+	AUTO_FREE topdown_list topdowns = topdown_compute(counts);
 
-	vector_for_each(count, &tally->counts) {
+	vector_for_each(count, &counts->counts) {
 		if (!count->value.count)
 			return error_advise(
 				error_create("%s gave no count, and --strict is set", count->name),
@@ -246,12 +247,12 @@ static struct error *conclude(struct stat_run *run)
 		return error_advise(error_create("no task was named %s", request->target.comm),
 				    "`ps -eLo comm` lists the names.");
 	for (size_t i = 0; i < side_count; i++) {
-		tally_discard_dead_counters(&run->sides[i].tally);
+		stat_counts_discard_dead_counters(&run->sides[i].counts);
 		add_notes(run, &run->sides[i]);
 	}
 	TRY(stat_output_totals(&run->output, run->sides, side_count > 1 ? &run->sides[1] : NULL));
 	for (size_t i = 0; request->strict && i < side_count; i++)
-		TRY(check_strictly(request, &run->sides[i].tally));
+		TRY(check_strictly(request, &run->sides[i].counts));
 	return NULL;
 }
 

@@ -23,7 +23,7 @@ static const struct argp_option flags[] = {
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
-	struct account_options *options = state->input;
+	struct sample_totals_options *options = state->input;
 
 	if (key == OPTION_STATS)
 		options->stats_path = argument;
@@ -34,10 +34,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	return 0;
 }
 
-const struct argp account_parser = { .options = flags, .parser = parse_option };
+const struct argp sample_totals_parser = { .options = flags, .parser = parse_option };
 
-struct error *account_options_check(const struct account_options *options,
-				    const struct output_options *output)
+struct error *sample_totals_options_check(const struct sample_totals_options *options,
+					  const struct output_options *output)
 {
 	const char *path = options->stats_path;
 
@@ -51,77 +51,78 @@ struct error *account_options_check(const struct account_options *options,
 	return output_file_check(path);
 }
 
-static struct figure amount_text(const struct account *account, double amount)
+static struct figure amount_text(const struct sample_totals *totals, double amount)
 {
 	struct figure plain;
 
 	snprintf(plain.text, sizeof(plain.text), "%.0f", amount);
-	return account->is_time && amount ? seconds_text(amount / 1e6) : plain;
+	return totals->is_time && amount ? seconds_text(amount / 1e6) : plain;
 }
 
-static void say_reasons(const struct account *account, const char *fate, json_t *amounts,
+static void say_reasons(const struct sample_totals *totals, const char *fate, json_t *amounts,
 			double total)
 {
 	const char *reason;
 	json_t *amount;
 
 	json_object_foreach(amounts, reason, amount)
-		say("  %s (%.2f%%) %s: %s", amount_text(account, json_number_value(amount)).text,
+		say("  %s (%.2f%%) %s: %s", amount_text(totals, json_number_value(amount)).text,
 		    100 * json_number_value(amount) / total, fate, reason_meaning(reason));
 }
 
-void account_say(const struct account *account)
+void sample_totals_say(const struct sample_totals *totals)
 {
-	double seconds = (double)account->duration_ns / SECOND;
-	const char *unit = account->is_time ? "" : account->kept == 1 ? " sample" : " samples";
+	double seconds = (double)totals->duration_ns / SECOND;
+	const char *unit = totals->is_time ? "" : totals->kept == 1 ? " sample" : " samples";
 
 	/* Rounded down, so that 100% means all. */
-	if (account->kept)
+	if (totals->kept)
 		say("%s%s of %s%s in %.2f s: %g%% whole stacks, %s lost.",
-		    amount_text(account, account->kept).text, unit, account->event,
-		    account->is_time ? " time" : "", seconds,
-		    (int)(10000 * account->complete / account->kept) / 100.0,
-		    amount_text(account, account->lost).text);
+		    amount_text(totals, totals->kept).text, unit, totals->event,
+		    totals->is_time ? " time" : "", seconds,
+		    (int)(10000 * totals->complete / totals->kept) / 100.0,
+		    amount_text(totals, totals->lost).text);
 	else
 		say("0 samples of %s in %.2f s: the target hardly %s, or nothing matched it.",
-		    account->event, seconds, account->is_time ? "waited" : "ran");
-	say_reasons(account, "cut short", account->cut_reasons, account->kept);
-	say_reasons(account, "lost", account->loss_reasons, account->kept + account->lost);
+		    totals->event, seconds, totals->is_time ? "waited" : "ran");
+	say_reasons(totals, "cut short", totals->cut_reasons, totals->kept);
+	say_reasons(totals, "lost", totals->loss_reasons, totals->kept + totals->lost);
 }
 
-void account_say_whole(struct account *account, const struct profile *profile)
+void sample_totals_say_whole(struct sample_totals *totals, const struct profile *profile)
 {
-	account_list_tasks(account, profile);
-	account_say(account);
+	sample_totals_list_tasks(totals, profile);
+	sample_totals_say(totals);
 	say_notes(profile);
 }
 
-static struct error *write_stats(const struct account *account, const char *path)
+static struct error *write_stats(const struct sample_totals *totals, const char *path)
 {
 	json_auto_t *root = json_pack(
-		"{sI sI sO sO sI sI ss ss sf sf sO*}", "samples", (json_int_t)account->kept,
-		"complete", (json_int_t)account->complete, "incomplete", account->cut_reasons,
-		"lost", account->loss_reasons, "kernel_only", (json_int_t)account->kernel_only,
-		"copied", (json_int_t)account->copied, "event", account->event, "unit",
-		account->is_time ? "microseconds" : "samples", "duration_s",
-		(double)account->duration_ns / SECOND, "self_cpu_s",
-		(double)governor_loader_cpu_ns() / SECOND, "tasks", account->tasks);
+		"{sI sI sO sO sI sI ss ss sf sf sO*}", "samples", (json_int_t)totals->kept,
+		"complete", (json_int_t)totals->complete, "incomplete", totals->cut_reasons, "lost",
+		totals->loss_reasons, "kernel_only", (json_int_t)totals->kernel_only, "copied",
+		(json_int_t)totals->copied, "event", totals->event, "unit",
+		totals->is_time ? "microseconds" : "samples", "duration_s",
+		(double)totals->duration_ns / SECOND, "self_cpu_s",
+		(double)governor_loader_cpu_ns() / SECOND, "tasks", totals->tasks);
 
 	return output_file_write(path, json_write, root);
 }
 
-struct error *account_check_losses(double lost, double taken)
+struct error *sample_totals_check_losses(double lost, double taken)
 {
 	if (lost > STRICT_LOSS_SHARE * taken)
 		return error_create("over 1%% of the samples were lost, and --strict is set");
 	return NULL;
 }
 
-struct error *account_conclude(const struct account *account, const struct account_options *options)
+struct error *sample_totals_conclude(const struct sample_totals *totals,
+				     const struct sample_totals_options *options)
 {
-	if (options->stats_path && account->event)
-		TRY(write_stats(account, options->stats_path));
+	if (options->stats_path && totals->event)
+		TRY(write_stats(totals, options->stats_path));
 	return options->strict ?
-		       account_check_losses(account->lost, account->lost + account->kept) :
+		       sample_totals_check_losses(totals->lost, totals->lost + totals->kept) :
 		       NULL;
 }

@@ -7,25 +7,25 @@
 #include "capture/recorder/sample_totals.h"
 #include "cli/io/output_options.h"
 
-struct account_options {
+struct sample_totals_options {
 	const char *stats_path; /* NULL for none */
 	bool strict;
 };
 
-/* An argp child, whose input is a zeroed struct account_options. */
-extern const struct argp account_parser;
+/* An argp child, whose input is a zeroed struct sample_totals_options. */
+extern const struct argp sample_totals_parser;
 
 /* Refuses a file for --stats that cannot be written, or that -o names too. */
-struct error *account_options_check(const struct account_options *options,
-				    const struct output_options *output);
+struct error *sample_totals_options_check(const struct sample_totals_options *options,
+					  const struct output_options *output);
 
-void account_say(const struct account *account);
+void sample_totals_say(const struct sample_totals *totals);
 /* For a run that gave one profile: adds its tasks to the account, and says its notes too. */
-void account_say_whole(struct account *account, const struct profile *profile);
+void sample_totals_say_whole(struct sample_totals *totals, const struct profile *profile);
 
 /* Writes the file for --stats, if a window was taken, and then applies --strict. */
-struct error *account_conclude(const struct account *account,
-			       const struct account_options *options);
+struct error *sample_totals_conclude(const struct sample_totals *totals,
+				     const struct sample_totals_options *options);
 
 /* What --strict makes of that many lost among all that were taken. */
-struct error *account_check_losses(double lost, double taken);
+struct error *sample_totals_check_losses(double lost, double taken);

@@ -11,7 +11,7 @@
 struct totals {
 	const struct stat_output *output;
 	const struct stat_side *side, *rival;
-	struct contest contest;
+	struct stat_comparison comparison;
 };
 
 void stat_output_deinit(struct stat_output *output)
@@ -25,7 +25,7 @@ static void write_json_line(FILE *stream, const json_t *root)
 	fputc('\n', stream);
 }
 
-struct error *stat_output_interval(struct stat_output *output, const struct tally *tally,
+struct error *stat_output_interval(struct stat_output *output, const struct stat_counts *counts,
 				   double time_s)
 {
 	bool is_live = !strcmp(output->request->path, "-");
@@ -36,12 +36,12 @@ struct error *stat_output_interval(struct stat_output *output, const struct tall
 	struct terminal terminal = terminal_of(is_live ? stdout : output->held);
 
 	if (output->request->json) {
-		json_auto_t *root = tally_to_json(tally, NULL);
+		json_auto_t *root = stat_counts_to_json(counts, NULL);
 
 		json_object_set_new(root, "time_s", json_real(time_s));
 		write_json_line(terminal.stream, root);
 	} else {
-		tally_print_interval(&terminal, tally, time_s);
+		stat_counts_print_interval(&terminal, counts, time_s);
 	}
 	if (!fflush(terminal.stream) && !ferror(terminal.stream))
 		return NULL;
@@ -54,7 +54,7 @@ static struct advice judge(const struct totals *totals, const struct stat_side *
 	AUTO_FREE char *target = next_command_target(&side->options);
 	struct advice verdicts = {};
 
-	tally_judge(&side->tally, target, totals->output->request->topdown, &verdicts);
+	stat_counts_judge(&side->counts, target, totals->output->request->topdown, &verdicts);
 	return verdicts;
 }
 
@@ -64,7 +64,7 @@ static json_t *side_to_json(const struct totals *totals, const struct stat_side 
 	json_t *root = json_pack("{so sb}", "target", json_text(side->title), "user_only",
 				 side->is_user_only);
 
-	json_object_update_new(root, tally_to_json(&side->tally, &verdicts));
+	json_object_update_new(root, stat_counts_to_json(&side->counts, &verdicts));
 	return root;
 }
 
@@ -74,7 +74,8 @@ static struct error *write_json(FILE *stream, const struct totals *totals)
 
 	if (totals->rival) {
 		json_object_set_new(root, "vs", side_to_json(totals, totals->rival));
-		json_object_set_new(root, "comparison", contest_to_json(&totals->contest));
+		json_object_set_new(root, "comparison",
+				    stat_comparison_to_json(&totals->comparison));
 	}
 	if (!totals->output->request->interval_ns)
 		return json_write(stream, root);
@@ -88,7 +89,7 @@ static void print_side(const struct terminal *terminal, const struct totals *tot
 	AUTO_ADVICE verdicts = judge(totals, side);
 	AUTO_FREE char *title = xasprintf("%s %.200s", label, side->title);
 
-	tally_print(terminal, title, &side->tally, &verdicts);
+	stat_counts_print(terminal, title, &side->counts, &verdicts);
 }
 
 static void write_text(FILE *stream, const struct totals *totals)
@@ -103,7 +104,7 @@ static void write_text(FILE *stream, const struct totals *totals)
 	fputc('\n', stream);
 	print_side(&terminal, totals, totals->rival, "Second,");
 	fputc('\n', stream);
-	contest_print(&terminal, &totals->contest);
+	stat_comparison_print(&terminal, &totals->comparison);
 }
 
 static struct error *write_totals(FILE *stream, const void *context)
@@ -141,13 +142,13 @@ struct error *stat_output_totals(struct stat_output *output, const struct stat_s
 	struct totals totals = { output, side, rival, {} };
 
 	if (rival)
-		contest_init(&totals.contest, &side->tally, &rival->tally,
-			     why_incomparable(side, rival));
+		stat_comparison_init(&totals.comparison, &side->counts, &rival->counts,
+				     why_incomparable(side, rival));
 
 	struct error *error = output_file_write(output->request->path, write_totals, &totals);
 
 	if (output->request->interval_ns)
 		error = output_file_allow_closed_pipe(error);
-	contest_deinit(&totals.contest);
+	stat_comparison_deinit(&totals.comparison);
 	return error;
 }

@@ -8,7 +8,7 @@
 struct stat_side {
 	struct target_options options; /* shares its lists with the request */
 	char *title;
-	struct tally tally;
+	struct stat_counts counts;
 	bool is_user_only;
 	unsigned int failed_runs;
 	bool was_cut_short; /* the command outlived a run that is in the tally */
@@ -23,7 +23,7 @@ struct stat_output {
 
 void stat_output_deinit(struct stat_output *output);
 
-struct error *stat_output_interval(struct stat_output *output, const struct tally *tally,
+struct error *stat_output_interval(struct stat_output *output, const struct stat_counts *counts,
 				   double time_s);
 
 /* `rival` is NULL without --vs. */

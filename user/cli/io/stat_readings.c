@@ -48,14 +48,14 @@ static struct count describe_event(const struct counter_plan *plan, size_t index
 	};
 }
 
-static void add_counts(struct tally *tally, const struct counter_plan *plan, size_t first,
+static void add_counts(struct stat_counts *counts, const struct counter_plan *plan, size_t first,
 		       size_t parts)
 {
-	size_t whole = tally->counts.count;
+	size_t whole = counts->counts.count;
 
-	vector_push(&tally->counts, describe_event(plan, first));
+	vector_push(&counts->counts, describe_event(plan, first));
 	for (size_t i = first; parts > 1 && i < first + parts; i++) {
-		struct count part = describe_event(plan, i), *sum = &tally->counts.items[whole];
+		struct count part = describe_event(plan, i), *sum = &counts->counts.items[whole];
 
 		part.is_part = true;
 		part.pmu = plan->list->events.items[i].pmu->name;
@@ -64,21 +64,21 @@ static void add_counts(struct tally *tally, const struct counter_plan *plan, siz
 			sum->obstacle = part.obstacle;
 			sum->is_unsupported = part.is_unsupported;
 		}
-		vector_push(&tally->counts, part);
+		vector_push(&counts->counts, part);
 	}
 }
 
-void stat_tally_init(struct tally *tally, const struct counter_plan *plan,
-		     const struct target *target)
+void stat_readings_init(struct stat_counts *counts, const struct counter_plan *plan,
+			const struct target *target)
 {
-	*tally = (struct tally){
+	*counts = (struct stat_counts){
 		.is_command = target->launch && !target->options->has_cpus,
 		.omits_cpus = target->options->has_cpus,
-		.includes_idle = counting_scope_of(target) == SCOPE_MACHINE,
+		.includes_idle = count_scope_of(target) == SCOPE_MACHINE,
 	};
 	for (size_t first = 0, parts; first < plan->list->events.count; first += parts) {
 		parts = part_count(plan->list, first);
-		add_counts(tally, plan, first, parts);
+		add_counts(counts, plan, first, parts);
 	}
 }
 
@@ -99,14 +99,14 @@ static struct observation observe(const struct counter_plan *plan, const struct 
 				 raw->due_ns, raw->running_ns);
 }
 
-void stat_tally_add_run(struct tally *tally, const struct counter_plan *plan,
-			const struct reading *reading)
+void stat_readings_add_run(struct stat_counts *counts, const struct counter_plan *plan,
+			   const struct reading *reading)
 {
-	struct count *count = tally->counts.items;
+	struct count *count = counts->counts.items;
 
-	series_add(&tally->elapsed_s, reading->elapsed_s);
-	series_add(&tally->user_s, reading->times.user_s);
-	series_add(&tally->system_s, reading->times.system_s);
+	series_add(&counts->elapsed_s, reading->elapsed_s);
+	series_add(&counts->user_s, reading->times.user_s);
+	series_add(&counts->system_s, reading->times.system_s);
 	for (size_t first = 0, parts; first < plan->list->events.count; first += parts) {
 		struct count *whole = count++;
 		struct observation sum = {};

@@ -5,8 +5,8 @@
 #include "capture/counting/counters.h"
 
 /* A count for each name, followed by its parts if it gave several events. Borrows from `plan`. */
-void stat_tally_init(struct tally *tally, const struct counter_plan *plan,
-		     const struct target *target);
+void stat_readings_init(struct stat_counts *counts, const struct counter_plan *plan,
+			const struct target *target);
 
-void stat_tally_add_run(struct tally *tally, const struct counter_plan *plan,
-			const struct reading *reading);
+void stat_readings_add_run(struct stat_counts *counts, const struct counter_plan *plan,
+			   const struct reading *reading);

@@ -120,7 +120,7 @@ static void remove_oldest(const struct window_folder *folder, uint64_t keep)
 }
 
 static void hold(struct window_folder *folder, const struct profile *window,
-		 struct account *account)
+		 struct sample_totals *totals)
 {
 	const struct profile *parts[] = { window, folder->unwritten };
 	AUTO(profile) before = folder->unwritten;
@@ -130,8 +130,8 @@ static void hold(struct window_folder *folder, const struct profile *window,
 		vector_for_each(loss, &window->losses)
 			profile_add_loss(before, profile_string(window, loss->reason), loss->count);
 		before->duration_ns += window->duration_ns;
-		if (account)
-			account_move_to_lost(account, window, "disk_full");
+		if (totals)
+			sample_totals_move_to_lost(totals, window, "disk_full");
 		folder->unwritten = TAKE(before);
 		return;
 	}
@@ -154,17 +154,17 @@ static struct error *write_window(const struct window_folder *folder,
 }
 
 void window_folder_add(struct window_folder *folder, const struct output_options *output,
-		       const struct profile *window, struct account *account)
+		       const struct profile *window, struct sample_totals *totals)
 {
 	if (folder->unwritten)
-		hold(folder, window, account);
+		hold(folder, window, totals);
 
 	AUTO(error) error = write_window(folder, output, folder->unwritten ?: window);
 
 	if (error) {
 		say("bpfprof: %s. The window's samples will go into the next file.", error->cause);
 		if (!folder->unwritten)
-			hold(folder, window, account);
+			hold(folder, window, totals);
 		return;
 	}
 	window_folder_deinit(folder);

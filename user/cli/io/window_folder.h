@@ -29,7 +29,7 @@ struct error *window_folder_prepare(const struct window_folder *folder);
  * `account`.
  */
 void window_folder_add(struct window_folder *folder, const struct output_options *output,
-		       const struct profile *window, struct account *account);
+		       const struct profile *window, struct sample_totals *totals);
 
 /*
  * At the end. Windows that are still unwritten go to a new file elsewhere, and that is a failure.

@@ -29,7 +29,7 @@ const struct pprof_label pprof_labels[] = {
 	{ "locked", MEMBER(task.access[LABEL_LOCKED]), false },
 	{ "latency_cycles", MEMBER(task.access[LABEL_LATENCY]), false },
 	{ "watchpoint_hits", MEMBER(task.access[LABEL_HITS]), false },
-	{ "meetings", MEMBER(task.access[LABEL_MEETINGS]), false },
+	{ "meetings", MEMBER(task.access[LABEL_OVERLAPS]), false },
 };
 
 static void PRINTF_LIKE(2) add_comment(struct interner *comments, const char *format, ...)

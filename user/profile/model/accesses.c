@@ -45,7 +45,7 @@ static uint32_t add_count(struct profile *profile, uint64_t count)
 uint32_t access_add_task(struct profile *profile, uint32_t task, const struct access *access)
 {
 	struct profile_task labelled = *profile_task(profile, task);
-	const struct line_meetings *meetings = &access->meetings;
+	const struct line_overlaps *overlaps = &access->overlaps;
 	uint32_t *labels = labelled.access;
 
 	labels[LABEL_ACCESS] = profile_add_string(profile, access_kind_names[access->kind]);
@@ -62,10 +62,10 @@ uint32_t access_add_task(struct profile *profile, uint32_t task, const struct ac
 	labels[LABEL_LOCKED] = add_count(profile, access->is_locked);
 	labels[LABEL_LATENCY] = access->latency ? add_text(profile, "%.1f", access->latency) : 0;
 	labels[LABEL_HITS] = add_count(profile, access->hits);
-	labels[LABEL_MEETINGS] = meetings->windows || meetings->bursts ?
+	labels[LABEL_OVERLAPS] = overlaps->windows || overlaps->bursts ?
 					 add_text(profile, "%" PRIu64 " %.1f %" PRIu64 " %" PRIu64,
-						  meetings->windows, meetings->by_chance,
-						  meetings->bursts, meetings->bursts_met) :
+						  overlaps->windows, overlaps->by_chance,
+						  overlaps->bursts, overlaps->bursts_met) :
 					 0;
 	return profile_add_task(profile, labelled);
 }
@@ -113,10 +113,10 @@ bool access_read(const struct profile *profile, const struct profile_sample *sam
 		.latency = take_number(&texts[LABEL_LATENCY], UINT32_MAX),
 		.hits = (uint64_t)take_number(&texts[LABEL_HITS], UINT32_MAX),
 	};
-	access->meetings.windows = (uint64_t)take_number(&texts[LABEL_MEETINGS], UINT32_MAX);
-	access->meetings.by_chance = take_number(&texts[LABEL_MEETINGS], UINT32_MAX);
-	access->meetings.bursts = (uint64_t)take_number(&texts[LABEL_MEETINGS], UINT32_MAX);
-	access->meetings.bursts_met = (uint64_t)take_number(&texts[LABEL_MEETINGS], UINT32_MAX);
+	access->overlaps.windows = (uint64_t)take_number(&texts[LABEL_OVERLAPS], UINT32_MAX);
+	access->overlaps.by_chance = take_number(&texts[LABEL_OVERLAPS], UINT32_MAX);
+	access->overlaps.bursts = (uint64_t)take_number(&texts[LABEL_OVERLAPS], UINT32_MAX);
+	access->overlaps.bursts_met = (uint64_t)take_number(&texts[LABEL_OVERLAPS], UINT32_MAX);
 	return true;
 }
 

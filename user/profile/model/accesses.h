@@ -19,7 +19,7 @@ extern const char *const memory_level_names[LEVEL_COUNT];
 extern const char *const access_miss_names[MISS_COUNT];
 
 /* A meeting is a write and another thread's access, on different CPUs, within 10 ms. */
-struct line_meetings {
+struct line_overlaps {
 	uint64_t windows; /* in which samples met */
 	double by_chance; /* as many would, were the threads' windows placed at random */
 	uint64_t bursts;  /* of watchpoints */
@@ -41,7 +41,7 @@ struct access {
 	bool is_locked;
 	double latency; /* mean cycles; 0 when unknown */
 	uint64_t hits;	/* of a watchpoint; such a sample has a count of 0 */
-	struct line_meetings meetings;
+	struct line_overlaps overlaps;
 };
 
 static inline bool access_kind_writes(enum access_kind kind)

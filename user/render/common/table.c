@@ -36,18 +36,18 @@ void table_skip_cells(struct table *table, size_t count)
 		vector_push(&table->cells, (struct table_cell){ xstrdup(""), TINT_PLAIN });
 }
 
-struct layout {
+struct snapshot {
 	const struct table *table;
 	size_t *widths;	   /* by column, with nothing shortened; 0 for one that is left out */
 	size_t text_width; /* the most that a text column gets */
 };
 
-static void measure(struct layout *layout)
+static void measure(struct snapshot *snapshot)
 {
-	const struct table *table = layout->table;
+	const struct table *table = snapshot->table;
 
 	for (size_t i = 0; i < table->cells.count; i++) {
-		size_t *width = &layout->widths[i % table->columns.count];
+		size_t *width = &snapshot->widths[i % table->columns.count];
 		size_t wanted = terminal_text_width(table->cells.items[i].text);
 
 		*width = MAX(*width, wanted);
@@ -55,16 +55,16 @@ static void measure(struct layout *layout)
 	for (size_t i = 0; i < table->columns.count; i++) {
 		size_t title = terminal_text_width(table->columns.items[i].title);
 
-		if (layout->widths[i])
-			layout->widths[i] = MAX(layout->widths[i], title);
+		if (snapshot->widths[i])
+			snapshot->widths[i] = MAX(snapshot->widths[i], title);
 	}
 }
 
-static size_t column_width(const struct layout *layout, size_t column)
+static size_t column_width(const struct snapshot *snapshot, size_t column)
 {
-	if (layout->table->columns.items[column].kind == COLUMN_TEXT)
-		return MIN(layout->widths[column], layout->text_width);
-	return layout->widths[column];
+	if (snapshot->table->columns.items[column].kind == COLUMN_TEXT)
+		return MIN(snapshot->widths[column], snapshot->text_width);
+	return snapshot->widths[column];
 }
 
 static size_t gap_before(const struct table_column *column, bool is_first)
@@ -72,48 +72,48 @@ static size_t gap_before(const struct table_column *column, bool is_first)
 	return is_first || column->kind == COLUMN_MARK ? 0 : GAP;
 }
 
-static size_t total_width(struct layout layout, size_t text_width)
+static size_t total_width(struct snapshot snapshot, size_t text_width)
 {
 	size_t total = 0;
 
-	layout.text_width = text_width;
-	for (size_t i = 0; i < layout.table->columns.count; i++) {
-		if (layout.widths[i])
-			total += gap_before(&layout.table->columns.items[i], !total) +
-				 column_width(&layout, i);
+	snapshot.text_width = text_width;
+	for (size_t i = 0; i < snapshot.table->columns.count; i++) {
+		if (snapshot.widths[i])
+			total += gap_before(&snapshot.table->columns.items[i], !total) +
+				 column_width(&snapshot, i);
 	}
 	return total;
 }
 
-static void fit(struct layout *layout, size_t width)
+static void fit(struct snapshot *snapshot, size_t width)
 {
-	const struct table *table = layout->table;
+	const struct table *table = snapshot->table;
 
-	for (size_t order = 1;
-	     order <= table->columns.count && total_width(*layout, COMFORTABLE_TEXT_WIDTH) > width;
+	for (size_t order = 1; order <= table->columns.count &&
+			       total_width(*snapshot, COMFORTABLE_TEXT_WIDTH) > width;
 	     order++) {
 		for (size_t i = 0; i < table->columns.count; i++) {
 			if (table->columns.items[i].drop_order == order)
-				layout->widths[i] = 0;
+				snapshot->widths[i] = 0;
 		}
 	}
-	if (total_width(*layout, WIDTH_UNLIMITED) <= width)
+	if (total_width(*snapshot, WIDTH_UNLIMITED) <= width)
 		return;
-	layout->text_width = LEAST_TEXT_WIDTH;
-	while (total_width(*layout, layout->text_width + 1) <= width)
-		layout->text_width++;
+	snapshot->text_width = LEAST_TEXT_WIDTH;
+	while (total_width(*snapshot, snapshot->text_width + 1) <= width)
+		snapshot->text_width++;
 }
 
 /* Spaces are owed until text follows them, so that no line ends in any. */
-static void print_row(const struct layout *layout, const struct table_cell *cells,
+static void print_row(const struct snapshot *snapshot, const struct table_cell *cells,
 		      const struct terminal *terminal)
 {
 	size_t owed = 0;
 	bool is_first = true;
 
-	for (size_t i = 0; i < layout->table->columns.count; i++) {
-		const struct table_column *column = &layout->table->columns.items[i];
-		size_t width = column_width(layout, i), used = 0;
+	for (size_t i = 0; i < snapshot->table->columns.count; i++) {
+		const struct table_column *column = &snapshot->table->columns.items[i];
+		size_t width = column_width(snapshot, i), used = 0;
 		size_t padded =
 			MIN(width, terminal->width == WIDTH_UNLIMITED ? MOST_PADDED_WIDTH : width);
 
@@ -133,17 +133,17 @@ static void print_row(const struct layout *layout, const struct table_cell *cell
 	fputc('\n', terminal->stream);
 }
 
-static void print_heading(const struct layout *layout, const struct terminal *terminal)
+static void print_heading(const struct snapshot *snapshot, const struct terminal *terminal)
 {
 	AUTO_FREE VECTOR(struct table_cell) titles = {};
 	bool has_title = false;
 
-	vector_for_each(column, &layout->table->columns) {
+	vector_for_each(column, &snapshot->table->columns) {
 		vector_push(&titles, (struct table_cell){ (char *)column->title, TINT_BOLD });
 		has_title |= *column->title != '\0';
 	}
 	if (has_title)
-		print_row(layout, titles.items, terminal);
+		print_row(snapshot, titles.items, terminal);
 }
 
 void table_print(const struct table *table, const struct terminal *terminal)
@@ -154,11 +154,11 @@ void table_print(const struct table *table, const struct terminal *terminal)
 		return;
 
 	AUTO_FREE size_t *widths = xcalloc(columns, sizeof(*widths));
-	struct layout layout = { table, widths, WIDTH_UNLIMITED };
+	struct snapshot snapshot = { table, widths, WIDTH_UNLIMITED };
 
-	measure(&layout);
-	fit(&layout, terminal->width);
-	print_heading(&layout, terminal);
+	measure(&snapshot);
+	fit(&snapshot, terminal->width);
+	print_heading(&snapshot, terminal);
 	for (size_t first = 0; first + columns <= table->cells.count; first += columns)
-		print_row(&layout, table->cells.items + first, terminal);
+		print_row(&snapshot, table->cells.items + first, terminal);
 }

@@ -45,13 +45,13 @@ static json_t *use_json(const struct contention *contention, const struct line_u
 
 static json_t *evidence_json(const struct contention *contention, const struct contended_line *line)
 {
-	const struct line_meetings *meetings = &line->meetings;
+	const struct line_overlaps *overlaps = &line->overlaps;
 
 	if (contention->from_timer)
-		return json_pack("{sI so sI sI}", "windows_met", (json_int_t)meetings->windows,
-				 "windows_by_chance", json_figure(meetings->by_chance), "bursts",
-				 (json_int_t)meetings->bursts, "bursts_met",
-				 (json_int_t)meetings->bursts_met);
+		return json_pack("{sI so sI sI}", "windows_met", (json_int_t)overlaps->windows,
+				 "windows_by_chance", json_figure(overlaps->by_chance), "bursts",
+				 (json_int_t)overlaps->bursts, "bursts_met",
+				 (json_int_t)overlaps->bursts_met);
 
 	json_t *levels = json_object();
 

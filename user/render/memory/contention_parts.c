@@ -81,7 +81,7 @@ char *contention_describe_line(const struct contention *contention,
 char *contention_describe_evidence(const struct contention *contention,
 				   const struct contended_line *line)
 {
-	const struct line_meetings *meetings = &line->meetings;
+	const struct line_overlaps *overlaps = &line->overlaps;
 	char *text = xasprintf("%s samples", count_text(line->samples).text);
 
 	if (!contention->from_timer) {
@@ -95,15 +95,15 @@ char *contention_describe_evidence(const struct contention *contention,
 		return text;
 	}
 	text_append(&text, ". A writer and a thread on another CPU met here");
-	if (meetings->windows)
+	if (overlaps->windows)
 		text_append(&text,
 			    " in %" PRIu64
 			    " windows of 10 ms (%.0f if their timing were unrelated)",
-			    meetings->windows, meetings->by_chance);
-	if (meetings->bursts)
+			    overlaps->windows, overlaps->by_chance);
+	if (overlaps->bursts)
 		text_append(&text, "%s in %" PRIu64 " of %" PRIu64 " bursts of watchpoints",
-			    meetings->windows ? ", and" : "", meetings->bursts_met,
-			    meetings->bursts);
+			    overlaps->windows ? ", and" : "", overlaps->bursts_met,
+			    overlaps->bursts);
 	text_append(&text, ".");
 	return text;
 }

@@ -9,7 +9,7 @@ static void set_figure(json_t *object, const char *key, double value)
 	json_object_set_new(object, key, json_figure(value));
 }
 
-static json_t *count_to_json(const struct tally *tally, const struct count *count)
+static json_t *count_to_json(const struct stat_counts *counts, const struct count *count)
 {
 	bool has_value = count->value.count;
 	bool is_whole_number = !count->unit && count->value.count == 1;
@@ -24,7 +24,7 @@ static json_t *count_to_json(const struct tally *tally, const struct count *coun
 	json_object_set_new(object, "pmu", json_text(count->pmu));
 	json_object_set_new(object, "reason", json_text(has_value ? NULL : count->obstacle));
 	for (enum ratio ratio = 0; count->is_part && ratio < RATIO_COUNT; ratio++) {
-		double figure = tally_count_ratio(tally, count, ratio);
+		double figure = stat_counts_count_ratio(counts, count, ratio);
 
 		if (!isnan(figure))
 			set_figure(object, ratio_kinds[ratio].key, figure);
@@ -32,23 +32,23 @@ static json_t *count_to_json(const struct tally *tally, const struct count *coun
 	return object;
 }
 
-static json_t *counts_to_json(const struct tally *tally)
+static json_t *counts_to_json(const struct stat_counts *counts)
 {
 	json_t *events = json_array(), *parts = NULL;
 
-	vector_for_each(count, &tally->counts) {
-		json_t *object = count_to_json(tally, count);
+	vector_for_each(count, &counts->counts) {
+		json_t *object = count_to_json(counts, count);
 
-		if (!count->is_part && count != vector_last(&tally->counts) && count[1].is_part)
+		if (!count->is_part && count != vector_last(&counts->counts) && count[1].is_part)
 			json_object_set_new(object, "parts", parts = json_array());
 		json_array_append_new(count->is_part ? parts : events, object);
 	}
 	return events;
 }
 
-static json_t *topdowns_to_json(const struct tally *tally)
+static json_t *topdowns_to_json(const struct stat_counts *counts)
 {
-	AUTO_FREE topdown_list topdowns = topdown_compute(tally);
+	AUTO_FREE topdown_list topdowns = topdown_compute(counts);
 	json_t *list = json_array();
 
 	vector_for_each(topdown, &topdowns) {
@@ -61,27 +61,27 @@ static json_t *topdowns_to_json(const struct tally *tally)
 	return list;
 }
 
-json_t *tally_to_json(const struct tally *tally, const struct advice *verdicts)
+json_t *stat_counts_to_json(const struct stat_counts *counts, const struct advice *verdicts)
 {
 	json_t *root = json_object(), *ratios = json_object();
 
-	set_figure(root, "runs", (double)tally->elapsed_s.count);
-	set_figure(root, "elapsed_s", series_mean(&tally->elapsed_s));
-	set_figure(root, "elapsed_stderr", series_error(&tally->elapsed_s));
-	set_figure(root, "user_s", series_mean(&tally->user_s));
-	set_figure(root, "system_s", series_mean(&tally->system_s));
-	json_object_set_new(root, "events", counts_to_json(tally));
+	set_figure(root, "runs", (double)counts->elapsed_s.count);
+	set_figure(root, "elapsed_s", series_mean(&counts->elapsed_s));
+	set_figure(root, "elapsed_stderr", series_error(&counts->elapsed_s));
+	set_figure(root, "user_s", series_mean(&counts->user_s));
+	set_figure(root, "system_s", series_mean(&counts->system_s));
+	json_object_set_new(root, "events", counts_to_json(counts));
 	for (enum ratio ratio = 0; ratio < RATIO_COUNT; ratio++)
-		set_figure(ratios, ratio_kinds[ratio].key, tally_ratio(tally, ratio));
+		set_figure(ratios, ratio_kinds[ratio].key, stat_counts_ratio(counts, ratio));
 	json_object_set_new(root, "ratios", ratios);
-	json_object_set_new(root, "topdown", topdowns_to_json(tally));
-	json_object_set_new(root, "notes", json_texts(&tally->notes));
+	json_object_set_new(root, "topdown", topdowns_to_json(counts));
+	json_object_set_new(root, "notes", json_texts(&counts->notes));
 	if (verdicts)
 		advice_add_to_json(root, "verdicts", verdicts);
 	return root;
 }
 
-static json_t *row_to_object(const struct contest_row *row)
+static json_t *row_to_object(const struct stat_comparison_row *row)
 {
 	return json_pack("{so so so so so so sb}", "name", json_text(row->name), "unit",
 			 json_text(row->unit), "first", json_figure(series_mean(row->first)),
@@ -90,14 +90,14 @@ static json_t *row_to_object(const struct contest_row *row)
 			 "significant", row->is_significant);
 }
 
-json_t *contest_to_json(const struct contest *contest)
+json_t *stat_comparison_to_json(const struct stat_comparison *comparison)
 {
-	json_t *root = row_to_object(contest->rows.items), *rows = json_array();
+	json_t *root = row_to_object(comparison->rows.items), *rows = json_array();
 
-	vector_for_each(row, &contest->rows)
+	vector_for_each(row, &comparison->rows)
 		json_array_append_new(rows, row_to_object(row));
 	json_object_set_new(root, "rows", rows);
-	set_figure(root, "cycles_per_branch_miss", contest->cycles_per_branch_miss);
-	advice_add_to_json(root, "verdicts", &contest->advice);
+	set_figure(root, "cycles_per_branch_miss", comparison->cycles_per_branch_miss);
+	advice_add_to_json(root, "verdicts", &comparison->advice);
 	return root;
 }

@@ -6,13 +6,14 @@
 #include "render/common/terminal.h"
 
 /* The counts with their ratios, any top-down breakdown, what is missing and why, and verdicts. */
-void tally_print(const struct terminal *terminal, const char *title, const struct tally *tally,
-		 const struct advice *verdicts);
+void stat_counts_print(const struct terminal *terminal, const char *title,
+		       const struct stat_counts *counts, const struct advice *verdicts);
 /* A line for each event that can be counted, starting with the time since the start. */
-void tally_print_interval(const struct terminal *terminal, const struct tally *tally,
-			  double time_s);
-void contest_print(const struct terminal *terminal, const struct contest *contest);
+void stat_counts_print_interval(const struct terminal *terminal, const struct stat_counts *counts,
+				double time_s);
+void stat_comparison_print(const struct terminal *terminal,
+			   const struct stat_comparison *comparison);
 
 /* An object, to which a command may add members of its own. `verdicts` may be NULL. */
-json_t *tally_to_json(const struct tally *tally, const struct advice *verdicts);
-json_t *contest_to_json(const struct contest *contest);
+json_t *stat_counts_to_json(const struct stat_counts *counts, const struct advice *verdicts);
+json_t *stat_comparison_to_json(const struct stat_comparison *comparison);

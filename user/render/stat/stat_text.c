@@ -55,13 +55,14 @@ static char *ratio_words(enum ratio ratio, double value)
 }
 
 /* Its ratio, or else its rate. */
-static char *count_remark(const struct tally *tally, const struct count *count)
+static char *count_remark(const struct stat_counts *counts, const struct count *count)
 {
-	double seconds = count->unit ? series_mean(&tally->elapsed_s) : tally_cpu_seconds(tally);
+	double seconds =
+		count->unit ? series_mean(&counts->elapsed_s) : stat_counts_cpu_seconds(counts);
 	double rate = series_mean(&count->value) / seconds;
 
 	for (enum ratio ratio = 0; ratio < RATIO_COUNT; ratio++) {
-		double value = tally_count_ratio(tally, count, ratio);
+		double value = stat_counts_count_ratio(counts, count, ratio);
 
 		if (!isnan(value))
 			return ratio_words(ratio, value);
@@ -90,9 +91,10 @@ static void add_error_cell(struct table *table, const struct series *series)
 		table_add_cell(table, TINT_DIM, "± %s", share_text(share).text);
 }
 
-static void add_count_row(struct table *table, const struct tally *tally, const struct count *count)
+static void add_count_row(struct table *table, const struct stat_counts *counts,
+			  const struct count *count)
 {
-	AUTO_FREE char *label = count_label(count), *remark = count_remark(tally, count);
+	AUTO_FREE char *label = count_label(count), *remark = count_remark(counts, count);
 	enum tint tint = count->value.count ? TINT_PLAIN : TINT_DIM;
 	struct figure room;
 
@@ -117,21 +119,21 @@ static void add_time_row(struct table *table, const char *name, const struct ser
 	table_add_cell(table, TINT_CYAN, "%s", remark);
 }
 
-static void print_counts(const struct terminal *terminal, const struct tally *tally)
+static void print_counts(const struct terminal *terminal, const struct stat_counts *counts)
 {
 	static const enum column_kind kinds[] = { COLUMN_FIGURE, COLUMN_MARK,	COLUMN_WORD,
 						  COLUMN_WORD,	 COLUMN_FIGURE, COLUMN_WORD };
 	AUTO_FREE char *kernel =
-		ratio_words(RATIO_KERNEL_SHARE, tally_ratio(tally, RATIO_KERNEL_SHARE));
+		ratio_words(RATIO_KERNEL_SHARE, stat_counts_ratio(counts, RATIO_KERNEL_SHARE));
 	AUTO_TABLE table = {};
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
 		table_add_column(&table, "", kinds[i], COLUMN_ESSENTIAL);
-	add_time_row(&table, "elapsed", &tally->elapsed_s, "");
-	add_time_row(&table, "user", &tally->user_s, "");
-	add_time_row(&table, "system", &tally->system_s, kernel);
-	vector_for_each(count, &tally->counts)
-		add_count_row(&table, tally, count);
+	add_time_row(&table, "elapsed", &counts->elapsed_s, "");
+	add_time_row(&table, "user", &counts->user_s, "");
+	add_time_row(&table, "system", &counts->system_s, kernel);
+	vector_for_each(count, &counts->counts)
+		add_count_row(&table, counts, count);
 	table_print(&table, terminal);
 }
 
@@ -163,12 +165,12 @@ static bool is_missing_as(const struct count *count, const char *obstacle)
 }
 
 /* A sentence for each reason, at the first count that has it. */
-static void print_obstacle(const struct terminal *terminal, const struct tally *tally,
+static void print_obstacle(const struct terminal *terminal, const struct stat_counts *counts,
 			   const struct count *first)
 {
 	AUTO_FREE char *names = xstrdup("");
 
-	vector_for_each(count, &tally->counts) {
+	vector_for_each(count, &counts->counts) {
 		if (!is_missing_as(count, first->obstacle))
 			continue;
 		if (count < first)
@@ -178,11 +180,11 @@ static void print_obstacle(const struct terminal *terminal, const struct tally *
 	terminal_paragraph(terminal, TINT_YELLOW, "No count, as %s: %s.", first->obstacle, names);
 }
 
-static void print_scaling(const struct terminal *terminal, const struct tally *tally)
+static void print_scaling(const struct terminal *terminal, const struct stat_counts *counts)
 {
 	double least = NAN, most = NAN;
 
-	vector_for_each(count, &tally->counts) {
+	vector_for_each(count, &counts->counts) {
 		if (count_status(count) == COUNT_SCALED) {
 			least = fmin(least, count_coverage(count));
 			most = fmax(most, count_coverage(count));
@@ -196,37 +198,37 @@ static void print_scaling(const struct terminal *terminal, const struct tally *t
 			share_range_text(least, most).text);
 }
 
-static bool has_footnotes(const struct tally *tally, const struct advice *verdicts)
+static bool has_footnotes(const struct stat_counts *counts, const struct advice *verdicts)
 {
-	vector_for_each(count, &tally->counts) {
+	vector_for_each(count, &counts->counts) {
 		if (count_status(count) != COUNT_COUNTED)
 			return true;
 	}
-	return tally->notes.count || verdicts->skipped.count || !verdicts->items.count;
+	return counts->notes.count || verdicts->skipped.count || !verdicts->items.count;
 }
 
-void tally_print(const struct terminal *terminal, const char *title, const struct tally *tally,
-		 const struct advice *verdicts)
+void stat_counts_print(const struct terminal *terminal, const char *title,
+		       const struct stat_counts *counts, const struct advice *verdicts)
 {
-	AUTO_FREE topdown_list topdowns = topdown_compute(tally);
-	size_t runs = tally->elapsed_s.count;
+	AUTO_FREE topdown_list topdowns = topdown_compute(counts);
+	size_t runs = counts->elapsed_s.count;
 
 	if (runs > 1)
 		terminal_paragraph(terminal, TINT_BOLD,
 				   "%s: mean of %zu runs, ± its standard error", title, runs);
 	else
 		terminal_paragraph(terminal, TINT_BOLD, "%s", title);
-	print_counts(terminal, tally);
+	print_counts(terminal, counts);
 	vector_for_each(topdown, &topdowns)
 		print_topdown(terminal, topdown);
-	if (has_footnotes(tally, verdicts))
+	if (has_footnotes(counts, verdicts))
 		fputc('\n', terminal->stream);
-	print_scaling(terminal, tally);
-	vector_for_each(count, &tally->counts) {
+	print_scaling(terminal, counts);
+	vector_for_each(count, &counts->counts) {
 		if (is_missing_as(count, count->obstacle))
-			print_obstacle(terminal, tally, count);
+			print_obstacle(terminal, counts, count);
 	}
-	vector_for_each(note, &tally->notes)
+	vector_for_each(note, &counts->notes)
 		terminal_paragraph(terminal, TINT_PLAIN, "%s", *note);
 	advice_print(terminal, verdicts);
 	if (!verdicts->items.count && !verdicts->skipped.count)
@@ -240,13 +242,14 @@ void tally_print(const struct terminal *terminal, const char *title, const struc
 }
 
 /* Not a table, whose widths would change from one interval to the next. */
-void tally_print_interval(const struct terminal *terminal, const struct tally *tally, double time_s)
+void stat_counts_print_interval(const struct terminal *terminal, const struct stat_counts *counts,
+				double time_s)
 {
-	vector_for_each(count, &tally->counts) {
+	vector_for_each(count, &counts->counts) {
 		if (count->is_unsupported)
 			continue;
 
-		AUTO_FREE char *label = count_label(count), *remark = count_remark(tally, count);
+		AUTO_FREE char *label = count_label(count), *remark = count_remark(counts, count);
 		AUTO_FREE char *mark = scaling_mark(count);
 		struct figure room;
 		AUTO_FREE char *line =
@@ -269,7 +272,8 @@ static void add_mean_cell(struct table *table, const struct series *series, cons
 			       unit ? " " : "", unit ?: "");
 }
 
-void contest_print(const struct terminal *terminal, const struct contest *contest)
+void stat_comparison_print(const struct terminal *terminal,
+			   const struct stat_comparison *comparison)
 {
 	AUTO_TABLE table = {};
 
@@ -278,7 +282,7 @@ void contest_print(const struct terminal *terminal, const struct contest *contes
 	table_add_column(&table, "Second", COLUMN_FIGURE, COLUMN_ESSENTIAL);
 	table_add_column(&table, "Ratio", COLUMN_FIGURE, COLUMN_ESSENTIAL);
 	table_add_column(&table, "Difference", COLUMN_WORD, COLUMN_ESSENTIAL);
-	vector_for_each(row, &contest->rows) {
+	vector_for_each(row, &comparison->rows) {
 		table_add_cell(&table, TINT_PLAIN, "%s", row->name);
 		add_mean_cell(&table, row->first, row->unit);
 		add_mean_cell(&table, row->second, row->unit);
@@ -292,5 +296,5 @@ void contest_print(const struct terminal *terminal, const struct contest *contes
 						     "within noise");
 	}
 	table_print(&table, terminal);
-	advice_print(terminal, &contest->advice);
+	advice_print(terminal, &comparison->advice);
 }
