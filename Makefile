@@ -1,5 +1,6 @@
 # `make` builds build/bpfprof and installs nothing. `make demo`, `test`, `bench`, `lint` and `deb`
 # first install the Debian packages that they need; scripts/packages lists them.
+# V=1 shows the commands. docs/testing.md describes the targets that test.
 
 NATIVE_ARCH := $(shell uname -m)
 OTHER_ARCH := $(filter-out $(NATIVE_ARCH),x86_64 aarch64)
@@ -46,7 +47,18 @@ endif
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
 PARALLEL := $(MAKE) --no-print-directory -j$(shell nproc)
 
-.PHONY: all clean demo test test-guest cross-build guest-unit-tests unit-test integration-test test-sanitized test-sanitized-brief bench lint layers tidy format
+# $(call say,STEP,FILE) prints a short line in place of a recipe's commands, unless V=1 or -s is given.
+ifneq ($(V),1)
+.SILENT:
+QUIETLY := --silent
+ifeq ($(findstring s,$(firstword -$(MAKEFLAGS))),)
+say = printf '  %-8s %s\n' $(1) $(2)
+endif
+endif
+
+.PHONY: all clean demo bench lint layers tidy format compile_commands.json
+.PHONY: test unit-test integration-test test-sanitized test-sanitized-brief
+.PHONY: test-guest cross-build guest-unit-tests
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -61,43 +73,54 @@ endif
 	@touch $@
 
 $(BUILD)/generated/%.bpf.o: bpf/objects/%.bpf.c | $(BUILD)/packages-checked
+	$(call say,BPF,$<)
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -MT $@ -MF $(@:.o=.d) -c $< -o $@.dwarf
 	$(BPFTOOL) gen object $@ $@.dwarf
 
 $(BUILD)/generated/%.skel.h: $(BUILD)/generated/%.bpf.o
+	$(call say,GEN,$@)
 	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
 $(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: user/profile/formats/%.proto | $(BUILD)/packages-checked
+	$(call say,PROTOC,$<)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
 $(BUILD)/generated/page_assets.h: scripts/embed $(WEB_SOURCES) | $(BUILD)/packages-checked
+	$(call say,GEN,$@)
 	scripts/embed $(WEB_SOURCES) > $@
 
 $(BUILD)/generated/%.pb-c.o: $(BUILD)/generated/%.pb-c.c
+	$(call say,CC,$<)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
 
 $(BUILD)/plain/%.o: %.c | $(BUILD)/packages-checked $(GENERATED)
 	@mkdir -p $(@D)
+	$(call say,CC,$<)
 	$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
 
 $(BUILD)/sanitized/%.o: %.c | $(BUILD)/packages-checked $(GENERATED)
 	@mkdir -p $(@D)
+	$(call say,CC-ASAN,$<)
 	$(CC) $(USER_FLAGS) -O1 -g $(SANITIZERS) -MD -MP -c $< -o $@
 
-$(BUILD)/sanitized/tests/% tidy/tests/unit/%: USER_FLAGS += -Itests/unit
+$(addsuffix /tests/unit/%,$(BUILD)/sanitized $(BUILD)/commands tidy): USER_FLAGS += -Itests/unit
 
 $(BUILD)/bpfprof: $(BUILD)/plain/user/main.o $(OBJECTS)
+	$(call say,LINK,$@)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
 
 # As shared libraries, UBSan would ignore log_path and ASan would refuse a test's LD_PRELOAD.
 $(BUILD)/sanitized/bpfprof: $(BUILD)/sanitized/user/main.o $(SANITIZED_OBJECTS)
+	$(call say,LINK,$@)
 	$(CC) $(SANITIZERS) -static-libasan -static-libubsan $^ $(LIBRARIES) -o $@
 
 $(BUILD)/sanitized/libbpfprof.a: $(SANITIZED_OBJECTS) $(UNIT_SUPPORT:%.c=$(BUILD)/sanitized/%.o)
+	$(call say,AR,$@)
 	$(RM) $@ && $(AR) qcs $@ $^
 
 $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/libbpfprof.a
 	@mkdir -p $(@D)
+	$(call say,LINK,$@)
 	$(CC) $(SANITIZERS) $^ $(LIBRARIES) -lcmocka -o $@
 
 unit-test: $(UNIT_TESTS)
@@ -129,13 +152,14 @@ guest-test/%: all
 	BPFPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/guest --arch=$* $(PYTEST_FLAGS)
 
 cross-build:
-	$(MAKE) --silent ARCH=$(OTHER_ARCH) BUILD=$(BUILD)/$(OTHER_ARCH) all guest-unit-tests
+	$(MAKE) $(QUIETLY) ARCH=$(OTHER_ARCH) BUILD=$(BUILD)/$(OTHER_ARCH) all guest-unit-tests
 
 guest-unit-tests: $(filter $(BUILD)/unit/$(ARCH)/% %/test_unwind_oracle,$(UNIT_TESTS))
 
 demo:
 	scripts/packages install build demo
-	$(PARALLEL) all
+	$(call say,BUILD,$(BUILD)/bpfprof)
+	$(PARALLEL) $(QUIETLY) all
 	scripts/demo $(BUILD)
 
 bench:
@@ -155,22 +179,47 @@ TIDY_FLAGS := -Xclang -analyzer-config -Xclang max-nodes=50000 -fno-caret-diagno
 tidy: $(TIDIED:%=tidy/%) $(BPF_SOURCES:%=tidy/%)
 
 tidy/bpf/%: | $(BUILD)/packages-checked
+	$(call say,TIDY,bpf/$*)
 	clang-tidy --quiet bpf/$* -- $(BPF_FLAGS) $(TIDY_FLAGS)
 
 tidy/%: | $(GENERATED)
+	$(call say,TIDY,$*)
 	clang-tidy --quiet $* -- $(USER_FLAGS) $(TIDY_FLAGS)
 
+# For clangd. Clang writes each file's entry (-MJ) while it does no more than follow includes (-M).
+# The list is always joined afresh, so that a file that was removed leaves it.
+WRITE_ENTRY = -M -MG -MF /dev/null -MJ $@ $<
+
+compile_commands.json: $(patsubst %,$(BUILD)/commands/%.json,$(TIDIED) $(BPF_SOURCES)) | $(GENERATED)
+	$(call say,GEN,$@)
+	{ echo '['; sed '$$s/,$$//' $^; echo ']'; } > $@
+
+$(BUILD)/commands/bpf/%.json: bpf/% Makefile | $(BUILD)/packages-checked
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) $(WRITE_ENTRY)
+
+$(BUILD)/commands/%.json: % Makefile tests/fuzz/fuzz.mk packaging/rules.mk | $(BUILD)/packages-checked
+	@mkdir -p $(@D)
+	$(CLANG) $(USER_FLAGS) $(CPPFLAGS) $(WRITE_ENTRY)
+
 layers: $(BUILD)/plain/user/main.o $(OBJECTS)
+	$(call say,LINT,layers)
 	$(PYTHON) -m tests.lint.layers user $(BUILD)/plain/user bpf
 
 lint:
 	scripts/packages install build lint
+	$(call say,LINT,clang-format)
 	clang-format --dry-run -Werror $(FORMATTED)
-	$(PARALLEL) --silent layers tidy
+	$(PARALLEL) $(QUIETLY) layers tidy
+	$(call say,LINT,tsc)
 	tsc --project user/render/web
+	$(call say,LINT,shellcheck)
 	shellcheck .ci/run scripts/* tests/guest/init packaging/interface packaging/completion.bash
+	$(call say,LINT,black)
 	$(PYTHON) -m black --check --quiet tests
+	$(call say,LINT,flake8)
 	$(PYTHON) -m flake8 tests
+	$(call say,LINT,mypy)
 	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy -p tests.bench -p tests.lint
 
 format:
@@ -178,6 +227,7 @@ format:
 	$(PYTHON) -m black --quiet tests
 
 clean:
+	$(call say,CLEAN,$(BUILD))
 	$(RM) -r $(BUILD)
 
 include packaging/rules.mk

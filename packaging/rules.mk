@@ -20,7 +20,8 @@ DOCS = README.md $(shell find docs examples -type f)
 # The changelog has the version and the date of the release.
 VERSION := $(shell sed -n '1s/.*(\(.*\)).*/\1/p' packaging/debian/changelog)
 RELEASE_DATE = $(shell date -u +%F -d "$$(sed -n '/^ -- /{s/.*>  //p;q}' packaging/debian/changelog)")
-VERSIONED := $(BUILD)/plain/user/cli/commands/commands.o $(BUILD)/sanitized/user/cli/commands/commands.o
+VERSIONED := $(BUILD)/plain/user/cli/commands/commands.o $(BUILD)/sanitized/user/cli/commands/commands.o \
+	$(BUILD)/commands/user/cli/commands/commands.c.json
 $(VERSIONED): packaging/debian/changelog
 $(VERSIONED) tidy/user/cli/commands/commands.c: USER_FLAGS += -DBPFPROF_VERSION='"$(VERSION)"'
 
@@ -32,30 +33,40 @@ ifdef SYSROOT
 HELP_PROGRAM ?= $(BUILD)/native/bpfprof
 .PHONY: $(BUILD)/native/bpfprof
 $(BUILD)/native/bpfprof:
-	$(MAKE) ARCH=$(NATIVE_ARCH) BUILD=$(@D) CC=cc $@
+	$(MAKE) --no-print-directory ARCH=$(NATIVE_ARCH) BUILD=$(@D) CC=cc $@
 endif
 HELP_PROGRAM ?= $(PROGRAM)
 
 $(BUILD)/interface.tsv: packaging/interface $(HELP_PROGRAM)
 	@mkdir -p $(@D)
+	$(call say,GEN,$@)
 	$^ > $@
 
 $(BUILD)/bpfprof.1: packaging/manual.awk packaging/bpfprof.1.in $(BUILD)/interface.tsv
+	$(call say,GEN,$@)
 	awk -v version=$(VERSION) -v date=$(RELEASE_DATE) -f $< $(BUILD)/interface.tsv $(word 2,$^) > $@
 
 $(BUILD)/completion.%: packaging/completion.awk packaging/completion.% $(BUILD)/interface.tsv
+	$(call say,GEN,$@)
 	awk -v shell=$* -f $< $(BUILD)/interface.tsv $(word 2,$^) > $@
 
 install: $(PROGRAM) $(addprefix $(BUILD)/,bpfprof.1 completion.bash completion.zsh)
+	$(call say,INSTALL,"$(INSTALLED_PROGRAM)")
 	install -D -m 755 $(PROGRAM) "$(INSTALLED_PROGRAM)"
+	$(call say,INSTALL,"$(INSTALLED_PAGE)")
 	install -D -m 644 $(BUILD)/bpfprof.1 "$(INSTALLED_PAGE)"
+	$(call say,INSTALL,"$(INSTALLED_BASH)")
 	install -D -m 644 $(BUILD)/completion.bash "$(INSTALLED_BASH)"
+	$(call say,INSTALL,"$(INSTALLED_ZSH)")
 	install -D -m 644 $(BUILD)/completion.zsh "$(INSTALLED_ZSH)"
+	$(call say,INSTALL,"$(INSTALLED_UNIT)")
 	install -D -m 644 deploy/bpfprof.service "$(INSTALLED_UNIT)"
 	sed -i 's|^ExecStart=[^ ]*|ExecStart="$(BINDIR)/bpfprof"|' "$(INSTALLED_UNIT)"
+	$(call say,INSTALL,"$(INSTALLED_DOCS)")
 	for file in $(DOCS); do install -D -m 644 $$file "$(INSTALLED_DOCS)/$$file" || exit; done
 
 uninstall:
+	$(call say,REMOVE,"$(INSTALLED_PROGRAM) and the files installed with it")
 	$(RM) "$(INSTALLED_PROGRAM)" "$(INSTALLED_PAGE)" "$(INSTALLED_BASH)" "$(INSTALLED_ZSH)" \
 		"$(INSTALLED_UNIT)"
 	$(RM) -r "$(INSTALLED_DOCS)"
@@ -69,5 +80,6 @@ deb:
 	$(RM) -r $(BUILD)/deb $(BUILD)/bpfprof_*.deb
 	mkdir $(BUILD)/deb
 	cp -r packaging/debian $(BUILD)/deb
-	cd $(BUILD)/deb && CHECKOUT="$(CURDIR)" debian/rules binary
+	$(call say,DEB,"$(BUILD)/bpfprof_$(VERSION)_*.deb")
+	cd $(BUILD)/deb && CHECKOUT="$(CURDIR)" $(if $(QUIETLY),DH_QUIET=1) debian/rules binary
 	$(RM) -r $(BUILD)/deb

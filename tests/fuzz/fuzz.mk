@@ -36,7 +36,7 @@ FUZZ_RUNS_pprof := 1000
 
 fuzz fuzz-test:
 	scripts/packages install build fuzz
-	$(PARALLEL) --silent --keep-going $(FUZZ_NAMES:%=$@/%)
+	$(PARALLEL) $(QUIETLY) --keep-going $(FUZZ_NAMES:%=$@/%)
 
 # Runs a target with these arguments. Shows the last line of its log, or all that follows a failure.
 fuzz_run = if $< $(FUZZ_FLAGS) $(1) $(FUZZ)/seeds/$* >$(FUZZ)/$*.log 2>&1; \
@@ -52,6 +52,7 @@ fuzz-test/%: $(FUZZ)/fuzz_% $(FUZZ)/seeds/%
 	$(call fuzz_run,$(FUZZ_TEST_FLAGS) $(FUZZ)/scratch/$*)
 
 $(FUZZ)/seeds/%: $(FUZZ)/fuzz_%
+	$(call say,SEEDS,$@)
 	$(RM) -r $@ && mkdir -p $@
 	FUZZ_SEEDS=$@ $< || { $(RM) -r $@; false; }
 
@@ -63,22 +64,27 @@ SMALL_LIBRARY := -shared -nostdlib -Wl,-z,noseparate-code,-z,norelro,-z,max-page
 
 $(FUZZ)/frames.so: tests/workloads/$(ARCH)/frames.S
 	@mkdir -p $(@D)
+	$(call say,CC,$<)
 	$(CC) $(SMALL_LIBRARY) $< -o $@
 
 # It has a compressed .debug_frame in place of .eh_frame.
 $(FUZZ)/packed.so: tests/workloads/names_last_call.c
 	@mkdir -p $(@D)
+	$(call say,CC,$<)
 	$(CC) $(SMALL_LIBRARY) -O1 -fPIC -g1 -gz -fno-asynchronous-unwind-tables $< -o $@
 
 $(FUZZ)/go_program: tests/workloads/names_chain.go
+	$(call say,GO,$<)
 	GOCACHE=$(abspath $(FUZZ))/go-cache go build -ldflags='-s -w' -o $@ $<
 
 $(FUZZ)/objects/%.o: %.c | $(BUILD)/packages-checked $(GENERATED)
 	@mkdir -p $(@D)
+	$(call say,CC-FUZZ,$<)
 	$(CLANG) $(USER_FLAGS) -O1 -gline-tables-only $(SANITIZERS) $(FUZZ_GUIDANCE) -MD -MP -c $< -o $@
 
 $(FUZZ)/objects/tests/%: FUZZ_GUIDANCE :=
-$(FUZZ)/objects/tests/% tidy/tests/fuzz/%: USER_FLAGS += -Itests/unit -DFUZZ_FOLDER='"$(FUZZ)"'
+$(addsuffix /tests/fuzz/%,$(FUZZ)/objects $(BUILD)/commands tidy): \
+	USER_FLAGS += -Itests/unit -DFUZZ_FOLDER='"$(FUZZ)"'
 
 $(foreach name,$(FUZZ_NAMES),$(eval $(FUZZ)/fuzz_$(name): \
 	$(patsubst %.c,$(FUZZ)/objects/%.o,$(call sources_named,$(GUIDES_$(name))))))
@@ -88,6 +94,7 @@ $(FUZZ)/fuzz_proc: FUZZ_WRAPS := -Wl,--wrap=fopen,--wrap=count_scope_of
 # Clang 14's sanitizers can collide with a PIE where the kernel's address randomisation is wide.
 $(FUZZ)/fuzz_%: $(FUZZ)/objects/tests/fuzz/fuzz_%.o $(FUZZ_SUPPORT:%.c=$(FUZZ)/objects/%.o) \
 		$(BUILD)/sanitized/libbpfprof.a
+	$(call say,LINK,$@)
 	$(CLANG) -fuse-ld=lld -no-pie -fsanitize=fuzzer $(SANITIZERS) $(FUZZ_WRAPS) \
 		$(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES) -lcmocka -o $@
 
