@@ -30,7 +30,7 @@ FOLDERS: dict[str, list[str]] = {
     "binary": "elf decode symbols code unwind debuginfo".split(),
     "profile": "model views formats naming listing".split(),
     "analysis": "common stat report diff annotate memory".split(),
-    "render": "common stat report diff annotate memory flame".split(),
+    "render": "common stat report diff annotate memory flame formats".split(),
     "capture": "host events counting maps processes collect sources recorder memory doctor".split(),
     "cli": "core flags io commands".split(),
 }

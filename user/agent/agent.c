@@ -4,8 +4,7 @@
 
 #include "agent/metrics.h"
 #include "base/text.h"
-#include "profile/formats/pprof.h"
-#include "render/flame/html.h"
+#include "render/formats/output_formats.h"
 
 #define USUAL_PROFILE_SECONDS 30
 #define MOST_PROFILE_SECONDS 300
@@ -37,10 +36,14 @@ void agent_deinit(struct agent *agent)
 	sample_totals_deinit(&agent->totals);
 }
 
-static struct error *write_pprof(FILE *stream, const void *profile)
+static void answer_with_profile(const struct agent *agent, struct http_request *request,
+				const char *format_name, const struct profile *profile)
 {
-	pprof_write(stream, profile);
-	return NULL;
+	const struct output_format *format = output_format_named(format_name);
+	/* Disassembling would keep the agent from draining samples, and would publish source. */
+	struct output_job job = { .profile = profile, .style = agent->style, .no_annotate = true };
+
+	http_answer(request, format->media_type, format->write, &job);
 }
 
 static size_t most_stacks(const struct agent *agent)
@@ -79,7 +82,7 @@ struct error *agent_cut(struct agent *agent)
 			profile_add_note(order->sum,
 					 "It ended early, to bound the agent's memory.");
 		}
-		http_answer(order->request, "application/octet-stream", write_pprof, order->sum);
+		answer_with_profile(agent, order->request, "pprof", order->sum);
 		profile_destroy(order->sum);
 		*order = agent->orders.items[--agent->orders.count];
 	}
@@ -158,12 +161,6 @@ static struct error *take_order(struct agent *agent, struct http_request *reques
 	return NULL;
 }
 
-static struct error *write_page(FILE *stream, const void *flame)
-{
-	html_write(stream, flame, &(struct disassemblies){});
-	return NULL;
-}
-
 static struct error *show_page(struct agent *agent, struct http_request *request)
 {
 	struct query query = { .seconds = USUAL_PAGE_SECONDS };
@@ -174,10 +171,7 @@ static struct error *show_page(struct agent *agent, struct http_request *request
 	TRY(task_filter_add(&query.filter, agent->window, &sum));
 	TRY(history_sum(&agent->history, clock_now() - MIN(clock_now(), query.seconds * SECOND),
 			most_stacks(agent), &query.filter, &sum));
-
-	AUTO(flame) flame = flame_create(sum, NULL, agent->style);
-
-	http_answer(request, "text/html; charset=utf-8", write_page, flame);
+	answer_with_profile(agent, request, "html", sum);
 	return NULL;
 }
 

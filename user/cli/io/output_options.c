@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "cli/flags/frame_flags.h"
 
 /* NULL if neither a flag nor the path's ending picks one. */
@@ -27,10 +28,31 @@ enum {
 	OPTION_NO_ANNOTATE,
 };
 
+/* As in "folded|pprof". name_formats_for_help() fills it in before argp can print it. */
+static char format_choices[256];
+
+static void name_formats_for_help(void)
+{
+	AUTO_FREE char *names = xstrdup("");
+
+	for (size_t i = 0; i < output_format_count; i++)
+		text_append(&names, "%s%s", i ? "|" : "", output_formats[i].name);
+	snprintf(format_choices, sizeof(format_choices), "%s", names);
+}
+
+static const struct output_format *parse_format(const char *name)
+{
+	AUTO_FREE const char **names = xcalloc(output_format_count + 1, sizeof(*names));
+
+	for (size_t i = 0; i < output_format_count; i++)
+		names[i] = output_formats[i].name;
+	return &output_formats[argument_choice("--format", name, names)];
+}
+
 static const struct argp_option flags[] = {
 	{ "output", 'o', "FILE", 0, "Write here rather than to standard output; may be repeated",
 	  0 },
-	{ "format", OPTION_FORMAT, "folded|pprof|svg|html", 0,
+	{ "format", OPTION_FORMAT, format_choices, 0,
 	  "Override the format that a file's ending picks", 0 },
 	{ "folded", 'f', NULL, 0, "The same as --format folded", 0 },
 	{ NULL, 'a', NULL, 0, "--annotations; when record runs a command, --all", 0 },
@@ -47,6 +69,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 	switch (key) {
 	case ARGP_KEY_INIT:
+		name_formats_for_help();
 		state->child_inputs[0] = &options->style;
 		return 0;
 	case 'o':
@@ -58,7 +81,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		return 0;
 	case 'f':
 	case OPTION_FORMAT:
-		options->format = output_format_named(argument ?: "folded");
+		options->format = parse_format(argument ?: "folded");
 		return 0;
 	case OPTION_NO_ANNOTATE:
 		options->no_annotate = true;

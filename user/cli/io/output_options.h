@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/core/arguments.h"
-#include "cli/io/output_formats.h"
+#include "render/formats/output_formats.h"
 
 struct output_options {
 	VECTOR(const char *) paths;	    /* "-" is standard output */

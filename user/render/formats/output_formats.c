@@ -1,7 +1,6 @@
-#include "cli/io/output_formats.h"
+#include "render/formats/output_formats.h"
 
 #include "base/text.h"
-#include "cli/core/arguments.h"
 #include "profile/formats/folded_writer.h"
 #include "profile/formats/pprof.h"
 #include "render/flame/html.h"
@@ -50,30 +49,61 @@ static struct error *write_html(FILE *stream, const void *context)
 	return NULL;
 }
 
-static const struct output_format formats[] = {
-	{ "folded", { ".folded" }, write_folded, false, false },
-	{ "pprof", { ".pb.gz", ".pprof" }, write_pprof, false, true },
-	{ "svg", { ".svg" }, write_svg, true, false },
-	{ "html", { ".html", ".htm" }, write_html, true, false },
+const struct output_format output_formats[] = {
+	{
+		.name = "folded",
+		.endings = { ".folded" },
+		.media_type = "text/plain; charset=utf-8",
+		.write = write_folded,
+	},
+	{
+		.name = "pprof",
+		.endings = { ".pb.gz", ".pprof" },
+		.media_type = "application/octet-stream",
+		.write = write_pprof,
+		.is_pprof = true,
+	},
+	{
+		.name = "svg",
+		.endings = { ".svg" },
+		.media_type = "image/svg+xml",
+		.write = write_svg,
+		.can_compare = true,
+	},
+	{
+		.name = "html",
+		.endings = { ".html", ".htm" },
+		.media_type = "text/html; charset=utf-8",
+		.write = write_html,
+		.can_compare = true,
+	},
 };
+
+const size_t output_format_count = ARRAY_SIZE(output_formats);
 
 const struct output_format *output_format_named(const char *name)
 {
-	const char *names[ARRAY_SIZE(formats) + 1] = {};
+	for (size_t i = 0; i < output_format_count; i++) {
+		if (!strcmp(name, output_formats[i].name))
+			return &output_formats[i];
+	}
+	return NULL;
+}
 
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-		names[i] = formats[i].name;
-	return &formats[argument_choice("--format", name, names)];
+static bool has_ending_of(const char *path, const struct output_format *format)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(format->endings) && format->endings[i]; i++) {
+		if (text_ends_with(path, format->endings[i]))
+			return true;
+	}
+	return false;
 }
 
 const struct output_format *output_format_by_ending(const char *path)
 {
-	for (const struct output_format *format = formats; format < formats + ARRAY_SIZE(formats);
-	     format++) {
-		for (size_t i = 0; i < ARRAY_SIZE(format->endings) && format->endings[i]; i++) {
-			if (text_ends_with(path, format->endings[i]))
-				return format;
-		}
+	for (size_t i = 0; i < output_format_count; i++) {
+		if (has_ending_of(path, &output_formats[i]))
+			return &output_formats[i];
 	}
 	return NULL;
 }
