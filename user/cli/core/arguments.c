@@ -1,5 +1,6 @@
 #include "cli/core/arguments.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 
@@ -7,10 +8,25 @@
 #include "base/text.h"
 #include "cli/core/messages.h"
 
+static bool is_parsing;
+
+/* argp prints --help and --version and then exits with 0, without checking that they were written.
+ */
+static void check_help_was_written(void)
+{
+	if (!is_parsing || (!fflush(stdout) && !ferror(stdout)) || errno == EPIPE)
+		return;
+	say("bpfprof: cannot write the output: %m");
+	_exit(EXIT_FAILURE);
+}
+
 void arguments_parse(const struct argp *parser, const struct invocation *invocation, void *input)
 {
 	argp_err_exit_status = EXIT_USAGE;
+	atexit(check_help_was_written);
+	is_parsing = true;
 	argp_parse(parser, invocation->argc, invocation->argv, ARGP_IN_ORDER, NULL, input);
+	is_parsing = false;
 }
 
 char **arguments_take_command(struct invocation *invocation)
