@@ -215,7 +215,7 @@ static void show_accesses(const struct profile *profile, unsigned int way)
 	AUTO_OUTPUT(output);
 
 	contention_find(&contention, profile, &(struct name_pattern){});
-	memory_costs_sum(&costs, profile, &(struct name_pattern){});
+	memory_costs_sum(&costs, profile, (struct memory_keys){}, &(struct name_pattern){});
 	if (way % 3 == 0) {
 		assert_null(contention_write_text(output.stream, &contention));
 		assert_null(memory_costs_write_text(output.stream, &costs));

@@ -216,10 +216,11 @@ static void latency_is_a_mean_over_the_samples_of_a_level(void **state)
 {
 	AUTO(profile) profile = hardware_profile();
 	CLEANUP(memory_costs_deinit)
-	struct memory_costs costs = { .keys = { { MEMORY_BY_LEVEL }, 1 } };
+	struct memory_costs costs = {};
 
 	(void)state;
-	memory_costs_sum(&costs, profile, &(struct name_pattern){});
+	memory_costs_sum(&costs, profile, (struct memory_keys){ { MEMORY_BY_LEVEL }, 1 },
+			 &(struct name_pattern){});
 	assert_int_equal(costs.rows.count, 5);
 	assert_string_equal(costs.rows.items[2].cells[0], "local HITM");
 	assert_float_equal(costs.rows.items[2].latency / costs.rows.items[2].latency_samples, 150,

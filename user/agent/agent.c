@@ -24,6 +24,17 @@ enum {
 	UNAVAILABLE = 503,
 };
 
+void agent_init(struct agent *agent, struct recorder *recorder, const struct naming_options *naming,
+		struct frame_style style, bool sums_time)
+{
+	*agent = (struct agent){
+		.recorder = recorder,
+		.naming = naming,
+		.style = style,
+		.sums_time = sums_time,
+	};
+}
+
 void agent_deinit(struct agent *agent)
 {
 	vector_for_each(order, &agent->orders) {

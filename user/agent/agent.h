@@ -16,7 +16,7 @@ struct profile_order {
 	struct profile *sum;
 };
 
-/* Set the first four; the rest starts as zeroes. */
+/* Callers may read `recorder` and `totals`. The other members are private. */
 struct agent {
 	struct recorder *recorder;
 	const struct naming_options *naming;
@@ -30,6 +30,9 @@ struct agent {
 	uint64_t cut_ns;
 };
 
+/* The recorder and `naming` must outlive the agent. `sums_time` is true if it records waits. */
+void agent_init(struct agent *agent, struct recorder *recorder, const struct naming_options *naming,
+		struct frame_style style, bool sums_time);
 /* Refuses the orders that are still open. */
 void agent_deinit(struct agent *agent);
 

@@ -1,7 +1,7 @@
 /* The checks on loops whose every turn waits for the result of the turn before. */
 #include <math.h>
 
-#include "analysis/annotate/checker.h"
+#include "analysis/annotate/checks.h"
 
 /* Steps of one cycle retire in groups, so in a loop this short their samples land anywhere. */
 #define SHORT_LOOP_RATIO 3
@@ -16,28 +16,28 @@ static bool waits_for_chase(const struct instruction_flow *flow)
  * Compilers make one 128-bit accumulator of four scalar ones. Where the CPU has wider vectors,
  * that code is left to narrow-vectors.
  */
-static bool has_too_few_accumulators(const struct checker *checker, uint32_t index)
+static bool has_too_few_accumulators(const struct check_context *context, uint32_t index)
 {
-	unsigned int bytes = checker->instructions[index].packed_bytes;
-	uint32_t chains = checker->flows[index].chain_count;
+	unsigned int bytes = context->instructions[index].packed_bytes;
+	uint32_t chains = context->flows[index].chain_count;
 
 	if (!bytes)
 		return chains < ENOUGH_CHAINS;
-	return chains == 1 && (bytes > 16 || checker_widest_vectors(checker, true) == 16);
+	return chains == 1 && (bytes > 16 || check_widest_vectors(context, true) == 16);
 }
 
 /* By loop: whether its floating-point chains are too few. */
-static bool *find_serial_loops(const struct checker *checker)
+static bool *find_serial_loops(const struct check_context *context)
 {
-	bool *is_serial = xcalloc(checker->hot->loops->list.count, sizeof(*is_serial));
+	bool *is_serial = xcalloc(context->hot->loops->list.count, sizeof(*is_serial));
 
-	for (uint32_t index = 0; index < checker->count; index++) {
-		const struct instruction *instruction = &checker->instructions[index];
+	for (uint32_t index = 0; index < context->count; index++) {
+		const struct instruction *instruction = &context->instructions[index];
 
-		if (checker->flows[index].chain == CHAIN_FLOATING && instruction->floating &&
+		if (context->flows[index].chain == CHAIN_FLOATING && instruction->floating &&
 		    instruction_is_arithmetic(instruction))
-			is_serial[checker->hot->loops->innermost[index]] |=
-				has_too_few_accumulators(checker, index);
+			is_serial[context->hot->loops->innermost[index]] |=
+				has_too_few_accumulators(context, index);
 	}
 	return is_serial;
 }
@@ -47,17 +47,17 @@ static const char accumulator_remedy[] =
 	"(#pragma omp simd reduction, or -ffast-math). The rounding changes.";
 
 /* Where the loop is in a caller, or the registers are x87's, only counters can tell. */
-static bool infer_accumulator(const struct checker *checker)
+static bool infer_accumulator(const struct check_context *context)
 {
-	const struct recording_facts *facts = &checker->hot->facts;
+	const struct recording_facts *facts = &context->hot->facts;
 	struct evidence unseen = {};
 
-	for (uint32_t index = 0; index < checker->count; index++) {
-		const struct instruction *instruction = &checker->instructions[index];
+	for (uint32_t index = 0; index < context->count; index++) {
+		const struct instruction *instruction = &context->instructions[index];
 
 		if (instruction->floating && instruction_is_arithmetic(instruction) &&
-		    (!checker->flows[index].is_followed || !instruction->writes))
-			evidence_add(checker, &unseen, index, true);
+		    (!context->flows[index].is_followed || !instruction->writes))
+			evidence_add(context, &unseen, index, true);
 	}
 	if (unseen.share <= SERIAL_ACCUMULATOR_SHARE)
 		return false;
@@ -68,48 +68,48 @@ static bool infer_accumulator(const struct checker *checker)
 			  xasprintf("%.2f%% of cache references missing", 100 * facts->miss_rate);
 
 	if (is_slow || facts->miss_rate < SERIAL_MISS_RATE)
-		checker_report(
-			checker, "serial-accumulator", unseen, SERIAL_ACCUMULATOR_SHARE,
+		check_report(
+			context, "serial-accumulator", unseen, SERIAL_ACCUMULATOR_SHARE,
 			accumulator_remedy,
 			"are on floating-point arithmetic whose data flow could not be followed. "
 			"With %s, it probably waits for its own results.",
 			count);
 	else if (isnan(facts->instructions_per_cycle) && isnan(facts->miss_rate))
-		advice_skip(&checker->findings->unchecked, "serial-accumulator",
+		advice_skip(&context->findings->unchecked, "serial-accumulator",
 			    "the arithmetic is in no loop that could be followed, and there are no "
 			    "counters");
 	return true;
 }
 
-void check_serial_accumulator(const struct checker *checker)
+void check_serial_accumulator(const struct check_context *context)
 {
-	AUTO_FREE bool *is_serial = find_serial_loops(checker);
+	AUTO_FREE bool *is_serial = find_serial_loops(context);
 	struct evidence serial = {};
 
-	for (uint32_t index = 0; index < checker->count; index++) {
-		const struct instruction *instruction = &checker->instructions[index];
+	for (uint32_t index = 0; index < context->count; index++) {
+		const struct instruction *instruction = &context->instructions[index];
 
-		if (checker->flows[index].chain == CHAIN_FLOATING &&
-		    is_serial[checker->hot->loops->innermost[index]] &&
-		    !waits_for_chase(&checker->flows[index]))
-			evidence_add(checker, &serial, index,
+		if (context->flows[index].chain == CHAIN_FLOATING &&
+		    is_serial[context->hot->loops->innermost[index]] &&
+		    !waits_for_chase(&context->flows[index]))
+			evidence_add(context, &serial, index,
 				     instruction->floating &&
 					     instruction_is_arithmetic(instruction));
 	}
 
-	uint32_t chains = checker->flows[serial.leader].chain_count;
+	uint32_t chains = context->flows[serial.leader].chain_count;
 
 	if (serial.share > SERIAL_ACCUMULATOR_SHARE && serial.has_leader)
-		checker_report(
-			checker, "serial-accumulator", serial, SERIAL_ACCUMULATOR_SHARE,
-			accumulator_remedy,
-			"are on floating-point arithmetic that needs its own last result. The "
-			"loop has %u %s accumulator%s, so each turn waits for the one before.",
-			chains,
-			checker->instructions[serial.leader].packed_bytes ? "vector" : "scalar",
-			plural_ending(chains));
-	else if (!infer_accumulator(checker))
-		checker_admit_gaps(checker, "serial-accumulator");
+		check_report(context, "serial-accumulator", serial, SERIAL_ACCUMULATOR_SHARE,
+			     accumulator_remedy,
+			     "are on floating-point arithmetic that needs its own last result. The "
+			     "loop has %u %s accumulator%s, so each turn waits for the one before.",
+			     chains,
+			     context->instructions[serial.leader].packed_bytes ? "vector" :
+										 "scalar",
+			     plural_ending(chains));
+	else if (!infer_accumulator(context))
+		check_note_unfollowed_loops(context, "serial-accumulator");
 }
 
 static bool is_serial_product(const struct instruction_flow *flow)
@@ -119,13 +119,13 @@ static bool is_serial_product(const struct instruction_flow *flow)
 }
 
 /* By loop: whether a chain of shifts and additions is so much of it that it sets the pace. */
-static bool *find_paced_loops(const struct checker *checker)
+static bool *find_paced_loops(const struct check_context *context)
 {
-	const struct loops *loops = checker->hot->loops;
+	const struct loops *loops = context->hot->loops;
 	bool *is_paced = xcalloc(loops->list.count, sizeof(*is_paced));
 
-	for (uint32_t index = 0; index < checker->count; index++) {
-		const struct instruction_flow *flow = &checker->flows[index];
+	for (uint32_t index = 0; index < context->count; index++) {
+		const struct instruction_flow *flow = &context->flows[index];
 		uint32_t loop = loops->innermost[index];
 
 		is_paced[loop] |=
@@ -135,40 +135,39 @@ static bool *find_paced_loops(const struct checker *checker)
 	return is_paced;
 }
 
-void check_dependency_chain(const struct checker *checker)
+void check_dependency_chain(const struct check_context *context)
 {
-	AUTO_FREE bool *is_paced = find_paced_loops(checker);
+	AUTO_FREE bool *is_paced = find_paced_loops(context);
 	struct evidence serial = {};
 
-	for (uint32_t index = 0; index < checker->count; index++) {
-		const struct instruction *instruction = &checker->instructions[index];
-		const struct instruction_flow *flow = &checker->flows[index];
+	for (uint32_t index = 0; index < context->count; index++) {
+		const struct instruction *instruction = &context->instructions[index];
+		const struct instruction_flow *flow = &context->flows[index];
 		bool is_product = flow->chain == CHAIN_SHIFT_ADD ?
 					  instruction->left_shift :
 					  instruction_multiplies(instruction) ||
 						  instruction->operation == OPERATION_DIVIDE;
 
-		if ((is_serial_product(flow) || (is_paced[checker->hot->loops->innermost[index]] &&
+		if ((is_serial_product(flow) || (is_paced[context->hot->loops->innermost[index]] &&
 						 flow->access != ACCESS_SCATTERED)) &&
 		    !waits_for_chase(flow) && !instruction_atomic(instruction))
-			evidence_add(checker, &serial, index,
+			evidence_add(context, &serial, index,
 				     is_product && is_serial_product(flow));
 	}
 	if (serial.share <= DEPENDENCY_CHAIN_SHARE || !serial.has_leader) {
-		checker_admit_gaps(checker, "dependency-chain");
+		check_note_unfollowed_loops(context, "dependency-chain");
 		return;
 	}
 
-	const struct instruction_flow *flow = &checker->flows[serial.leader];
-	bool divides = checker->instructions[serial.leader].operation == OPERATION_DIVIDE;
+	const struct instruction_flow *flow = &context->flows[serial.leader];
+	bool divides = context->instructions[serial.leader].operation == OPERATION_DIVIDE;
 
-	checker_report(
-		checker, "dependency-chain", serial, DEPENDENCY_CHAIN_SHARE,
-		"Interleave 4 or more independent streams, or take more bytes in each step.",
-		"are on integer %s, each of which needs the result of the last. The loop has "
-		"%u such chain%s, so each turn waits for the one before.",
-		flow->chain == CHAIN_SHIFT_ADD ? "multiplies (done by shifting and adding)" :
-		divides			       ? "divides" :
-						 "multiplies",
-		flow->chain_count, plural_ending(flow->chain_count));
+	check_report(context, "dependency-chain", serial, DEPENDENCY_CHAIN_SHARE,
+		     "Interleave 4 or more independent streams, or take more bytes in each step.",
+		     "are on integer %s, each of which needs the result of the last. The loop has "
+		     "%u such chain%s, so each turn waits for the one before.",
+		     flow->chain == CHAIN_SHIFT_ADD ? "multiplies (done by shifting and adding)" :
+		     divides			    ? "divides" :
+						      "multiplies",
+		     flow->chain_count, plural_ending(flow->chain_count));
 }

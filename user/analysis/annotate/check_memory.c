@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "analysis/annotate/atomic_sites.h"
-#include "analysis/annotate/checker.h"
+#include "analysis/annotate/checks.h"
 
 struct load_census {
 	struct evidence waiting; /* loads that can miss */
@@ -21,86 +21,85 @@ static bool is_costly_computing(const struct instruction *instruction)
  * Samples cannot tell a streaming load that hits from one that misses, and a third of ordinary code
  * is loads. So without a miss rate, only those count that jump about and stand out.
  */
-static struct load_census count_loads(const struct checker *checker)
+static struct load_census count_loads(const struct check_context *context)
 {
-	bool misses = checker->hot->facts.miss_rate > HIGH_MISS_RATE;
+	bool misses = context->hot->facts.miss_rate > HIGH_MISS_RATE;
 	struct load_census census = {};
 
-	for (uint32_t index = 0; index < checker->count; index++) {
-		enum access_pattern access = checker->flows[index].access;
+	for (uint32_t index = 0; index < context->count; index++) {
+		enum access_pattern access = context->flows[index].access;
 		bool is_chased = access == ACCESS_CHASING || access == ACCESS_CHASED;
-		bool stands_out = checker->hot->heat[index] >= STALLED_LOAD_SHARE * checker->total;
+		bool stands_out = context->hot->heat[index] >= STALLED_LOAD_SHARE * context->total;
 
 		if (is_chased)
-			evidence_add(checker, &census.chased, index, true);
+			evidence_add(context, &census.chased, index, true);
 		if (is_chased || (access == ACCESS_SCATTERED && (stands_out || misses)) ||
 		    (access == ACCESS_SEQUENTIAL && misses))
-			evidence_add(checker, &census.waiting, index, true);
-		else if (is_costly_computing(&checker->instructions[index]))
-			evidence_add(checker, &census.computing, index, false);
+			evidence_add(context, &census.waiting, index, true);
+		else if (is_costly_computing(&context->instructions[index]))
+			evidence_add(context, &census.computing, index, false);
 	}
 	return census;
 }
 
-static void report_pressure(const struct checker *checker, struct evidence waiting)
+static void report_pressure(const struct check_context *context, struct evidence waiting)
 {
-	double miss_rate = checker->hot->facts.miss_rate;
+	double miss_rate = context->hot->facts.miss_rate;
 	AUTO_FREE char *confirmation = isnan(miss_rate) ?
 					       xstrdup("No miss rate was recorded to confirm it; "
 						       "`bpfprof stat` gives one.") :
 					       xasprintf("%s of the run's cache references missed.",
 							 share_text(miss_rate).text);
 
-	checker_report(
-		checker, "memory-pressure", waiting, MEMORY_PRESSURE_SHARE,
-		"Keep what is used together close together, visit it in the order in which it "
-		"lies, or prefetch it.",
-		"are on loads %s, with little computing beside them. %s",
-		checker->flows[waiting.leader].access == ACCESS_SEQUENTIAL ?
-			"that stream through memory" :
-			"whose addresses may jump about",
-		confirmation);
+	check_report(context, "memory-pressure", waiting, MEMORY_PRESSURE_SHARE,
+		     "Keep what is used together close together, visit it in the order in which it "
+		     "lies, or prefetch it.",
+		     "are on loads %s, with little computing beside them. %s",
+		     context->flows[waiting.leader].access == ACCESS_SEQUENTIAL ?
+			     "that stream through memory" :
+			     "whose addresses may jump about",
+		     confirmation);
 }
 
-static void report_chase(const struct checker *checker, struct evidence chased)
+static void report_chase(const struct check_context *context, struct evidence chased)
 {
-	uint32_t chaser = checker->flows[chased.leader].chaser;
-	bool is_lookup = instruction_load(&checker->instructions[chaser])->index != REGISTER_NONE;
+	uint32_t chaser = context->flows[chased.leader].chaser;
+	bool is_lookup = instruction_load(&context->instructions[chaser])->index != REGISTER_NONE;
 
 	chased.leader = chaser;
-	checker_report(
-		checker, "pointer-chase", chased, MEMORY_PRESSURE_SHARE,
-		is_lookup ? "Keep the items in a flat array, in the order of the walk. If this "
-			    "is a lookup in a small table, interleave independent streams." :
-			    "Keep the items in a flat array, in the order of the walk.",
-		"are on loads whose addresses come from this one, and its own comes from the "
-		"load before. No load can start until the last has ended.");
+	check_report(context, "pointer-chase", chased, MEMORY_PRESSURE_SHARE,
+		     is_lookup ?
+			     "Keep the items in a flat array, in the order of the walk. If this "
+			     "is a lookup in a small table, interleave independent streams." :
+			     "Keep the items in a flat array, in the order of the walk.",
+		     "are on loads whose addresses come from this one, and its own comes from the "
+		     "load before. No load can start until the last has ended.");
 }
 
-void check_loads(const struct checker *checker)
+void check_loads(const struct check_context *context)
 {
-	struct load_census census = count_loads(checker);
+	struct load_census census = count_loads(context);
 	bool computes_little = census.computing.share < LITTLE_COMPUTING_SHARE;
-	bool is_refuted = checker->hot->facts.miss_rate <= HIGH_MISS_RATE;
+	bool is_refuted = context->hot->facts.miss_rate <= HIGH_MISS_RATE;
 
 	if (computes_little && census.chased.share > MEMORY_PRESSURE_SHARE)
-		report_chase(checker, census.chased);
+		report_chase(context, census.chased);
 	else
-		checker_admit_gaps(checker, "pointer-chase");
+		check_note_unfollowed_loops(context, "pointer-chase");
 	if (computes_little && census.waiting.share > MEMORY_PRESSURE_SHARE && !is_refuted)
-		report_pressure(checker, census.waiting);
+		report_pressure(context, census.waiting);
 }
 
-static void add_site(const struct checker *checker, struct evidence *evidence,
+static void add_site(const struct check_context *context, struct evidence *evidence,
 		     const struct atomic_site *site)
 {
 	for (uint32_t index = site->first; index <= site->last; index++)
-		evidence_add(checker, evidence, index, index == site->first);
+		evidence_add(context, evidence, index, index == site->first);
 }
 
-void check_atomics(const struct checker *checker)
+void check_atomics(const struct check_context *context)
 {
-	const struct hot_code *hot = checker->hot;
+	const struct hot_code *hot = context->hot;
 	AUTO_FREE struct atomic_sites sites =
 		atomic_sites_find(hot->code, hot->loops, hot->callees);
 	struct evidence spinning = {}, counting = {};
@@ -110,15 +109,15 @@ void check_atomics(const struct checker *checker)
 		bool adds = site->operation == OPERATION_ADD;
 
 		if (site->retries_blindly || (adds && site->is_tested))
-			add_site(checker, &spinning, site);
+			add_site(context, &spinning, site);
 		else if (adds && !site->is_used)
-			add_site(checker, &counting, site);
+			add_site(context, &counting, site);
 		if (spinning.leader == site->first)
 			is_addition = adds;
 	}
 	if (spinning.share > TAS_SPIN_SHARE)
-		checker_report(
-			checker, "tas-spin", spinning, TAS_SPIN_SHARE,
+		check_report(
+			context, "tas-spin", spinning, TAS_SPIN_SHARE,
 			"If this is a lock, spin on a plain load and try the atomic only when it "
 			"looks free. `bpfprof c2c` shows who else wants the cache line.",
 			"are on %s. Every attempt takes the cache line from the other CPUs.",
@@ -126,7 +125,7 @@ void check_atomics(const struct checker *checker)
 				      "an atomic exchange that is retried with no plain load "
 				      "in between");
 	if (counting.share > ATOMIC_COUNTER_SHARE)
-		checker_report(checker, "atomic-counter", counting, ATOMIC_COUNTER_SHARE,
-			       "Count in each thread, and sum the counts when they are read.",
-			       "are on atomic additions whose results are not used.");
+		check_report(context, "atomic-counter", counting, ATOMIC_COUNTER_SHARE,
+			     "Count in each thread, and sum the counts when they are read.",
+			     "are on atomic additions whose results are not used.");
 }

@@ -1,5 +1,5 @@
 /* The checks on how well the vector units are used. */
-#include "analysis/annotate/checker.h"
+#include "analysis/annotate/checks.h"
 
 #define MAX_REDUCTION_DISTANCE 32
 
@@ -13,39 +13,38 @@ static bool computes_packed(const struct instruction *instruction)
 	       (instruction->operation == OPERATION_LOGIC && !instruction->floating);
 }
 
-void check_scalar_float(const struct checker *checker)
+void check_scalar_float(const struct check_context *context)
 {
 	struct evidence scalar = {}, packed = {};
 
-	for (uint32_t index = 0; index < checker->count; index++) {
-		const struct instruction *instruction = &checker->instructions[index];
+	for (uint32_t index = 0; index < context->count; index++) {
+		const struct instruction *instruction = &context->instructions[index];
 
 		if (computes_packed(instruction))
-			evidence_add(checker, &packed, index, false);
+			evidence_add(context, &packed, index, false);
 		else if (instruction->floating && !instruction->packed_bytes)
-			evidence_add(checker, &scalar, index,
+			evidence_add(context, &scalar, index,
 				     instruction_is_arithmetic(instruction));
 	}
 	if (scalar.share <= SCALAR_FLOAT_SHARE || packed.share >= NOTHING_PACKED_SHARE ||
 	    !scalar.has_leader)
 		return;
-	checker_report(
-		checker, "scalar-float", scalar, SCALAR_FLOAT_SHARE,
-		"Ask the compiler why it did not vectorise: gcc -O3 -fopt-info-vec-missed, or "
-		"clang -Rpass-analysis=loop-vectorize. The usual causes are pointers that may "
-		"alias, an early exit, errno (-fno-math-errno) and the order of a sum.",
-		"are on floating-point instructions that work on one number at a time, and "
-		"no packed arithmetic is hot.");
+	check_report(context, "scalar-float", scalar, SCALAR_FLOAT_SHARE,
+		     "Ask the compiler why it did not vectorise: gcc -O3 -fopt-info-vec-missed, or "
+		     "clang -Rpass-analysis=loop-vectorize. The usual causes are pointers that may "
+		     "alias, an early exit, errno (-fno-math-errno) and the order of a sum.",
+		     "are on floating-point instructions that work on one number at a time, and "
+		     "no packed arithmetic is hot.");
 }
 
 /* By loop, its widest packed computation: narrower ones beside that only feed or finish it. */
-static const struct instruction **widest_by_loop(const struct checker *checker)
+static const struct instruction **widest_by_loop(const struct check_context *context)
 {
-	const struct loops *loops = checker->hot->loops;
+	const struct loops *loops = context->hot->loops;
 	const struct instruction **widest = xcalloc(loops->list.count, sizeof(void *));
 
-	for (uint32_t index = 0; index < checker->count; index++) {
-		const struct instruction *instruction = &checker->instructions[index];
+	for (uint32_t index = 0; index < context->count; index++) {
+		const struct instruction *instruction = &context->instructions[index];
 		const struct instruction **leader = &widest[loops->innermost[index]];
 
 		if (computes_packed(instruction) &&
@@ -72,34 +71,34 @@ static const char *remedy_for_width(unsigned int bytes)
 			     "Use the 128-bit forms of the vector types and intrinsics.";
 }
 
-void check_narrow_vectors(const struct checker *checker)
+void check_narrow_vectors(const struct check_context *context)
 {
-	AUTO_FREE const struct instruction **widest = widest_by_loop(checker);
-	unsigned int allowed[] = { checker_widest_vectors(checker, false),
-				   checker_widest_vectors(checker, true) };
+	AUTO_FREE const struct instruction **widest = widest_by_loop(context);
+	unsigned int allowed[] = { check_widest_vectors(context, false),
+				   check_widest_vectors(context, true) };
 	struct evidence narrow = {};
 
-	for (uint32_t index = 0; index < checker->count; index++) {
-		const struct instruction *instruction = &checker->instructions[index];
-		const struct instruction *leader = widest[checker->hot->loops->innermost[index]];
+	for (uint32_t index = 0; index < context->count; index++) {
+		const struct instruction *instruction = &context->instructions[index];
+		const struct instruction *leader = widest[context->hot->loops->innermost[index]];
 
 		if (leader && handles_vector(instruction, leader->packed_bytes) &&
 		    (!*allowed || leader->packed_bytes < allowed[leader->floating]))
-			evidence_add(checker, &narrow, index, computes_packed(instruction));
+			evidence_add(context, &narrow, index, computes_packed(instruction));
 	}
 	if (narrow.share <= NARROW_VECTORS_SHARE)
 		return;
 
-	const struct instruction *leader = widest[checker->hot->loops->innermost[narrow.leader]];
+	const struct instruction *leader = widest[context->hot->loops->innermost[narrow.leader]];
 
 	if (*allowed)
-		checker_report(
-			checker, "narrow-vectors", narrow, NARROW_VECTORS_SHARE,
+		check_report(
+			context, "narrow-vectors", narrow, NARROW_VECTORS_SHARE,
 			remedy_for_width(allowed[leader->floating]),
 			"are on %u-bit vector code, and the CPU that recorded has %u-bit vectors.",
 			8 * leader->packed_bytes, 8 * allowed[leader->floating]);
 	else
-		advice_skip(&checker->findings->unchecked, "narrow-vectors",
+		advice_skip(&context->findings->unchecked, "narrow-vectors",
 			    "the profile does not say which CPU recorded it");
 }
 
@@ -107,18 +106,18 @@ void check_narrow_vectors(const struct checker *checker)
  * Marks the shuffles and additions that follow on a product, if one of them adds the product's
  * lanes to each other. Copies, and whatever the compiler put in between, are not counted.
  */
-static void mark_reduction(const struct checker *checker, uint32_t multiply, bool *marks)
+static void mark_reduction(const struct check_context *context, uint32_t multiply, bool *marks)
 {
-	register_set product = checker->instructions[multiply].writes, shuffled = 0;
+	register_set product = context->instructions[multiply].writes, shuffled = 0;
 	uint32_t steps[REDUCTION_INSTRUCTIONS], count = 0, index = multiply;
 	bool sums_lanes = false;
 
 	for (int left = MAX_REDUCTION_DISTANCE; left && count < ARRAY_SIZE(steps); left--) {
-		index = function_code_next(checker->hot->code, index);
+		index = function_code_next(context->hot->code, index);
 		if (index == NO_INSTRUCTION)
 			break;
 
-		const struct instruction *step = &checker->instructions[index];
+		const struct instruction *step = &context->instructions[index];
 		register_set used = step->inputs & product;
 		bool adds = step->operation == OPERATION_ADD;
 		bool crosses = step->operation == OPERATION_ADD_ACROSS;
@@ -140,23 +139,23 @@ static void mark_reduction(const struct checker *checker, uint32_t multiply, boo
 		marks[steps[--count]] = true;
 }
 
-void check_horizontal_reduction(const struct checker *checker)
+void check_horizontal_reduction(const struct check_context *context)
 {
-	AUTO_FREE bool *marks = xcalloc(checker->count, sizeof(*marks));
+	AUTO_FREE bool *marks = xcalloc(context->count, sizeof(*marks));
 	struct evidence reduction = {};
 
-	for (uint32_t index = 0; index < checker->count; index++) {
-		const struct instruction *instruction = &checker->instructions[index];
+	for (uint32_t index = 0; index < context->count; index++) {
+		const struct instruction *instruction = &context->instructions[index];
 
 		if (instruction_multiplies(instruction) && instruction->floating &&
 		    instruction->packed_bytes)
-			mark_reduction(checker, index, marks);
+			mark_reduction(context, index, marks);
 		if (marks[index])
-			evidence_add(checker, &reduction, index, true);
+			evidence_add(context, &reduction, index, true);
 	}
 	if (reduction.share > HORIZONTAL_REDUCTION_SHARE)
-		checker_report(
-			checker, "horizontal-reduction", reduction, HORIZONTAL_REDUCTION_SHARE,
+		check_report(
+			context, "horizontal-reduction", reduction, HORIZONTAL_REDUCTION_SHARE,
 			"Add whole vectors into several accumulators, and sum their lanes once, "
 			"after the loop. The rounding changes.",
 			"are on shuffles and additions that sum the lanes of each product.");

@@ -1,39 +1,7 @@
 /* Why a function is slow, as far as its hot instructions tell: docs/reference/annotate.md. */
 #pragma once
 
-#include "analysis/annotate/loops.h"
-#include "analysis/common/advice.h"
-
-/* What is known of the recording. */
-struct recording_facts {
-	bool samples_time;	  /* the event is a clock or cycles */
-	const char *cpu_features; /* separated by spaces; NULL when unknown */
-	/* These two are NaN without counters that can stand for this function. */
-	double instructions_per_cycle;
-	double miss_rate;
-};
-
-struct hot_code {
-	const struct function_code *code;
-	const struct loops *loops;
-	const double *heat;	    /* by instruction: samples, corrected for skid */
-	const char *const *callees; /* by instruction: the name of what it calls, or NULL */
-	struct recording_facts facts;
-};
-
-struct finding {
-	const char *id;
-	uint32_t instruction; /* the one to look at */
-	double share;
-	char *evidence; /* with the threshold */
-	const char *remedy;
-};
-
-struct findings {
-	VECTOR(struct finding)
-	list;			 /* what makes the code wait comes before what makes it narrow */
-	struct advice unchecked; /* only has skipped rules */
-};
+#include "analysis/annotate/hot_code.h"
 
 struct findings findings_check(const struct hot_code *hot);
 void findings_deinit(struct findings *findings);

@@ -7,9 +7,13 @@
 #include "analysis/diff/comparison.h"
 
 /*
- * Leaves in `busy` only the cost above the idle profile's over the same length of time. The result
- * has the idle profile before and what is left after, and only the rows with something left. A row
- * is VERDICT_MORE if it, or a function that it calls in what is left, has more cost beyond noise.
+ * Unlike the rest of analysis/, this changes its input: `busy` is left with only the cost above the
+ * idle profile's over the same length of time, and gains a note that says so. On an error it is
+ * unchanged.
+ *
+ * The result has the idle profile before and the remainder after, and only the rows with some cost
+ * remaining. A row is VERDICT_MORE if it, or a function that it calls in the remainder, has more
+ * cost beyond noise.
  */
 struct error *subtraction_apply(const struct profile *idle, struct profile *busy,
 				struct comparison_options options, struct comparison **result);

@@ -342,7 +342,7 @@ static void drop_minor(struct contention *contention)
 void contention_find(struct contention *contention, const struct profile *profile,
 		     const struct name_pattern *focus)
 {
-	contention->profile = profile;
+	*contention = (struct contention){ .profile = profile };
 	contention->from_timer =
 		!strcmp(profile_fact(profile, PROFILE_FACT_ACCESS_METHOD) ?: "", "timer");
 	contention->had_watchpoints = profile_fact(profile, PROFILE_FACT_WATCHPOINTS);

@@ -54,7 +54,7 @@ struct contention {
 	VECTOR(struct contended_line) lines; /* worst first */
 };
 
-/* Fills in one that is all zeroes. It points into the profile. */
+/* Initializes `contention`, which then points into the profile. */
 void contention_find(struct contention *contention, const struct profile *profile,
 		     const struct name_pattern *focus);
 void contention_deinit(struct contention *contention);

@@ -86,15 +86,17 @@ static struct memory_keys usual_keys(const struct profile *profile)
 }
 
 void memory_costs_sum(struct memory_costs *costs, const struct profile *profile,
-		      const struct name_pattern *focus)
+		      struct memory_keys keys, const struct name_pattern *focus)
 {
 	AUTO_INTERNER row_keys = {};
 	struct access access;
 
-	costs->profile = profile;
-	costs->has_focus = focus && focus->is_set;
-	costs->keys = costs->keys.count ? costs->keys : usual_keys(profile);
-	costs->samples = profile_total_count(profile);
+	*costs = (struct memory_costs){
+		.profile = profile,
+		.keys = keys.count ? keys : usual_keys(profile),
+		.samples = profile_total_count(profile),
+		.has_focus = focus && focus->is_set,
+	};
 	vector_for_each(sample, &profile->samples) {
 		if (sample->count && access_read(profile, sample, &access) &&
 		    access_focus_picks(focus, profile, &access, sample->stack))

@@ -34,9 +34,7 @@ struct memory_costs {
 	struct interner texts;		/* private */
 };
 
-/*
- * Fills in one that is all zeroes but for its keys. With none, takes those that suit the profile.
- */
+/* Initializes `costs`. With no keys, it takes those that suit the profile. */
 void memory_costs_sum(struct memory_costs *costs, const struct profile *profile,
-		      const struct name_pattern *focus);
+		      struct memory_keys keys, const struct name_pattern *focus);
 void memory_costs_deinit(struct memory_costs *costs);

@@ -60,9 +60,11 @@ static const struct argp parser = {
 };
 
 static struct error *analyse(const struct profile *profile, const struct name_pattern *focus,
-			     void *costs)
+			     void *result)
 {
-	memory_costs_sum(costs, profile, focus);
+	struct memory_costs *costs = result;
+
+	memory_costs_sum(costs, profile, costs->keys, focus);
 	return NULL;
 }
 

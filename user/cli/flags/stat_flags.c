@@ -164,7 +164,9 @@ static const struct argp parser = {
 
 void stat_request_parse(struct stat_request *request, struct invocation *invocation)
 {
-	request->target.launch.command = arguments_take_command(invocation);
+	*request = (struct stat_request){
+		.target.launch.command = arguments_take_command(invocation),
+	};
 	arguments_parse(&parser, invocation, request);
 }
 

@@ -24,7 +24,7 @@ struct stat_request {
 	char *rival_in_shell[4];
 };
 
-/* `request` is zeroed, and must not move afterwards. */
+/* Initializes `request`, which points into itself and so must not move afterwards. */
 void stat_request_parse(struct stat_request *request, struct invocation *invocation);
 void stat_request_deinit(struct stat_request *request);
 

@@ -89,6 +89,7 @@ struct error *input_folder_init(struct input_folder *folder, const char *path,
 	CLEANUP(entry_list_deinit) entry_list entries = {};
 	const char *slash = text_ends_with(path, "/") ? "" : "/";
 
+	*folder = (struct input_folder){};
 	TRY(list_entries(path, &entries));
 	vector_for_each(entry, &entries) {
 		if (!entry->is_profile || (!entry->start_ns && vector_last(&entries)->start_ns)) {

@@ -161,6 +161,7 @@ struct error *input_sum_init(struct input_sum *sum, struct input_choice choice,
 {
 	CLEANUP(adder_deinit) struct adder adder = { .choice = choice, .sum = sum };
 
+	*sum = (struct input_sum){};
 	for (size_t i = 0; i < choice.count; i++) {
 		const char *path = choice.paths[i];
 		struct stat status;

@@ -18,7 +18,7 @@ struct input_sum {
 
 #define AUTO_INPUT_SUM CLEANUP(input_sum_deinit) struct input_sum
 
-/* `sum` starts as zeroes. Fails if nothing is chosen. The profile's notes say what was. */
+/* Fails if no file is chosen. The profile's notes say which were read. */
 struct error *input_sum_init(struct input_sum *sum, struct input_choice choice,
 			     const struct naming_options *naming);
 void input_sum_deinit(struct input_sum *sum);

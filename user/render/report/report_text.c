@@ -116,7 +116,7 @@ static void print_rows(struct printer *printer)
 static void add_tree_rows(struct printer *printer)
 {
 	const struct report *report = printer->report;
-	AUTO_TREE_LINES lines = { .most_levels = MIN(printer->terminal->width / 10, 30) };
+	AUTO_TREE_LINES lines = tree_lines_create(MIN(printer->terminal->width / 10, 30));
 	double whole = 0;
 
 	vector_for_each(node, &report->tree.nodes)

@@ -2,6 +2,11 @@
 
 #include "base/text.h"
 
+struct tree_lines tree_lines_create(size_t most_levels)
+{
+	return (struct tree_lines){ .most_levels = MAX(most_levels, 1) };
+}
+
 void tree_lines_deinit(struct tree_lines *lines)
 {
 	vector_deinit(&lines->forks);
@@ -15,7 +20,7 @@ const char *tree_lines_next(struct tree_lines *lines, const struct call_node *no
 	if (!node->is_sole)
 		vector_push(&lines->forks, node);
 
-	size_t count = lines->forks.count, step = MAX(lines->most_levels, 1);
+	size_t count = lines->forks.count, step = lines->most_levels;
 	size_t skipped = count ? (count - 1) / step * step : 0;
 
 	free(lines->text);

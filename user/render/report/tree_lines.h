@@ -5,17 +5,17 @@
 
 #include "analysis/report/call_tree.h"
 
-/* Set `most_levels`; the rest starts as zeroes. */
+/* The members are private. */
 struct tree_lines {
-	size_t most_levels; /* the outer ones of any more give way to their number */
-
-	/* Private. */
+	size_t most_levels;
 	VECTOR(const struct call_node *) forks;
 	char *text;
 };
 
 #define AUTO_TREE_LINES CLEANUP(tree_lines_deinit) struct tree_lines
 
+/* Beyond `most_levels` of indentation, the outer levels are shown as a number, as in "+8". */
+struct tree_lines tree_lines_create(size_t most_levels);
 void tree_lines_deinit(struct tree_lines *lines);
 
 /* Give it every node, in order. The text lasts until the next call. */
