@@ -7,6 +7,7 @@
 #include "profile/formats/pprof.h"
 #include "profile/formats/profile_reader.h"
 #include "profile/model/accesses.h"
+#include "profile/model/labels.h"
 
 #define MAX_RANDOM_DEPTH 20
 
@@ -100,14 +101,15 @@ void describe_sample(FILE *stream, const struct profile *profile,
 {
 	const struct profile_task *task = profile_task(profile, sample->task);
 	struct profile_stack stack = profile_stack(profile, sample->stack);
+	struct profile_labels labels = profile_labels(profile, sample->labels);
 
 	fprintf(stream, "%u/%u %s|%s|%s|%s cut \"%s\"\n", task->pid, task->tid, TEXT(task->comm),
 		TEXT(task->process), TEXT(task->cgroup), TEXT(task->container),
 		TEXT(sample->truncated));
-	for (size_t i = 0; i < ACCESS_LABEL_COUNT; i++) {
-		if (task->access[i])
-			fprintf(stream, " access label %zu is %s\n", i, TEXT(task->access[i]));
-	}
+	for (size_t i = 0; i < labels.count; i++)
+		fprintf(stream, " label %s is %s|%ld|%s\n", TEXT(labels.items[i].key),
+			TEXT(labels.items[i].text), labels.items[i].number,
+			TEXT(labels.items[i].unit));
 	for (size_t i = 0; i < stack.depth; i++)
 		describe_location(stream, profile, stack.locations[i]);
 }
@@ -183,7 +185,7 @@ static void add_random_location(struct profile *profile)
 	profile_set_lines(profile, id, lines, below(ARRAY_SIZE(lines) + 1));
 }
 
-static uint32_t add_random_access(struct profile *profile, uint32_t task)
+static uint32_t add_random_access(struct profile *profile, uint32_t set)
 {
 	struct access access = {
 		.line = profile_add_string(profile, below(2) ? "0x1000" : "0x1040"),
@@ -202,7 +204,7 @@ static uint32_t add_random_access(struct profile *profile, uint32_t task)
 		.overlaps = { below(100), below(50), below(10), below(10) },
 	};
 
-	return access_add_task(profile, task, &access);
+	return access_add_labels(profile, set, &access);
 }
 
 static uint32_t add_random_task(struct profile *profile)
@@ -212,15 +214,31 @@ static uint32_t add_random_task(struct profile *profile)
 				     random_string(profile),
 				     random_string(profile),
 				     random_string(profile),
-				     random_string(profile),
-				     {} };
-	/* A file may have any of the labels without the others. */
-	if (!below(4))
-		task.access[below(ACCESS_LABEL_COUNT)] = random_string(profile);
+				     random_string(profile) };
 
-	uint32_t id = profile_add_task(profile, task);
+	return profile_add_task(profile, task);
+}
 
-	return below(2) ? id : add_random_access(profile, id);
+/* A file may have any label of an access without the others, and with a value of any type. */
+static uint32_t add_random_labels(struct profile *profile)
+{
+	static const char *const keys[] = { "access",	       "data_address", "cache_line",
+					    "variable",	       "field",	       "region",
+					    "access_width",    "access_cpu",   "access_node",
+					    "memory_level",    "locked",       "latency_cycles",
+					    "watchpoint_hits", "meetings",     "tenant" };
+	struct profile_label label = { .key = profile_add_string(profile,
+								 keys[below(ARRAY_SIZE(keys))]),
+				       .text = below(2) ? random_string(profile) : 0 };
+
+	if (!label.text) {
+		label.number = (int64_t)(random_u64() - 1000);
+		label.unit = random_string(profile);
+	}
+
+	uint32_t set = below(2) ? 0 : add_random_access(profile, 0);
+
+	return profile_labels_with(profile, set, &label, !below(4));
 }
 
 static void add_random_sample(struct profile *profile, double count, size_t depth_limit)
@@ -232,6 +250,7 @@ static void add_random_sample(struct profile *profile, double count, size_t dept
 	for (size_t i = 0; i < ARRAY_SIZE(stack); i++)
 		stack[i] = below(profile->locations.count);
 	sample.task = add_random_task(profile);
+	sample.labels = add_random_labels(profile);
 	sample.stack = profile_add_stack(profile, stack, below(depth_limit + 1));
 	sample.truncated = random_string(profile);
 	sample.weight = (double)(random_u64() >> 12);
@@ -253,7 +272,7 @@ struct profile *random_profile_within(unsigned int seed, size_t size)
 		profile_append_mapping(profile, (struct profile_mapping){
 							random_u64(), random_u64(), random_u64(),
 							profile_add_string(profile, paths[i % 3]),
-							random_string(profile), i % 3 });
+							random_string(profile), i % 3, false });
 	for (size_t i = 1 + below(5 * size); i--;)
 		add_random_location(profile);
 	for (size_t i = 0; i < seed % 3; i++)

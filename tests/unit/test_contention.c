@@ -144,10 +144,11 @@ static void add(struct profile *profile, uint32_t tid, double count, struct acce
 
 	access.line = profile_add_string(profile, line);
 	access.width = 8;
-	profile_add_sample(profile,
-			   (struct profile_sample){ .task = access_add_task(profile, task, &access),
-						    .stack = profile_add_stack(profile, &task, 0),
-						    .count = count });
+	profile_add_sample(
+		profile, (struct profile_sample){ .task = task,
+						  .labels = access_add_labels(profile, 0, &access),
+						  .stack = profile_add_stack(profile, &task, 0),
+						  .count = count });
 }
 
 static struct profile *hardware_profile(void)

@@ -218,7 +218,8 @@ static struct leader take_leader(struct census_taker *taker, enum tally tally)
 		.share = best->weights[tally] / taker->total,
 		.in_kernel = profile_is_in_kernel(profile, best->location),
 		.has_address = profile->locations.items[best->location].address &&
-			       profile_mapping_of(profile, best->location)->kind == CODE_FILE,
+			       profile_shown_kind(profile_mapping_of(profile, best->location)) ==
+				       CODE_FILE,
 		.host = outer == best->name ? NULL : profile_string(profile, outer),
 	};
 

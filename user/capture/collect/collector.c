@@ -5,9 +5,24 @@
 
 #include "base/figures.h"
 #include "capture/collect/kernel_names.h"
+#include "profile/model/labels.h"
+#include "profile/model/waits.h"
 
 #define KERNEL_SPACE (1ULL << 63)
 #define MICROSECOND 1000
+
+/* What a struct sample_origin is in the profile. */
+struct known_origin {
+	uint32_t task;
+	uint32_t labels;
+};
+
+/* Where a frame came from, which tells how to read its value. */
+enum raw_frame_kind {
+	RAW_USER,     /* a file's id and an offset in it */
+	RAW_KERNEL,   /* an address */
+	RAW_ACTIVITY, /* an enum activity */
+};
 
 struct collector {
 	struct profile *profile;
@@ -16,28 +31,27 @@ struct collector {
 	uint64_t skipped[LOSS_REASON_COUNT];
 	bool is_full;
 	struct naming_sources sources;
-	VECTOR(struct code_file *) mapped_files; /* by mapping; NULL for the kernel */
+	VECTOR(struct code_file *) mapped_files; /* by mapping; NULL where there is no file */
 	struct interner mapping_keys;
 	struct interner location_keys; /* a key's id is its location's */
 	struct interner origins;
-	VECTOR(uint32_t) tasks; /* by origin */
+	VECTOR(struct known_origin) known_origins;
 	VECTOR(uint32_t) stack;
 };
 
-/* These are keys of --stats, and docs/reference/recording.md explains each. */
-static const char *const cut_reasons[STACK_STATUS_COUNT] = {
-	[STACK_TOO_DEEP] = "too_deep",
-	[STACK_NO_UNWIND_INFO] = "no_unwind_info",
-	[STACK_BROKEN_FRAME_CHAIN] = "broken_frame_chain",
-	[STACK_UNREADABLE] = "unreadable_stack",
-	[STACK_NOT_CODE] = "unknown_code",
-	[STACK_REGISTER_UNKNOWN] = "register_unknown",
-	[STACK_BEYOND_COPY] = "beyond_copy",
-	[STACK_LOADER_BEHIND] = "loader_behind",
-	[STACK_32_BIT] = "32_bit_process",
-	[STACK_KERNEL_TOO_DEEP] = "kernel_too_deep",
-	[STACK_NO_LOADER] = "no_loader",
-	[STACK_BRANCHES_END] = "branch_record_ends",
+static const enum reason cut_reasons[STACK_STATUS_COUNT] = {
+	[STACK_TOO_DEEP] = REASON_TOO_DEEP,
+	[STACK_NO_UNWIND_INFO] = REASON_NO_UNWIND_INFO,
+	[STACK_BROKEN_FRAME_CHAIN] = REASON_BROKEN_FRAME_CHAIN,
+	[STACK_UNREADABLE] = REASON_UNREADABLE_STACK,
+	[STACK_NOT_CODE] = REASON_UNKNOWN_CODE,
+	[STACK_REGISTER_UNKNOWN] = REASON_REGISTER_UNKNOWN,
+	[STACK_BEYOND_COPY] = REASON_BEYOND_COPY,
+	[STACK_LOADER_BEHIND] = REASON_LOADER_BEHIND,
+	[STACK_32_BIT] = REASON_32_BIT_PROCESS,
+	[STACK_KERNEL_TOO_DEEP] = REASON_KERNEL_TOO_DEEP,
+	[STACK_NO_LOADER] = REASON_NO_LOADER,
+	[STACK_BRANCHES_END] = REASON_BRANCH_RECORD_ENDS,
 };
 
 struct collector *collector_create(const struct collector_setup *setup)
@@ -63,7 +77,7 @@ void collector_destroy(struct collector *collector)
 	vector_deinit(&collector->sources.kernel_symbols);
 	vector_deinit(&collector->sources.by_mapping);
 	vector_deinit(&collector->mapped_files);
-	vector_deinit(&collector->tasks);
+	vector_deinit(&collector->known_origins);
 	vector_deinit(&collector->stack);
 	interner_deinit(&collector->mapping_keys);
 	interner_deinit(&collector->location_keys);
@@ -87,77 +101,82 @@ static struct elf_segment segment_of(const struct code_file *file, uint64_t offs
 				     .size = LOCATION_OFFSET_MASK + 1 };
 }
 
-static uint32_t add_mapping(struct collector *collector, struct code_file *file,
-			    struct elf_segment segment)
+/* `file_id` tells mappings apart. `file` is NULL if there is none, or if the id is unknown. */
+static uint32_t add_mapping(struct collector *collector, struct profile_mapping mapping,
+			    const char *path, uint32_t file_id, struct code_file *file)
 {
 	struct profile *profile = collector->profile;
-	uint64_t key[] = { file ? file->id : 0, segment.offset, segment.size };
+	uint64_t key[] = { mapping.kind, file_id, mapping.file_offset,
+			   mapping.limit - mapping.start };
 	uint32_t id = interner_add(&collector->mapping_keys, key, sizeof(key));
-	struct profile_mapping mapping = { .start = segment.address,
-					   .limit = segment.address + segment.size,
-					   .file_offset = segment.offset,
-					   .kind = CODE_KERNEL };
 
 	if (id < profile->mappings.count)
 		return id;
-	mapping.path = profile_add_string(profile, file ? file->path : "[kernel]");
-	if (file) {
-		mapping.build_id = profile_add_string(profile, file->build_id ?: "");
-		mapping.kind = file->jit ? CODE_JIT : CODE_FILE;
-	}
+	mapping.path = profile_add_string(profile, path);
+	if (file && file->build_id)
+		mapping.build_id = profile_add_string(profile, file->build_id);
 	vector_push(&collector->mapped_files, file);
 	return profile_append_mapping(profile, mapping);
 }
 
-/* `key` is a location as BPF records it, or a kernel address. Fails if there is no room for it. */
-static bool push_frame(struct collector *collector, uint64_t key)
+static void append_user_location(struct collector *collector, uint64_t location)
 {
-	uint32_t id;
+	uint32_t file_id = location >> LOCATION_OFFSET_BITS;
+	uint64_t offset = location & LOCATION_OFFSET_MASK;
+	struct code_file *file = code_files_by_id(&collector->setup->tracker->files, file_id);
+	struct elf_segment segment =
+		file ? segment_of(file, offset) :
+		       (struct elf_segment){ .size = LOCATION_OFFSET_MASK + 1 };
+	struct profile_mapping mapping = { .start = segment.address,
+					   .limit = segment.address + segment.size,
+					   .file_offset = segment.offset,
+					   .kind = file && file->jit ? CODE_JIT : CODE_FILE };
 
-	if (collector->is_full && !interner_find(&collector->location_keys, &key, sizeof(key), &id))
-		return false;
-	id = interner_add(&collector->location_keys, &key, sizeof(key));
-	vector_push(&collector->stack, id);
-	if (id < collector->profile->locations.count)
-		return true;
-
-	struct code_file *file =
-		code_files_by_id(&collector->setup->tracker->files, key >> LOCATION_OFFSET_BITS);
-	uint64_t offset = file ? key & LOCATION_OFFSET_MASK : key - KERNEL_SPACE;
-	struct elf_segment segment = { .address = KERNEL_SPACE, .size = KERNEL_SPACE - 1 };
-
-	if (file)
-		segment = segment_of(file, offset);
-	profile_append_location(collector->profile, add_mapping(collector, file, segment),
-				offset - segment.offset + segment.address);
-	return true;
+	profile_append_location(
+		collector->profile,
+		add_mapping(collector, mapping, file ? file->path : "[unknown]", file_id, file),
+		offset - segment.offset + segment.address);
 }
 
-/* A frame that says what the thread was doing. No file has the id 0, so these keys are free. */
-static void push_activity(struct collector *collector, enum activity activity)
+static void append_kernel_location(struct collector *collector, uint64_t address)
 {
-	struct profile *profile = collector->profile;
-	uint32_t id =
-		interner_add(&collector->location_keys, &(uint64_t){ activity }, sizeof(uint64_t));
+	struct profile_mapping mapping = { .start = KERNEL_SPACE,
+					   .limit = UINT64_MAX,
+					   .kind = CODE_KERNEL };
 
+	profile_append_location(collector->profile,
+				add_mapping(collector, mapping, "[kernel]", 0, NULL), address);
+}
+
+static void append_state_location(struct collector *collector, uint64_t activity)
+{
+	struct profile_mapping mapping = { .limit = 4, /* past the address of every state */
+					   .kind = CODE_THREAD_STATE,
+					   .follows_kernel = collector->setup->has_kernel_stacks };
+
+	wait_state_append_location(collector->profile,
+				   add_mapping(collector, mapping, "[scheduler]", 0, NULL),
+				   activity == ACTIVITY_SLEEPING ? WAIT_SLEEPING : WAIT_RUNNABLE);
+}
+
+/* Fails if there is no room for the frame. */
+static bool push_frame(struct collector *collector, enum raw_frame_kind kind, uint64_t value)
+{
+	static void (*const append_location[])(struct collector *, uint64_t) = {
+		[RAW_USER] = append_user_location,
+		[RAW_KERNEL] = append_kernel_location,
+		[RAW_ACTIVITY] = append_state_location,
+	};
+	uint64_t key[] = { kind, value };
+	uint32_t id;
+
+	if (collector->is_full && !interner_find(&collector->location_keys, key, sizeof(key), &id))
+		return false;
+	id = interner_add(&collector->location_keys, key, sizeof(key));
 	vector_push(&collector->stack, id);
-	if (id < profile->locations.count)
-		return;
-
-	uint32_t name = profile_add_string(profile, activity == ACTIVITY_SLEEPING ? "[sleeping]" :
-										    "[runnable]");
-	uint32_t mapping = add_mapping(collector, NULL, (struct elf_segment){ .size = 4 });
-
-	profile->mappings.items[mapping].path = profile_add_string(profile, "[scheduler]");
-	profile->mappings.items[mapping].kind =
-		collector->setup->has_kernel_stacks ? CODE_KERNEL : CODE_FILE;
-	profile_append_location(profile, mapping, activity);
-	profile_set_lines(
-		profile, id,
-		&(struct profile_line){
-			profile_add_function(profile, (struct profile_function){ .name = name }),
-			0 },
-		1);
+	if (id == collector->profile->locations.count)
+		append_location[kind](collector, value);
+	return true;
 }
 
 static __u64 frame_at(struct raw_frames frames, uint32_t index)
@@ -186,7 +205,8 @@ static bool push_kernel_frames(struct collector *collector, const struct raw_sam
 {
 	for (uint32_t i = count_own_frames(collector, sample); i < depth_of(sample->kernel); i++) {
 		/* A return address is moved back into its call. */
-		if (!push_frame(collector, frame_at(sample->kernel, i) - (i || sample->activity)))
+		if (!push_frame(collector, RAW_KERNEL,
+				frame_at(sample->kernel, i) - (i || sample->activity)))
 			return false;
 	}
 	return true;
@@ -203,7 +223,7 @@ static bool push_user_frames(struct collector *collector, const struct raw_sampl
 						  sample->born_ns, location & ~LOCATION_IS_ADDRESS);
 		if (!location)
 			break;
-		if (!push_frame(collector, location))
+		if (!push_frame(collector, RAW_USER, location))
 			return false;
 	}
 	return true;
@@ -216,13 +236,26 @@ static uint32_t add_comm(struct profile *profile, const char *comm)
 	return profile_add_string(profile, memcpy(text, comm, COMM_SIZE));
 }
 
-static uint32_t add_task(struct collector *collector, const struct sample_origin *origin)
+static uint32_t add_labels(struct profile *profile, const struct sample_origin *origin)
+{
+	if (!origin->access)
+		return 0;
+
+	struct profile_label slot = { .key = profile_add_string(profile,
+								COLLECTOR_ACCESS_SLOT_LABEL),
+				      .number = (int64_t)origin->access };
+
+	return profile_labels_with(profile, 0, &slot, 1);
+}
+
+static struct known_origin add_origin(struct collector *collector,
+				      const struct sample_origin *origin)
 {
 	struct profile *profile = collector->profile;
 	uint32_t id = interner_add(&collector->origins, origin, sizeof(*origin));
 
-	if (id < collector->tasks.count)
-		return collector->tasks.items[id];
+	if (id < collector->known_origins.count)
+		return collector->known_origins.items[id];
 
 	const char *cgroup = cgroup_names_find(collector->setup->cgroups, origin->cgroup);
 	AUTO_FREE char *container = cgroup_container_id(cgroup);
@@ -235,14 +268,10 @@ static uint32_t add_task(struct collector *collector, const struct sample_origin
 		.container = profile_add_string(profile, container ?: ""),
 	};
 
-	/* The number stands in until access_labels_apply(). */
-	if (origin->access) {
-		AUTO_FREE char *number = xasprintf("%llu", origin->access);
-
-		task.access[LABEL_ACCESS] = profile_add_string(profile, number);
-	}
-	vector_push(&collector->tasks, profile_add_task(profile, task));
-	return *vector_last(&collector->tasks);
+	vector_push(&collector->known_origins,
+		    (struct known_origin){ profile_add_task(profile, task),
+					   add_labels(profile, origin) });
+	return *vector_last(&collector->known_origins);
 }
 
 static bool push_stack(struct collector *collector, const struct raw_sample *sample)
@@ -250,8 +279,8 @@ static bool push_stack(struct collector *collector, const struct raw_sample *sam
 	uint32_t id;
 
 	collector->stack.count = 0;
-	if (sample->activity)
-		push_activity(collector, sample->activity);
+	if (sample->activity && !push_frame(collector, RAW_ACTIVITY, sample->activity))
+		return false;
 	if (!push_kernel_frames(collector, sample) || !push_user_frames(collector, sample))
 		return false;
 	return !collector->is_full ||
@@ -263,29 +292,34 @@ static bool push_stack(struct collector *collector, const struct raw_sample *sam
 void collector_add_sample(struct collector *collector, const struct raw_sample *sample)
 {
 	struct profile *profile = collector->profile;
-	const char *reason = cut_reasons[sample->status];
+	enum reason reason = cut_reasons[sample->status];
 	uint64_t amount = collector->setup->sums_time ? sample->weight : sample->count;
 	double counters[MOST_COUNTERS];
 
 	if (!push_stack(collector, sample)) {
-		collector_add_loss(collector, "memory_limit", amount);
+		collector_add_loss(collector, reason_key(REASON_MEMORY_LIMIT), amount);
 		return;
 	}
 	if (!reason && depth_of(sample->kernel) >= KERNEL_MAX_DEPTH)
-		reason = cut_reasons[STACK_KERNEL_TOO_DEEP];
+		reason = REASON_KERNEL_TOO_DEEP;
 	for (size_t i = 0; i < profile->counters.count; i++)
 		counters[i] = (double)sample->counters[i];
 	collector->amount += amount;
-	profile_add_sample(profile,
-			   (struct profile_sample){
-				   .task = add_task(collector, sample->origin),
-				   .stack = profile_add_stack(profile, collector->stack.items,
-							      collector->stack.count),
-				   .truncated = reason ? profile_add_string(profile, reason) : 0,
-				   .count = (double)amount,
-				   .weight = (double)sample->weight,
-				   .counters = counters,
-			   });
+
+	struct known_origin origin = add_origin(collector, sample->origin);
+
+	profile_add_sample(
+		profile,
+		(struct profile_sample){
+			.task = origin.task,
+			.labels = origin.labels,
+			.stack = profile_add_stack(profile, collector->stack.items,
+						   collector->stack.count),
+			.truncated = reason ? profile_add_string(profile, reason_key(reason)) : 0,
+			.count = (double)amount,
+			.weight = (double)sample->weight,
+			.counters = counters,
+		});
 }
 
 void collector_add_loss(struct collector *collector, const char *reason, uint64_t amount)

@@ -4,8 +4,12 @@
 #include "binary/symbols/kallsyms.h"
 #include "capture/host/cgroups.h"
 #include "capture/processes/tracker.h"
+#include "profile/model/reasons.h"
 #include "profile/naming/naming.h"
 #include "shared/stacks.h"
+
+/* The key of a numeric label that holds sample_origin.access, until access_labels_apply(). */
+#define COLLECTOR_ACCESS_SLOT_LABEL "access_slot"
 
 /* Leaf first. */
 struct raw_frames {
@@ -49,6 +53,7 @@ struct profile *collector_profile(const struct collector *collector);
 void collector_add_sample(struct collector *collector, const struct raw_sample *sample);
 void collector_add_kernel_code(struct collector *collector, const struct mapped_region *code);
 
+/* `reason` is a reason_key(). */
 void collector_add_loss(struct collector *collector, const char *reason, uint64_t amount);
 /* For the reasons that are no loss. */
 void collector_add_skipped(struct collector *collector, enum loss_reason reason, uint64_t amount);

@@ -4,8 +4,9 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "profile/model/labels.h"
 
-/* Numbers up to here are BPF's slots. Those above are the book's accesses, for their hits. */
+/* Numbers up to here are BPF's slots. Those above are the table's accesses, for their hits. */
 #define LAST_SLOT_NUMBER ACCESS_SLOTS
 
 static void read_comm(uint32_t tid, char *comm)
@@ -210,9 +211,7 @@ static struct access describe_number(struct labeller *labeller,
 
 static uint64_t number_of(const struct profile *profile, const struct profile_sample *sample)
 {
-	return text_number_after(
-		profile_string(profile, profile_task(profile, sample->task)->access[LABEL_ACCESS]),
-		"");
+	return profile_labels_find(profile, sample->labels, COLLECTOR_ACCESS_SLOT_LABEL).number;
 }
 
 uint64_t access_labels_apply(struct cache_line_table *table, const struct access_sampler *sampler,
@@ -235,21 +234,19 @@ uint64_t access_labels_apply(struct cache_line_table *table, const struct access
 
 		if (!number)
 			continue;
+		sample->labels = profile_labels_without(profile, sample->labels,
+							COLLECTOR_ACCESS_SLOT_LABEL);
 		if (number <= LAST_SLOT_NUMBER &&
 		    !cache_line_table_is_confirmed(table, &sampler->slots[number - 1].key)) {
-			struct profile_task task = *profile_task(profile, sample->task);
-
-			task.access[LABEL_ACCESS] = 0;
-			sample->task = profile_add_task(profile, task);
 			unconfirmed += sample->count;
 			continue;
 		}
 
 		struct access access = describe_number(&labeller, sampler, number);
 
-		sample->task = access_add_task(profile, sample->task, &access);
+		sample->labels = access_add_labels(profile, sample->labels, &access);
 	}
-	/* This also indexes the samples by their new tasks. */
+	/* This also indexes the samples by their new labels. */
 	profile_drop_empty_samples(profile);
 	return (uint64_t)unconfirmed;
 }

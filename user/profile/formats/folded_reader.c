@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "profile/model/profile_limits.h"
+#include "profile/model/reasons.h"
 
 #define MAX_TITLE_LINES 5
 #define BLANKS " \t"
@@ -118,7 +119,7 @@ static char *take_truncation(struct profile *profile, char *frames, struct profi
 			profile,
 			(struct profile_task){ .comm = profile_add_string(profile, frames) });
 	}
-	sample->truncated = profile_add_string(profile, "unknown");
+	sample->truncated = profile_add_string(profile, reason_key(REASON_UNKNOWN));
 	return *end ? end + 1 : NULL;
 }
 

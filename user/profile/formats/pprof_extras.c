@@ -9,27 +9,10 @@
 #define MEMBER(name) offsetof(struct pprof_label_values, name)
 
 const struct pprof_label pprof_labels[] = {
-	{ "pid", MEMBER(task.pid), true },
-	{ "tid", MEMBER(task.tid), true },
-	{ "thread", MEMBER(task.comm), false },
-	{ "process", MEMBER(task.process), false },
-	{ "cgroup", MEMBER(task.cgroup), false },
-	{ "container", MEMBER(task.container), false },
+	{ "pid", MEMBER(task.pid), true },	   { "tid", MEMBER(task.tid), true },
+	{ "thread", MEMBER(task.comm), false },	   { "process", MEMBER(task.process), false },
+	{ "cgroup", MEMBER(task.cgroup), false },  { "container", MEMBER(task.container), false },
 	{ "truncated", MEMBER(truncated), false },
-	{ "access", MEMBER(task.access[LABEL_ACCESS]), false },
-	{ "data_address", MEMBER(task.access[LABEL_ADDRESS]), false },
-	{ "cache_line", MEMBER(task.access[LABEL_CACHE_LINE]), false },
-	{ "variable", MEMBER(task.access[LABEL_VARIABLE]), false },
-	{ "field", MEMBER(task.access[LABEL_FIELD]), false },
-	{ "region", MEMBER(task.access[LABEL_REGION]), false },
-	{ "access_width", MEMBER(task.access[LABEL_WIDTH]), false },
-	{ "access_cpu", MEMBER(task.access[LABEL_CPU]), false },
-	{ "access_node", MEMBER(task.access[LABEL_NODE]), false },
-	{ "memory_level", MEMBER(task.access[LABEL_LEVEL]), false },
-	{ "locked", MEMBER(task.access[LABEL_LOCKED]), false },
-	{ "latency_cycles", MEMBER(task.access[LABEL_LATENCY]), false },
-	{ "watchpoint_hits", MEMBER(task.access[LABEL_HITS]), false },
-	{ "meetings", MEMBER(task.access[LABEL_OVERLAPS]), false },
 };
 
 static void PRINTF_LIKE(2) add_comment(struct interner *comments, const char *format, ...)
@@ -52,9 +35,11 @@ void pprof_comments_make(const struct profile *profile, struct interner *comment
 			    profile_string(profile, fact->value));
 	/* By path, as other tools renumber mappings when they rewrite a file. */
 	vector_for_each(mapping, &profile->mappings) {
-		if (mapping->kind != CODE_FILE)
+		enum code_kind kind = profile_shown_kind(mapping);
+
+		if (kind != CODE_FILE)
 			add_comment(comments, PREFIX "%s=%s",
-				    mapping->kind == CODE_KERNEL ? "kernel" : "jit",
+				    kind == CODE_KERNEL ? "kernel" : "jit",
 				    profile_string(profile, mapping->path));
 	}
 	vector_for_each(note, &profile->notes) {

@@ -16,7 +16,8 @@
 /* Values are whole, so counts with fractions are scaled up, and their unit is as in count/1000. */
 #define PPROF_SCALED_UNIT "count/"
 
-/* All that a sample's labels say. To save more, add a member here and a row to pprof_labels. */
+/* What pprof has as labels, and a profile has as members. All other labels are in labels.h's sets.
+ */
 struct pprof_label_values {
 	struct profile_task task;
 	uint32_t truncated;
@@ -28,7 +29,7 @@ struct pprof_label {
 	bool is_number;
 };
 
-#define PPROF_LABEL_COUNT (7 + ACCESS_LABEL_COUNT)
+#define PPROF_LABEL_COUNT 7
 extern const struct pprof_label pprof_labels[PPROF_LABEL_COUNT];
 
 static inline uint32_t *pprof_label_value(struct pprof_label_values *values, size_t label)

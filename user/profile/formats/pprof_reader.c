@@ -38,6 +38,7 @@ static void pprof_reader_deinit(struct pprof_reader *reader)
 	vector_deinit(&reader->lines);
 	vector_deinit(&reader->expansions);
 	vector_deinit(&reader->stack);
+	vector_deinit(&reader->labels);
 }
 
 void pprof_reader_fail(struct pprof_reader *reader, const char *format, ...)
@@ -58,13 +59,18 @@ uint32_t pprof_reader_string(struct pprof_reader *reader, uint64_t index)
 	return 0;
 }
 
+void pprof_reader_check_length(struct pprof_reader *reader, uint32_t string)
+{
+	if (profile_string_length(reader->profile, string) > PROFILE_MAX_PATH)
+		pprof_reader_fail(reader, "a path or label is longer than the limit of %d bytes",
+				  PROFILE_MAX_PATH);
+}
+
 uint32_t pprof_reader_short_string(struct pprof_reader *reader, uint64_t index)
 {
 	uint32_t id = pprof_reader_string(reader, index);
 
-	if (profile_string_length(reader->profile, id) > PROFILE_MAX_PATH)
-		pprof_reader_fail(reader, "a path or label is longer than the limit of %d bytes",
-				  PROFILE_MAX_PATH);
+	pprof_reader_check_length(reader, id);
 	return id;
 }
 

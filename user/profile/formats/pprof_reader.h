@@ -3,6 +3,7 @@
 
 #include "base/protobuf.h"
 #include "profile/formats/pprof_extras.h"
+#include "profile/model/labels.h"
 
 /* From the ids that a file chose to the profile's. */
 struct id_entry {
@@ -45,11 +46,13 @@ struct pprof_reader {
 	double count_divisor;
 	uint32_t label_keys[PPROF_LABEL_COUNT];
 	VECTOR(uint32_t) stack;
+	VECTOR(struct profile_label) labels;
 	struct expansion expanded, allowed;
 };
 
 void pprof_reader_fail(struct pprof_reader *reader, const char *format, ...) PRINTF_LIKE(2);
 uint32_t pprof_reader_string(struct pprof_reader *reader, uint64_t index);
+void pprof_reader_check_length(struct pprof_reader *reader, uint32_t string);
 /* A path or a label, which has a limit on its length. */
 uint32_t pprof_reader_short_string(struct pprof_reader *reader, uint64_t index);
 uint32_t pprof_reader_search(struct pprof_reader *reader, const id_table *table, uint64_t file_id);

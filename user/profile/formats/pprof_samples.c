@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "profile/formats/pprof_reader.h"
+#include "profile/model/accesses.h"
 #include "profile/model/profile_limits.h"
 
 /* SIZE_MAX if there is none. */
@@ -109,13 +110,44 @@ void pprof_samples_prepare(struct pprof_reader *reader, size_t file_size)
 	reader->allowed.bytes = PROFILE_MAX_BYTES + file_size * PROFILE_TEXT_PER_BYTE;
 }
 
+/* Stores a label that the profile has a member for. Returns false for any other. */
+static bool store_as_member(struct pprof_reader *reader, struct profile_label label,
+			    struct pprof_label_values *members)
+{
+	for (size_t i = 0; i < PPROF_LABEL_COUNT; i++) {
+		if (label.key != reader->label_keys[i] ||
+		    pprof_labels[i].is_number != !label.text || (uint64_t)label.number > UINT32_MAX)
+			continue;
+		pprof_reader_check_length(reader, label.text);
+		*pprof_label_value(members, i) = label.text ?: label.number;
+		return true;
+	}
+	return false;
+}
+
+/* A label that is not kept costs the file nothing else. */
+static bool can_keep(const struct pprof_reader *reader, struct profile_label label)
+{
+	const struct profile *profile = reader->profile;
+
+	/* Once we had saved another tool's label of this name, it would pass for one of ours. */
+	if (!reader->comments.is_ours &&
+	    !strcmp(profile_string(profile, label.key), ACCESS_KIND_LABEL))
+		return false;
+	return label.key && reader->labels.count < PROFILE_MAX_LABELS &&
+	       profile_string_length(profile, label.key) <= PROFILE_MAX_PATH &&
+	       profile_string_length(profile, label.text) <= PROFILE_MAX_PATH &&
+	       profile_string_length(profile, label.unit) <= PROFILE_MAX_PATH;
+}
+
 static void read_label(struct pprof_reader *reader, struct cursor message,
-		       struct pprof_label_values *labels)
+		       struct pprof_label_values *members)
 {
 	enum {
 		KEY = 1,
 		TEXT,
 		NUMBER,
+		UNIT,
 		END
 	};
 	uint64_t values[END] = {};
@@ -123,17 +155,15 @@ static void read_label(struct pprof_reader *reader, struct cursor message,
 	if (!protobuf_numbers(message, values, END))
 		pprof_reader_fail(reader, "the file is damaged: a label ends inside a field");
 
-	uint32_t key = pprof_reader_string(reader, values[KEY]);
+	struct profile_label label = { .key = pprof_reader_string(reader, values[KEY]),
+				       .text = pprof_reader_string(reader, values[TEXT]) };
 
-	for (size_t i = 0; i < PPROF_LABEL_COUNT; i++) {
-		if (key != reader->label_keys[i])
-			continue;
-		if (!pprof_labels[i].is_number)
-			*pprof_label_value(labels, i) =
-				pprof_reader_short_string(reader, values[TEXT]);
-		else if (values[NUMBER] <= UINT32_MAX)
-			*pprof_label_value(labels, i) = values[NUMBER];
+	if (!label.text) {
+		label.number = (int64_t)values[NUMBER];
+		label.unit = pprof_reader_string(reader, values[UNIT]);
 	}
+	if (!store_as_member(reader, label, members) && can_keep(reader, label))
+		vector_push(&reader->labels, label);
 }
 
 static void read_stack(struct pprof_reader *reader, struct cursor *ids, struct expansion *size)
@@ -199,7 +229,7 @@ void pprof_samples_read(struct pprof_reader *reader, struct cursor message)
 	struct expansion size = {};
 	size_t columns = 0;
 
-	reader->stack.count = 0;
+	reader->stack.count = reader->labels.count = 0;
 	protobuf_for_each(field, &message) {
 		if (field.number == LOCATIONS)
 			read_stack(reader, &field.bytes, &size);
@@ -215,8 +245,8 @@ void pprof_samples_read(struct pprof_reader *reader, struct cursor message)
 	charge(reader, size);
 	if (reader->error || (!reader->comments.is_ours && !sample.count))
 		return;
-	if (!reader->comments.is_ours)
-		memset(labels.task.access, 0, sizeof(labels.task.access));
+	sample.labels =
+		profile_labels_with(reader->profile, 0, reader->labels.items, reader->labels.count);
 	sample.task = profile_add_task(reader->profile, labels.task);
 	sample.truncated = reader->comments.is_ours ? labels.truncated : 0;
 	sample.stack = profile_add_stack(reader->profile, reader->stack.items, reader->stack.count);

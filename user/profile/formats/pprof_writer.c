@@ -11,10 +11,12 @@
 #include "base/text.h"
 #include "profile/formats/pprof.h"
 #include "profile/formats/pprof_extras.h"
+#include "profile/model/labels.h"
 #include "profile/model/profile_limits.h"
 
 #define MAX_SCALE 1e9
 #define MAX_VALUE 0x1p62
+#define MAX_LABELS (PPROF_LABEL_COUNT + PROFILE_MAX_LABELS)
 
 /* Numbers what is used, from 1, in order of first use. */
 struct numbering {
@@ -159,6 +161,7 @@ static size_t make_labels(struct pprof_writer *writer, const struct profile_samp
 {
 	struct pprof_label_values values = { *profile_task(writer->profile, sample->task),
 					     sample->truncated };
+	struct profile_labels set = profile_labels(writer->profile, sample->labels);
 	size_t count = 0;
 
 	for (size_t i = 0; i < PPROF_LABEL_COUNT; i++) {
@@ -167,13 +170,18 @@ static size_t make_labels(struct pprof_writer *writer, const struct profile_samp
 
 		if (!value)
 			continue;
-		labels[count] =
+		labels[count++] =
 			MESSAGE(Label, label, .key = index_of_text(writer, pprof_labels[i].key),
 				.text = is_number ? 0 : index_of(writer, value),
 				.number = is_number ? value : 0);
-		pointers[count] = &labels[count];
-		count++;
 	}
+	for (size_t i = 0; i < set.count; i++)
+		labels[count++] = MESSAGE(Label, label, .key = index_of(writer, set.items[i].key),
+					  .text = index_of(writer, set.items[i].text),
+					  .number = set.items[i].number,
+					  .unit = index_of(writer, set.items[i].unit));
+	for (size_t i = 0; i < count; i++)
+		pointers[i] = &labels[i];
 	return count;
 }
 
@@ -182,7 +190,7 @@ static void write_sample(struct pprof_writer *writer, const struct profile_sampl
 	struct profile_stack stack = profile_stack(writer->profile, sample->stack);
 	int64_t values[PROFILE_MAX_COLUMNS + 2];
 	size_t value_count = 0;
-	Pprof__Label labels[PPROF_LABEL_COUNT], *pointers[PPROF_LABEL_COUNT];
+	Pprof__Label labels[MAX_LABELS], *pointers[MAX_LABELS];
 
 	values[value_count++] = llround(MIN(sample->count * writer->scale, MAX_VALUE));
 	if (writer->profile->weight_unit)

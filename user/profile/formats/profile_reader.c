@@ -120,6 +120,49 @@ static struct error *read_unpacked(int fd, byte_vector *bytes)
 	return refuse_foreign(cursor_of(bytes));
 }
 
+static enum wait_state state_named_by(const struct profile *profile, uint32_t location)
+{
+	const struct profile_mapping *mapping = profile_mapping_of(profile, location);
+	struct profile_lines lines = profile_lines_of(profile, location);
+
+	/* A program can give its own code any name. */
+	if (lines.count != 1 || mapping->kind == CODE_JIT ||
+	    *profile_string(profile, mapping->path) == '/')
+		return WAIT_NONE;
+	for (enum wait_state state = WAIT_SLEEPING; state <= WAIT_RUNNABLE; state++) {
+		if (!strcmp(profile_function_name(profile, lines.items->function),
+			    wait_state_name(state)))
+			return state;
+	}
+	return WAIT_NONE;
+}
+
+/* Neither format has a kind for these frames, so they are recognized by their names. */
+static void restore_thread_states(struct profile *profile)
+{
+	/* For each mapping, the id + 1 of its copy that holds the states. */
+	AUTO_FREE uint32_t *copies = xcalloc(profile->mappings.count, sizeof(*copies));
+
+	for (uint32_t id = 0; id < profile->locations.count; id++) {
+		struct profile_location *location = &profile->locations.items[id];
+
+		location->state = state_named_by(profile, id);
+		if (!location->state)
+			continue;
+		if (!copies[location->mapping]) {
+			struct profile_mapping copy = *profile_mapping_of(profile, id);
+
+			copy.follows_kernel = copy.kind == CODE_KERNEL;
+			copy.kind = CODE_THREAD_STATE;
+			copies[location->mapping] = profile_append_mapping(profile, copy) + 1;
+		}
+		location->mapping = copies[location->mapping] - 1;
+		/* Folded text has no units, but only microseconds are written with such frames. */
+		if (!profile->event)
+			profile_set_fact(profile, PROFILE_FACT_COUNT_UNIT, "microseconds");
+	}
+}
+
 struct error *profile_read(int fd, struct profile **result)
 {
 	AUTO_FREE byte_vector bytes = {};
@@ -134,8 +177,7 @@ struct error *profile_read(int fd, struct profile **result)
 		return error_create("this is binary data, but not pprof");
 	else
 		TRY(folded_read(cursor_of(&bytes), profile));
-	if (!profile->event)
-		waits_restore_unit(profile);
+	restore_thread_states(profile);
 	if (profile_total_count(profile) > PROFILE_MAX_COUNT)
 		return error_create("its counts add up to more than the limit of 2^53");
 	*result = TAKE(profile);

@@ -133,7 +133,7 @@ static const char *obstacle(const struct profile *profile, const struct candidat
 {
 	const struct profile_mapping *mapping = &profile->mappings.items[candidate->mapping];
 
-	if (mapping->kind == CODE_KERNEL)
+	if (profile_shown_kind(mapping) == CODE_KERNEL)
 		return "it is kernel code, which is patched as it runs and is not saved in a "
 		       "profile";
 	if (mapping->kind == CODE_JIT)

@@ -4,6 +4,43 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "profile/model/labels.h"
+
+enum access_label {
+	LABEL_ACCESS,
+	LABEL_ADDRESS,
+	LABEL_CACHE_LINE,
+	LABEL_VARIABLE,
+	LABEL_FIELD,
+	LABEL_REGION,
+	LABEL_WIDTH,
+	LABEL_CPU,
+	LABEL_NODE,
+	LABEL_LEVEL,
+	LABEL_LOCKED,
+	LABEL_LATENCY,
+	LABEL_HITS,
+	LABEL_OVERLAPS,
+	ACCESS_LABEL_COUNT,
+};
+
+/* Format 1.0 has all of these as text, even the numbers. */
+static const char *const label_keys[ACCESS_LABEL_COUNT] = {
+	[LABEL_ACCESS] = ACCESS_KIND_LABEL,
+	[LABEL_ADDRESS] = "data_address",
+	[LABEL_CACHE_LINE] = "cache_line",
+	[LABEL_VARIABLE] = "variable",
+	[LABEL_FIELD] = "field",
+	[LABEL_REGION] = "region",
+	[LABEL_WIDTH] = "access_width",
+	[LABEL_CPU] = "access_cpu",
+	[LABEL_NODE] = "access_node",
+	[LABEL_LEVEL] = "memory_level",
+	[LABEL_LOCKED] = "locked",
+	[LABEL_LATENCY] = "latency_cycles",
+	[LABEL_HITS] = "watchpoint_hits",
+	[LABEL_OVERLAPS] = "meetings",
+};
 
 const char *const access_kind_names[] = {
 	"access",	 "load",       "store",	       "update",	   "add",
@@ -42,11 +79,25 @@ static uint32_t add_count(struct profile *profile, uint64_t count)
 	return count ? add_text(profile, "%" PRIu64, count) : 0;
 }
 
-uint32_t access_add_task(struct profile *profile, uint32_t task, const struct access *access)
+/* `texts` has a string for each key, or 0 to leave the label out. */
+static uint32_t add_labels(struct profile *profile, uint32_t set, const uint32_t *texts)
 {
-	struct profile_task labelled = *profile_task(profile, task);
+	struct profile_label labels[ACCESS_LABEL_COUNT];
+	size_t count = 0;
+
+	for (size_t i = 0; i < ACCESS_LABEL_COUNT; i++) {
+		if (texts[i])
+			labels[count++] = (struct profile_label){
+				.key = profile_add_string(profile, label_keys[i]), .text = texts[i]
+			};
+	}
+	return profile_labels_with(profile, set, labels, count);
+}
+
+uint32_t access_add_labels(struct profile *profile, uint32_t set, const struct access *access)
+{
 	const struct line_overlaps *overlaps = &access->overlaps;
-	uint32_t *labels = labelled.access;
+	uint32_t labels[ACCESS_LABEL_COUNT];
 
 	labels[LABEL_ACCESS] = profile_add_string(profile, access_kind_names[access->kind]);
 	labels[LABEL_ADDRESS] =
@@ -67,7 +118,7 @@ uint32_t access_add_task(struct profile *profile, uint32_t task, const struct ac
 						  overlaps->windows, overlaps->by_chance,
 						  overlaps->bursts, overlaps->bursts_met) :
 					 0;
-	return profile_add_task(profile, labelled);
+	return add_labels(profile, set, labels);
 }
 
 static unsigned int index_of(const char *text, const char *const *names, unsigned int count)
@@ -90,13 +141,15 @@ static double take_number(const char **text, double most)
 bool access_read(const struct profile *profile, const struct profile_sample *sample,
 		 struct access *access)
 {
-	const uint32_t *labels = profile_task(profile, sample->task)->access;
+	uint32_t labels[ACCESS_LABEL_COUNT];
 	const char *texts[ACCESS_LABEL_COUNT];
 
-	if (!labels[LABEL_ACCESS])
+	if (!profile_labels_find(profile, sample->labels, ACCESS_KIND_LABEL).text)
 		return false;
-	for (size_t i = 0; i < ACCESS_LABEL_COUNT; i++)
+	for (size_t i = 0; i < ACCESS_LABEL_COUNT; i++) {
+		labels[i] = profile_labels_find(profile, sample->labels, label_keys[i]).text;
 		texts[i] = profile_string(profile, labels[i]);
+	}
 	*access = (struct access){
 		.line = labels[LABEL_CACHE_LINE],
 		.variable = labels[LABEL_VARIABLE],

@@ -1,11 +1,14 @@
 /*
- * The memory access that a sample was making. It is kept as text among the labels of the sample's
- * task, so it is saved, merged and shown by other tools like any label.
+ * The memory access that a sample was making. It is kept among the sample's labels, so it is saved,
+ * merged and shown by other tools like any label.
  */
 #pragma once
 
 #include "binary/code/access_site.h"
 #include "profile/model/profile.h"
+
+/* The key of the label that every sample with an access has. */
+#define ACCESS_KIND_LABEL "access"
 
 /* "timer", "hardware", or "event" for one that has addresses and no sources. */
 #define PROFILE_FACT_ACCESS_METHOD "access_method"
@@ -49,8 +52,8 @@ static inline bool access_kind_writes(enum access_kind kind)
 	return kind >= ACCESS_STORE;
 }
 
-/* Returns the id of a task like `task` that makes the access. */
-uint32_t access_add_task(struct profile *profile, uint32_t task, const struct access *access);
+/* Returns the set that has the labels of `set`, and those that describe the access. */
+uint32_t access_add_labels(struct profile *profile, uint32_t set, const struct access *access);
 
 /* Fails for a sample that has none. */
 bool access_read(const struct profile *profile, const struct profile_sample *sample,

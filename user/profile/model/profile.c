@@ -7,6 +7,7 @@ struct profile *profile_create(void)
 	struct profile *profile = xcalloc(1, sizeof(*profile));
 
 	profile_add_string(profile, "");
+	interner_add(&profile->label_sets, "", 0);
 	vector_reserve(&profile->lines, 1); /* for profile_lines_of() to point into */
 	return profile;
 }
@@ -29,6 +30,7 @@ void profile_destroy(struct profile *profile)
 	interner_deinit(&profile->functions);
 	interner_deinit(&profile->tasks);
 	interner_deinit(&profile->stacks);
+	interner_deinit(&profile->label_sets);
 	interner_deinit(&profile->sample_keys);
 	free(profile);
 }
@@ -92,14 +94,14 @@ void profile_set_lines(struct profile *profile, uint32_t location, const struct 
 
 void profile_add_sample(struct profile *profile, struct profile_sample sample)
 {
-	uint32_t key[] = { sample.task, sample.stack, sample.truncated };
+	uint32_t key[] = { sample.task, sample.stack, sample.labels, sample.truncated };
 	uint32_t id = interner_add(&profile->sample_keys, key, sizeof(key));
 	size_t counter_count = profile->counters.count;
 
 	if (id == profile->samples.count)
 		vector_push(&profile->samples,
 			    (struct profile_sample){
-				    sample.task, sample.stack, sample.truncated,
+				    sample.task, sample.stack, sample.labels, sample.truncated,
 				    .counters = counter_count ?
 							xcalloc(counter_count, sizeof(double)) :
 							NULL });

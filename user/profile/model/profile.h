@@ -1,6 +1,7 @@
 /*
- * The one in-memory profile. Capture and the readers fill it, naming adds functions to its
- * locations, and everything else only reads it.
+ * The one in-memory profile. Capture and the readers fill it, and naming adds functions to its
+ * locations. Filters remove samples from it, and commands add notes and facts. Analysis and
+ * rendering take it as const.
  *
  * As in pprof, a sample is a stack of locations, and a location is an address in a mapping with
  * the functions that were running there, innermost first. Everything is referred to by a dense
@@ -15,10 +16,20 @@
 #include "base/interner.h"
 #include "base/vector.h"
 
+/* What a frame stands for. Each frame has the kind of its mapping, which decides how it is named.
+ */
 enum code_kind {
 	CODE_FILE,
 	CODE_KERNEL,
 	CODE_JIT,
+	CODE_THREAD_STATE, /* not code: the leaf of a wait, which says how the thread waited */
+	CODE_KIND_COUNT,
+};
+
+enum wait_state {
+	WAIT_NONE,
+	WAIT_SLEEPING,
+	WAIT_RUNNABLE,
 };
 
 /*
@@ -33,6 +44,7 @@ struct profile_mapping {
 	uint32_t path;	   /* string */
 	uint32_t build_id; /* string, hexadecimal */
 	enum code_kind kind;
+	bool follows_kernel; /* for CODE_THREAD_STATE: the stacks have kernel frames */
 };
 
 struct profile_function {
@@ -53,41 +65,23 @@ struct profile_location {
 	uint32_t mapping;
 	uint32_t first_line; /* index into profile.lines; all lines but the last are inlined */
 	uint32_t line_count;
-};
-
-/* What a sample says of the memory that it was accessing. accesses.h reads and writes these. */
-enum access_label {
-	LABEL_ACCESS,
-	LABEL_ADDRESS,
-	LABEL_CACHE_LINE,
-	LABEL_VARIABLE,
-	LABEL_FIELD,
-	LABEL_REGION,
-	LABEL_WIDTH,
-	LABEL_CPU,
-	LABEL_NODE,
-	LABEL_LEVEL,
-	LABEL_LOCKED,
-	LABEL_LATENCY,
-	LABEL_HITS,
-	LABEL_OVERLAPS,
-	ACCESS_LABEL_COUNT,
+	enum wait_state state; /* for CODE_THREAD_STATE */
 };
 
 /* Who was running. Zero means unknown. */
 struct profile_task {
 	uint32_t pid;
 	uint32_t tid;
-	uint32_t comm;			     /* string: the thread's name */
-	uint32_t process;		     /* string: the main thread's name */
-	uint32_t cgroup;		     /* string */
-	uint32_t container;		     /* string */
-	uint32_t access[ACCESS_LABEL_COUNT]; /* strings */
+	uint32_t comm;	    /* string: the thread's name */
+	uint32_t process;   /* string: the main thread's name */
+	uint32_t cgroup;    /* string */
+	uint32_t container; /* string */
 };
 
 struct profile_sample {
 	uint32_t task;
 	uint32_t stack;
+	uint32_t labels;    /* a set of labels.h */
 	uint32_t truncated; /* string: why the stack was cut short; 0 when it is whole */
 	double count;	    /* samples; other tools' folded text may have fractions */
 	double weight;	    /* the sum of their periods, in profile.weight_unit */
@@ -143,7 +137,7 @@ struct profile {
 	uint64_t duration_ns;
 
 	/* Private. */
-	struct interner strings, functions, tasks, stacks, sample_keys;
+	struct interner strings, functions, tasks, stacks, label_sets, sample_keys;
 };
 
 struct profile *profile_create(void);
@@ -166,7 +160,7 @@ uint32_t profile_append_location(struct profile *profile, uint32_t mapping, uint
 void profile_set_lines(struct profile *profile, uint32_t location, const struct profile_line *lines,
 		       size_t count);
 
-/* Adds to the sample with the same task, stack and reason, if there is one. Copies `counters`. */
+/* Adds to the sample with the same task, stack, labels and reason, if any. Copies `counters`. */
 void profile_add_sample(struct profile *profile, struct profile_sample sample);
 /* Removes those with neither a count nor a weight. */
 void profile_drop_empty_samples(struct profile *profile);
@@ -253,7 +247,18 @@ static inline uint64_t profile_offset_of(const struct profile *profile, uint32_t
 	return profile->locations.items[location].address - mapping->start + mapping->file_offset;
 }
 
+/*
+ * The kind that a frame is shown and saved as. Neither pprof nor folded text has a kind for thread
+ * states, so they go with the frames that they follow: the kernel's, or else the program's.
+ */
+static inline enum code_kind profile_shown_kind(const struct profile_mapping *mapping)
+{
+	if (mapping->kind != CODE_THREAD_STATE)
+		return mapping->kind;
+	return mapping->follows_kernel ? CODE_KERNEL : CODE_FILE;
+}
+
 static inline bool profile_is_in_kernel(const struct profile *profile, uint32_t location)
 {
-	return profile_mapping_of(profile, location)->kind == CODE_KERNEL;
+	return profile_shown_kind(profile_mapping_of(profile, location)) == CODE_KERNEL;
 }

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "profile/model/labels.h"
 #include "profile/model/profile_limits.h"
 
 /* The notes that differ only in their figures. */
@@ -59,8 +60,8 @@ static uint32_t copy_mapping(struct profile_merger *merger, struct profile_mappi
 	mapping.path = copy_string(merger, mapping.path);
 	mapping.build_id = copy_string(merger, mapping.build_id);
 
-	uint64_t key[] = { mapping.start, mapping.limit,    mapping.file_offset,
-			   mapping.path,  mapping.build_id, mapping.kind };
+	uint64_t key[] = { mapping.start,    mapping.limit, mapping.file_offset,   mapping.path,
+			   mapping.build_id, mapping.kind,  mapping.follows_kernel };
 	uint32_t id = interner_add(&merger->mapping_keys, key, sizeof(key));
 
 	return id < merger->whole->mappings.count ? id :
@@ -87,7 +88,7 @@ static uint32_t copy_location(struct profile_merger *merger, uint32_t part_id)
 	merger->key.count = 0;
 	for (size_t i = 0; i < location->line_count; i++)
 		vector_push(&merger->key, copy_line(merger, lines[location->first_line + i]));
-	vector_push(&merger->key, (struct profile_line){ mapping, 0 });
+	vector_push(&merger->key, (struct profile_line){ mapping, location->state });
 	vector_push(&merger->key,
 		    (struct profile_line){ location->address >> 32, location->address });
 
@@ -96,9 +97,24 @@ static uint32_t copy_location(struct profile_merger *merger, uint32_t part_id)
 
 	if (id == merger->whole->locations.count) {
 		profile_append_location(merger->whole, mapping, location->address);
+		merger->whole->locations.items[id].state = location->state;
 		profile_set_lines(merger->whole, id, merger->key.items, location->line_count);
 	}
 	return id;
+}
+
+static uint32_t copy_labels(struct profile_merger *merger, uint32_t set)
+{
+	struct profile_labels labels = profile_labels(merger->part, set);
+	struct profile_label copies[PROFILE_MAX_LABELS];
+
+	for (size_t i = 0; i < labels.count; i++) {
+		copies[i] = labels.items[i];
+		copies[i].key = copy_string(merger, copies[i].key);
+		copies[i].text = copy_string(merger, copies[i].text);
+		copies[i].unit = copy_string(merger, copies[i].unit);
+	}
+	return profile_labels_with(merger->whole, 0, copies, labels.count);
 }
 
 static void copy_sample(struct profile_merger *merger, struct profile_sample sample)
@@ -117,8 +133,7 @@ static void copy_sample(struct profile_merger *merger, struct profile_sample sam
 	task.process = copy_string(merger, task.process);
 	task.cgroup = copy_string(merger, task.cgroup);
 	task.container = copy_string(merger, task.container);
-	for (size_t i = 0; i < ACCESS_LABEL_COUNT; i++)
-		task.access[i] = copy_string(merger, task.access[i]);
+	sample.labels = copy_labels(merger, sample.labels);
 	sample.task = profile_add_task(merger->whole, task);
 	sample.stack = profile_add_stack(merger->whole, merger->stack.items, stack.depth);
 	sample.truncated = copy_string(merger, sample.truncated);

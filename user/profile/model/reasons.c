@@ -5,36 +5,52 @@
 #include "base/memory.h"
 
 static const struct {
-	const char *reason;
+	const char *key;
 	const char *meaning;
-} meanings[] = {
-	{ "too_deep", "deeper than the limit on frames" },
-	{ "no_unwind_info", "in code with neither unwind information nor a frame pointer" },
-	{ "broken_frame_chain", "where the chain of frame pointers breaks" },
-	{ "unreadable_stack", "where the stack was not in memory" },
-	{ "unknown_code", "at an address where no code was mapped" },
-	{ "register_unknown", "where a needed register had not been saved" },
-	{ "beyond_copy", "deeper than the copy of the stack" },
-	{ "loader_behind", "taken faster than new code could be read; lower --freq" },
-	{ "32_bit_process", "in 32-bit processes, which are not unwound" },
-	{ "kernel_too_deep", "more than 127 frames deep in the kernel" },
-	{ "no_loader",
-	  "in code or a wait that began while no loader ran; `bpfprof serve` keeps one running" },
-	{ "branch_record_ends", "deeper than the CPU's record of calls" },
-	{ "memory_limit", "with no room under --max-memory" },
-	{ "loader_gone", "in the memory of a loader that has ended" },
-	{ "disk_full", "in windows that could not be written" },
-	{ "stack_map_full", "with no room for the stack; raise --hash-storage-size" },
-	{ "frame_store_full", "with no room for the frames; lower --freq" },
-	{ "dropped_by_pmu", "that the CPU took and could not deliver" },
-	{ "throttled_estimate", "(an estimate) while the kernel throttled sampling; lower --freq" },
+} reasons[REASON_COUNT] = {
+	[REASON_NONE] = { "", "" },
+	[REASON_TOO_DEEP] = { "too_deep", "deeper than the limit on frames" },
+	[REASON_NO_UNWIND_INFO] = { "no_unwind_info",
+				    "in code with neither unwind information nor a frame pointer" },
+	[REASON_BROKEN_FRAME_CHAIN] = { "broken_frame_chain",
+					"where the chain of frame pointers breaks" },
+	[REASON_UNREADABLE_STACK] = { "unreadable_stack", "where the stack was not in memory" },
+	[REASON_UNKNOWN_CODE] = { "unknown_code", "at an address where no code was mapped" },
+	[REASON_REGISTER_UNKNOWN] = { "register_unknown",
+				      "where a needed register had not been saved" },
+	[REASON_BEYOND_COPY] = { "beyond_copy", "deeper than the copy of the stack" },
+	[REASON_LOADER_BEHIND] = { "loader_behind",
+				   "taken faster than new code could be read; lower --freq" },
+	[REASON_32_BIT_PROCESS] = { "32_bit_process",
+				    "in 32-bit processes, which are not unwound" },
+	[REASON_KERNEL_TOO_DEEP] = { "kernel_too_deep", "more than 127 frames deep in the kernel" },
+	[REASON_NO_LOADER] = { "no_loader", "in code or a wait that began while no loader ran; "
+					    "`bpfprof serve` keeps one running" },
+	[REASON_BRANCH_RECORD_ENDS] = { "branch_record_ends",
+					"deeper than the CPU's record of calls" },
+	[REASON_UNKNOWN] = { "unknown", "unknown" },
+	[REASON_MEMORY_LIMIT] = { "memory_limit", "with no room under --max-memory" },
+	[REASON_LOADER_GONE] = { "loader_gone", "in the memory of a loader that has ended" },
+	[REASON_DISK_FULL] = { "disk_full", "in windows that could not be written" },
+	[REASON_STACK_MAP_FULL] = { "stack_map_full",
+				    "with no room for the stack; raise --hash-storage-size" },
+	[REASON_FRAME_STORE_FULL] = { "frame_store_full",
+				      "with no room for the frames; lower --freq" },
+	[REASON_DROPPED_BY_PMU] = { "dropped_by_pmu", "that the CPU took and could not deliver" },
+	[REASON_THROTTLED_ESTIMATE] = { "throttled_estimate", "(an estimate) while the kernel "
+							      "throttled sampling; lower --freq" },
 };
 
-const char *reason_meaning(const char *reason)
+const char *reason_key(enum reason reason)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(meanings); i++) {
-		if (!strcmp(reason, meanings[i].reason))
-			return meanings[i].meaning;
+	return reasons[reason].key;
+}
+
+const char *reason_meaning(const char *key)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(reasons); i++) {
+		if (!strcmp(key, reasons[i].key))
+			return reasons[i].meaning;
 	}
-	return reason;
+	return key;
 }

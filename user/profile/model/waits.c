@@ -1,26 +1,22 @@
 #include "profile/model/waits.h"
 
-#include <string.h>
-
-#include "base/text.h"
-
-#define SLEEPING "[sleeping]"
-#define RUNNABLE "[runnable]"
-
-enum wait_state wait_state_at(const struct profile *profile, uint32_t location)
+const char *wait_state_name(enum wait_state state)
 {
-	struct profile_lines lines = profile_lines_of(profile, location);
-	const char *name =
-		lines.count == 1 ? profile_function_name(profile, lines.items->function) : "";
-
-	if (!strcmp(name, SLEEPING))
-		return WAIT_SLEEPING;
-	return strcmp(name, RUNNABLE) ? WAIT_NONE : WAIT_RUNNABLE;
+	return state == WAIT_SLEEPING ? "[sleeping]" : "[runnable]";
 }
 
-bool wait_state_starts_label(const char *label)
+uint32_t wait_state_append_location(struct profile *profile, uint32_t mapping,
+				    enum wait_state state)
 {
-	return text_starts_with(label, SLEEPING) || text_starts_with(label, RUNNABLE);
+	/* Other tools tell locations apart by their addresses. */
+	uint32_t id = profile_append_location(profile, mapping, state);
+	struct profile_function function = { .name = profile_add_string(profile,
+									wait_state_name(state)) };
+	struct profile_line line = { .function = profile_add_function(profile, function) };
+
+	profile->locations.items[id].state = state;
+	profile_set_lines(profile, id, &line, 1);
+	return id;
 }
 
 enum wait_state wait_state_of_stack(const struct profile *profile, struct profile_stack stack)
@@ -37,12 +33,4 @@ size_t stack_self_index(const struct profile *profile, struct profile_stack stac
 			return i;
 	}
 	return 0;
-}
-
-void waits_restore_unit(struct profile *profile)
-{
-	for (uint32_t location = 0; location < profile->locations.count; location++) {
-		if (wait_state_at(profile, location))
-			profile_set_fact(profile, PROFILE_FACT_COUNT_UNIT, "microseconds");
-	}
 }

@@ -118,9 +118,9 @@ static const char *binary_name(const struct profile *profile, const struct profi
 {
 	if (mapping->path)
 		return text_basename(profile_string(profile, mapping->path));
-	if (mapping->kind == CODE_FILE)
+	if (profile_shown_kind(mapping) == CODE_FILE)
 		return UNKNOWN;
-	return mapping->kind == CODE_KERNEL ? "[kernel]" : "[jit]";
+	return profile_shown_kind(mapping) == CODE_KERNEL ? "[kernel]" : "[jit]";
 }
 
 static char *describe_address(const struct profile *profile, uint32_t location)
@@ -128,7 +128,7 @@ static char *describe_address(const struct profile *profile, uint32_t location)
 	const struct profile_mapping *mapping = profile_mapping_of(profile, location);
 	uint64_t address = profile->locations.items[location].address;
 
-	if (mapping->kind != CODE_FILE || !mapping->path)
+	if (profile_shown_kind(mapping) != CODE_FILE || !mapping->path)
 		return address ? xasprintf("0x%" PRIx64, address) : xstrdup(UNKNOWN);
 	return xasprintf("%s+0x%" PRIx64, binary_name(profile, mapping),
 			 profile_offset_of(profile, location));

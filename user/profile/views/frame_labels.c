@@ -39,7 +39,7 @@ uint32_t frame_labels_add(struct frame_labels *labels, enum frame_kind kind, con
 	uint32_t label = interner_add(&labels->texts, plain, strlen(plain));
 
 	if (label == labels->kinds.count)
-		vector_push(&labels->kinds, kind);
+		vector_push(&labels->kinds, (struct frame_label_kind){ .kind = kind });
 	return label;
 }
 
@@ -58,7 +58,7 @@ static char *describe_address(const struct profile *profile, uint32_t location)
 	const struct profile_mapping *mapping = profile_mapping_of(profile, location);
 	uint64_t address = profile->locations.items[location].address;
 
-	if (mapping->kind != CODE_FILE || !mapping->path)
+	if (profile_shown_kind(mapping) != CODE_FILE || !mapping->path)
 		return address ? xasprintf(" [0x%" PRIx64 "]", address) : xstrdup("");
 	return xasprintf(" [%s+0x%" PRIx64 "]",
 			 text_basename(profile_string(profile, mapping->path)),
@@ -67,7 +67,7 @@ static char *describe_address(const struct profile *profile, uint32_t location)
 
 enum frame_kind frame_kind_of(const struct profile *profile, uint32_t location, uint32_t line)
 {
-	enum code_kind code = profile_mapping_of(profile, location)->kind;
+	enum code_kind code = profile_shown_kind(profile_mapping_of(profile, location));
 
 	if (code == CODE_KERNEL)
 		return FRAME_KERNEL;
@@ -93,8 +93,11 @@ static uint32_t label_line(struct frame_labels *labels, uint32_t location, uint3
 	AUTO_FREE char *text =
 		xasprintf("%s%s%s%s", profile_function_name(profile, line.function), position,
 			  address ?: "", labels->style.suffixes ? suffixes[kind] : "");
+	uint32_t label = frame_labels_add(labels, kind, text);
 
-	return frame_labels_add(labels, kind, text);
+	if (wait_state_at(profile, location))
+		labels->kinds.items[label].is_thread_state = true;
+	return label;
 }
 
 static struct label_run label_location(struct frame_labels *labels, uint32_t location)

@@ -31,6 +31,11 @@ enum frame_kind {
 /* By where the code is, so never FRAME_MARKER. `line` counts from the innermost. */
 enum frame_kind frame_kind_of(const struct profile *profile, uint32_t location, uint32_t line);
 
+struct frame_label_kind {
+	enum frame_kind kind;
+	bool is_thread_state;
+};
+
 struct label_run {
 	uint32_t first;
 	uint32_t count;
@@ -44,7 +49,7 @@ struct frame_labels {
 
 	/* Private. */
 	struct interner texts;
-	VECTOR(enum frame_kind) kinds;
+	VECTOR(struct frame_label_kind) kinds;
 	VECTOR(uint32_t) runs;
 	struct label_run *by_location;
 	uint32_t *by_task; /* label + 1 */
@@ -65,5 +70,10 @@ static inline const char *frame_label_text(const struct frame_labels *labels, ui
 
 static inline enum frame_kind frame_label_kind(const struct frame_labels *labels, uint32_t label)
 {
-	return labels->kinds.items[label];
+	return labels->kinds.items[label].kind;
+}
+
+static inline bool frame_label_is_thread_state(const struct frame_labels *labels, uint32_t label)
+{
+	return labels->kinds.items[label].is_thread_state;
 }

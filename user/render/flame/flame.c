@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "profile/model/waits.h"
-
 /* A frame as it is first met, before the frames are sorted. */
 struct met_frame {
 	struct flame_frame frame;
@@ -38,9 +36,6 @@ static uint32_t meet_frame(struct builder *builder, const char *text, enum frame
 		interner_add(names, text, strlen(text) - (drops_suffix ? strlen("_[k]") : 0));
 	uint32_t id = builder->met.count;
 
-	/* A thread's state has the kernel's suffix, but it is no code. */
-	if (wait_state_starts_label(text))
-		kind = FRAME_MARKER;
 	vector_push(&builder->met, (struct met_frame){ { interner_key(names, name), kind }, id });
 	return id;
 }
@@ -64,10 +59,15 @@ static uint32_t meet_label(struct builder *builder, struct reading *reading, uin
 
 	while (reading->met.count <= slot)
 		vector_push(&reading->met, 0);
-	if (!reading->met.items[slot])
-		reading->met.items[slot] =
-			1 + meet_frame(builder, frame_label_text(&reading->labels, label),
-				       kind_of_label(&reading->labels, label, is_thread));
+	if (!reading->met.items[slot]) {
+		uint32_t id = meet_frame(builder, frame_label_text(&reading->labels, label),
+					 kind_of_label(&reading->labels, label, is_thread));
+
+		/* A thread's state has the kernel's suffix, but it is not code. */
+		if (frame_label_is_thread_state(&reading->labels, label))
+			builder->met.items[id].frame.kind = FRAME_MARKER;
+		reading->met.items[slot] = id + 1;
+	}
 	return reading->met.items[slot] - 1;
 }
 
