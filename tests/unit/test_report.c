@@ -98,7 +98,7 @@ static void assert_tree(const char *text, struct report_options options, const c
 	assert_string_equal(nodes, expected);
 }
 
-TEST(trees_put_the_dearest_branch_first_and_keep_cut_stacks_apart)
+TEST(trees_put_the_costliest_branch_first_and_keep_cut_stacks_apart)
 {
 	const char *text = "m;a;f;f;x 7\nm;b;f 80\nm;b 3\n[truncated];f 10\n";
 
@@ -177,7 +177,7 @@ int main(void)
 		cmocka_unit_test(intervals_and_sample_sizes_match_worked_examples),
 		cmocka_unit_test(intervals_cover_the_truth_95_times_in_100),
 		cmocka_unit_test(shares_go_by_period_and_unequal_periods_widen_the_interval),
-		cmocka_unit_test(trees_put_the_dearest_branch_first_and_keep_cut_stacks_apart),
+		cmocka_unit_test(trees_put_the_costliest_branch_first_and_keep_cut_stacks_apart),
 		cmocka_unit_test(a_filter_sees_inlined_frames_and_counts_what_it_drops),
 		cmocka_unit_test(each_rule_fires_at_its_threshold_and_not_below),
 		cmocka_unit_test(roles_go_by_whole_words),

@@ -12,15 +12,15 @@ struct given {
 	double value;
 };
 
-#define TALLY(...) tally_of((const struct given[]){ __VA_ARGS__, {} })
+#define COUNTS(...) counts_of((const struct given[]){ __VA_ARGS__, {} })
 
-static struct stat_counts tally_of(const struct given *given)
+static struct stat_counts counts_of(const struct given *given)
 {
 	struct stat_counts counts = { .is_command = true };
 
 	for (; given->name; given++) {
 		vector_push(&counts.counts, (struct count){ .name = given->name,
-							    .meaning = xstrdup(given->name),
+							    .canonical_name = xstrdup(given->name),
 							    .is_hardware = true,
 							    .levels = LEVEL_BOTH });
 		count_observe(vector_last(&counts.counts), observation_scale(given->value, 1, 1));
@@ -40,7 +40,7 @@ static void assert_verdicts(const struct stat_counts *counts, const char *ids, c
 	AUTO_ADVICE advice = {};
 	AUTO_FREE char *found = xstrdup("");
 
-	stat_counts_judge(counts, "-- ./sort", false, &advice);
+	stat_verdicts_add(counts, "-- ./sort", false, &advice);
 	vector_for_each(item, &advice.items) {
 		text_append(&found, " %s", item->id);
 		assert_true(text_ends_with(item->next, " -- ./sort"));
@@ -52,24 +52,24 @@ static void assert_verdicts(const struct stat_counts *counts, const char *ids, c
 
 static struct stat_counts sorted_input(void)
 {
-	return TALLY({ "cycles", 301619631 }, { "instructions", 1455602504 },
-		     { "branch-misses", 2773 }, { "branches", 432062143 });
+	return COUNTS({ "cycles", 301619631 }, { "instructions", 1455602504 },
+		      { "branch-misses", 2773 }, { "branches", 432062143 });
 }
 
 static struct stat_counts random_input(void)
 {
-	return TALLY({ "cycles", 2334724280 }, { "instructions", 1409457710 },
-		     { "branch-misses", 83885665 }, { "branches", 427866447 });
+	return COUNTS({ "cycles", 2334724280 }, { "instructions", 1409457710 },
+		      { "branch-misses", 83885665 }, { "branches", 427866447 });
 }
 
 TEST(a_detailed_run_gives_its_ratios)
 {
 	AUTO_STAT_COUNTS counts =
-		TALLY({ "cycles", 14436981204 }, { "instructions", 21655471812 },
-		      { "branch-misses", 92418110 }, { "branches", 3101224904 },
-		      { "L1-dcache-load-misses", 311902884 }, { "L1-dcache-loads", 5220447301 },
-		      { "LLC-load-misses", 29844996 }, { "LLC-loads", 48110207 },
-		      { "task-clock", 4812.61 });
+		COUNTS({ "cycles", 14436981204 }, { "instructions", 21655471812 },
+		       { "branch-misses", 92418110 }, { "branches", 3101224904 },
+		       { "L1-dcache-load-misses", 311902884 }, { "L1-dcache-loads", 5220447301 },
+		       { "LLC-load-misses", 29844996 }, { "LLC-loads", 48110207 },
+		       { "task-clock", 4812.61 });
 
 	assert_near(stat_counts_ratio(&counts, RATIO_IPC), 1.50, 0.005);
 	assert_near(stat_counts_ratio(&counts, RATIO_BRANCH_MISSES), 0.0298, 0.00005);
@@ -105,11 +105,11 @@ TEST(a_branch_miss_costs_about_24_cycles)
 TEST(stride_16_is_memory_bound_and_stride_1_gets_the_caveat)
 {
 	AUTO_STAT_COUNTS wide =
-		TALLY({ "cycles", 111093819 }, { "instructions", 52848391 },
-		      { "L1-dcache-load-misses", 6906832 }, { "L1-dcache-loads", 10534311 });
+		COUNTS({ "cycles", 111093819 }, { "instructions", 52848391 },
+		       { "L1-dcache-load-misses", 6906832 }, { "L1-dcache-loads", 10534311 });
 	AUTO_STAT_COUNTS narrow =
-		TALLY({ "cycles", 163189726 }, { "instructions", 565339998 },
-		      { "L1-dcache-load-misses", 50884 }, { "L1-dcache-loads", 83934670 });
+		COUNTS({ "cycles", 163189726 }, { "instructions", 565339998 },
+		       { "L1-dcache-load-misses", 50884 }, { "L1-dcache-loads", 83934670 });
 
 	assert_verdicts(&wide, " memory-bound", "IPC is 0.48 (under 1) and 65.57% of L1 loads");
 	assert_verdicts(&narrow, " compute-bound", "IPC is 3.46 (at least 3); 0.06% of L1 loads");
@@ -118,8 +118,8 @@ TEST(stride_16_is_memory_bound_and_stride_1_gets_the_caveat)
 
 TEST(topdown_names_the_backend_first_and_then_branches)
 {
-	AUTO_STAT_COUNTS counts = TALLY({ "topdown-retiring", 24 }, { "topdown-bad-spec", 19 },
-					{ "topdown-fe-bound", 7 }, { "topdown-be-bound", 50 });
+	AUTO_STAT_COUNTS counts = COUNTS({ "topdown-retiring", 24 }, { "topdown-bad-spec", 19 },
+					 { "topdown-fe-bound", 7 }, { "topdown-be-bound", 50 });
 
 	assert_verdicts(
 		&counts, " topdown",
@@ -130,9 +130,9 @@ TEST(topdown_names_the_backend_first_and_then_branches)
 TEST(older_intel_cores_give_the_same_parts_by_subtraction)
 {
 	AUTO_STAT_COUNTS counts =
-		TALLY({ "topdown-total-slots", 100 }, { "topdown-slots-issued", 40 },
-		      { "topdown-slots-retired", 24 }, { "topdown-fetch-bubbles", 7 },
-		      { "topdown-recovery-bubbles", 3 });
+		COUNTS({ "topdown-total-slots", 100 }, { "topdown-slots-issued", 40 },
+		       { "topdown-slots-retired", 24 }, { "topdown-fetch-bubbles", 7 },
+		       { "topdown-recovery-bubbles", 3 });
 	AUTO_FREE topdown_list list = topdown_compute(&counts);
 
 	assert_int_equal(list.count, 1);
@@ -204,7 +204,7 @@ TEST(each_rule_starts_at_its_threshold)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		AUTO_STAT_COUNTS counts = TALLY(
+		AUTO_STAT_COUNTS counts = COUNTS(
 			{ "cycles", 100 }, { "instructions", cases[i].instructions },
 			{ "cache-misses", cases[i].cache_misses }, { "cache-references", 100 },
 			{ "branch-misses", cases[i].branch_misses }, { "branches", 100 });
@@ -224,7 +224,7 @@ TEST(system_time_is_judged_only_when_there_is_enough_of_it)
 		      { 1000, 0, 0.1, "" } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		AUTO_STAT_COUNTS counts = TALLY({ "task-clock", cases[i].clock_ms });
+		AUTO_STAT_COUNTS counts = COUNTS({ "task-clock", cases[i].clock_ms });
 
 		series_add(&counts.user_s, cases[i].user_s);
 		series_add(&counts.system_s, cases[i].system_s);

@@ -6,15 +6,15 @@
 #include "base/text.h"
 #include "render/formats/output_formats.h"
 
-#define USUAL_PROFILE_SECONDS 30
+#define DEFAULT_PROFILE_SECONDS 30
 #define MOST_PROFILE_SECONDS 300
-#define USUAL_PAGE_SECONDS 300
-#define MOST_ORDERS 4
+#define DEFAULT_PAGE_SECONDS 300
+#define MOST_PENDING_REQUESTS 4
 #define MOST_STACKS 30000
-/* Measured, for summing profiles and drawing the page. */
-#define BYTES_A_STACK 3000
-/* Naming a slice takes time, so a request that comes this soon after a cut starts from it. */
-#define FRESH_CUT (250 * MILLISECOND)
+/* The measured memory that a stack takes while profiles are summed and the page is drawn. */
+#define BYTES_PER_STACK 3000
+/* Symbolizing a slice takes time, so a request that comes this soon after a cut starts there. */
+#define RECENT_CUT (250 * MILLISECOND)
 
 enum {
 	BAD_REQUEST = 400,
@@ -37,11 +37,11 @@ void agent_init(struct agent *agent, struct recorder *recorder, const struct nam
 
 void agent_deinit(struct agent *agent)
 {
-	vector_for_each(order, &agent->orders) {
-		http_refuse(order->request, UNAVAILABLE, "The agent is ending.");
-		profile_destroy(order->sum);
+	vector_for_each(pending, &agent->pending) {
+		http_refuse(pending->request, UNAVAILABLE, "The agent is ending.");
+		profile_destroy(pending->sum);
 	}
-	vector_deinit(&agent->orders);
+	vector_deinit(&agent->pending);
 	profile_destroy(agent->window);
 	history_deinit(&agent->history);
 	sample_totals_deinit(&agent->totals);
@@ -61,15 +61,15 @@ static size_t most_stacks(const struct agent *agent)
 {
 	uint64_t spare = recorder_spare_memory(agent->recorder);
 
-	return spare ? spare / BYTES_A_STACK : MOST_STACKS;
+	return spare ? spare / BYTES_PER_STACK : MOST_STACKS;
 }
 
 uint64_t agent_next_end(const struct agent *agent)
 {
 	uint64_t next = UINT64_MAX;
 
-	vector_for_each(order, &agent->orders)
-		next = MIN(next, order->ends_ns);
+	vector_for_each(pending, &agent->pending)
+		next = MIN(next, pending->ends_ns);
 	return next;
 }
 
@@ -83,19 +83,19 @@ struct error *agent_cut(struct agent *agent)
 	AUTO(profile) slice = recording.profile;
 
 	sample_totals_add(&agent->totals, &recording);
-	for (size_t i = agent->orders.count; i--;) {
-		struct profile_order *order = &agent->orders.items[i];
+	for (size_t i = agent->pending.count; i--;) {
+		struct pending_request *pending = &agent->pending.items[i];
 
-		TRY(task_filter_add(&order->filter, slice, &order->sum));
-		if (order->ends_ns > agent->cut_ns) {
-			if (order->sum->samples.count <= most_stacks(agent))
+		TRY(task_filter_add(&pending->filter, slice, &pending->sum));
+		if (pending->ends_ns > agent->cut_ns) {
+			if (pending->sum->samples.count <= most_stacks(agent))
 				continue;
-			profile_add_note(order->sum,
+			profile_add_note(pending->sum,
 					 "It ended early, to bound the agent's memory.");
 		}
-		answer_with_profile(agent, order->request, "pprof", order->sum);
-		profile_destroy(order->sum);
-		*order = agent->orders.items[--agent->orders.count];
+		answer_with_profile(agent, pending->request, "pprof", pending->sum);
+		profile_destroy(pending->sum);
+		*pending = agent->pending.items[--agent->pending.count];
 	}
 	if (agent->window)
 		return task_filter_add(&(struct task_filter){}, slice, &agent->window);
@@ -111,9 +111,9 @@ struct error *agent_close_window(struct agent *agent, struct profile **window)
 	return NULL;
 }
 
-static struct error *cut_unless_fresh(struct agent *agent)
+static struct error *cut_unless_recent(struct agent *agent)
 {
-	return clock_now() - agent->cut_ns < FRESH_CUT ? NULL : agent_cut(agent);
+	return clock_now() - agent->cut_ns < RECENT_CUT ? NULL : agent_cut(agent);
 }
 
 struct query {
@@ -122,7 +122,8 @@ struct query {
 };
 
 /*
- * A misspelt filter must not give an unfiltered profile. `query->seconds` comes with its default.
+ * Refuses unknown parameters, as a misspelt filter must not give an unfiltered profile. The caller
+ * sets `query->seconds` to its default.
  */
 static struct error *read_query(const struct http_request *request, uint64_t most_seconds,
 				struct query *query)
@@ -154,31 +155,31 @@ static struct error *read_query(const struct http_request *request, uint64_t mos
 	return NULL;
 }
 
-static struct error *take_order(struct agent *agent, struct http_request *request)
+static struct error *start_profile_request(struct agent *agent, struct http_request *request)
 {
-	struct query query = { .seconds = USUAL_PROFILE_SECONDS };
+	struct query query = { .seconds = DEFAULT_PROFILE_SECONDS };
 
 	TRY(read_query(request, MOST_PROFILE_SECONDS, &query));
-	if (agent->orders.count == MOST_ORDERS) {
+	if (agent->pending.count == MOST_PENDING_REQUESTS) {
 		http_refuse(request, TOO_MANY_REQUESTS, "%d profiles are being taken already.",
-			    MOST_ORDERS);
+			    MOST_PENDING_REQUESTS);
 		return NULL;
 	}
-	TRY(cut_unless_fresh(agent));
-	vector_push(&agent->orders,
-		    (struct profile_order){ request, query.filter,
-					    agent->cut_ns + query.seconds * SECOND, NULL });
+	TRY(cut_unless_recent(agent));
+	vector_push(&agent->pending,
+		    (struct pending_request){ request, query.filter,
+					      agent->cut_ns + query.seconds * SECOND, NULL });
 	http_defer(request);
 	return NULL;
 }
 
 static struct error *show_page(struct agent *agent, struct http_request *request)
 {
-	struct query query = { .seconds = USUAL_PAGE_SECONDS };
+	struct query query = { .seconds = DEFAULT_PAGE_SECONDS };
 	AUTO(profile) sum = NULL;
 
 	TRY(read_query(request, HISTORY_LENGTH / SECOND, &query));
-	TRY(agent->window ? cut_unless_fresh(agent) : agent_cut(agent));
+	TRY(agent->window ? cut_unless_recent(agent) : agent_cut(agent));
 	TRY(task_filter_add(&query.filter, agent->window, &sum));
 	TRY(history_sum(&agent->history, clock_now() - MIN(clock_now(), query.seconds * SECOND),
 			most_stacks(agent), &query.filter, &sum));
@@ -205,7 +206,7 @@ void agent_handle(void *agent, const char *path, struct http_request *request)
 	else if (!strcmp(path, "/metrics"))
 		error = show_metrics(agent, request);
 	else if (!strcmp(path, "/debug/pprof/profile"))
-		error = take_order(agent, request);
+		error = start_profile_request(agent, request);
 	else
 		http_refuse(request, NOT_FOUND,
 			    "There are /, /metrics and /debug/pprof/profile?seconds=N.");

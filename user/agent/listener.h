@@ -9,5 +9,5 @@
  */
 struct error *listener_open(const char *text, bool may_be_public, int *fd, char **url);
 
-/* Whether a Host header names this machine's loopback. */
+/* True if an HTTP Host header names this machine's loopback address. */
 bool listener_host_is_local(const char *host);

@@ -14,7 +14,7 @@ static void write_one(FILE *stream, const char *name, const char *type, const ch
 	fprintf(stream, "bpfprof_%s %.15g\n", name, value);
 }
 
-/* An open window of waits is still in nanoseconds. */
+/* For waits, closed windows count microseconds but the open one still counts nanoseconds. */
 static double total(const struct metrics *metrics, double closed, double open)
 {
 	return closed + (metrics->sums_time ? (double)(uint64_t)(open / 1000) : open);

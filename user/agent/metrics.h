@@ -4,9 +4,9 @@
 #include "capture/recorder/sample_totals.h"
 
 struct metrics {
-	const struct sample_totals *closed; /* the windows that were taken */
+	const struct sample_totals *closed; /* the totals of the slices that have ended */
 	const struct profile *open;	    /* as recorder_peek() gives it */
-	bool sums_time;
+	bool sums_time;			    /* the counts are times of waits, not samples */
 	struct recorder_cost cost;
 };
 

@@ -63,7 +63,7 @@ static struct recording_facts facts_of(const struct profile *profile, double sam
 	return facts;
 }
 
-/* What fell in a helper is the call's, and stays there. */
+/* Samples in one of arm64's atomic helpers belong to the call, and need no skid correction. */
 static void correct_samples(struct annotation *annotation)
 {
 	const struct disassembly *disassembly = annotation->disassembly;
@@ -92,7 +92,7 @@ static bool is_of_function(const struct disassembly *disassembly, uint32_t index
 	return false;
 }
 
-/* Where the debug information is gone, nothing tells an inlined function from its host. */
+/* Without debug information, an inlined function cannot be told from the one that contains it. */
 static void mark_instructions(struct annotation *annotation)
 {
 	const struct disassembly *disassembly = annotation->disassembly;
@@ -142,7 +142,7 @@ static void sum_lines(struct annotation *annotation)
 	vector_sort(&annotation->lines, compare_lines);
 }
 
-static void check(struct annotation *annotation)
+static void run_checks(struct annotation *annotation)
 {
 	const struct disassembly *disassembly = annotation->disassembly;
 	size_t count = disassembly->code->instructions.count;
@@ -168,7 +168,7 @@ struct annotation *annotation_create(const struct profile *profile,
 	correct_samples(annotation);
 	mark_instructions(annotation);
 	sum_lines(annotation);
-	check(annotation);
+	run_checks(annotation);
 	return annotation;
 }
 
@@ -185,7 +185,7 @@ void annotation_destroy(struct annotation *annotation)
 	free(annotation);
 }
 
-bool annotation_suspects(const struct annotation *annotation, uint32_t index)
+bool annotation_is_probable_stall(const struct annotation *annotation, uint32_t index)
 {
 	double corrected = annotation->corrected[index];
 
@@ -193,51 +193,51 @@ bool annotation_suspects(const struct annotation *annotation, uint32_t index)
 	       annotation->is_own[index] && corrected >= LIKELY_STALL_SHARE * annotation->own;
 }
 
-static void warm_around(bool *warm, size_t count, uint32_t index)
+static void show_around(bool *is_shown, size_t count, uint32_t index)
 {
 	for (size_t i = index - MIN(index, CONTEXT_INSTRUCTIONS);
 	     i <= index + CONTEXT_INSTRUCTIONS && i < count; i++)
-		warm[i] = true;
+		is_shown[i] = true;
 }
 
-/* A fold that hides next to nothing only gets in the way. */
-static void warm_short_gaps(bool *warm, size_t count)
+/* Folding only a few instructions would make the listing harder to read, not shorter. */
+static void show_short_gaps(bool *is_shown, size_t count)
 {
 	for (size_t start = 0, end; start < count; start = end + 1) {
-		for (end = start; end < count && !warm[end];)
+		for (end = start; end < count && !is_shown[end];)
 			end++;
 		if (end - start < LEAST_FOLDED_INSTRUCTIONS)
-			memset(warm + start, true, end - start);
+			memset(is_shown + start, true, end - start);
 	}
 }
 
-bool *annotation_find_warm(const struct annotation *annotation, double least_share)
+bool *annotation_find_shown(const struct annotation *annotation, double least_share)
 {
 	const struct disassembly *disassembly = annotation->disassembly;
 	const struct loops *loops = &annotation->loops;
 	size_t count = disassembly->code->instructions.count;
 	AUTO_FREE double *by_loop = xcalloc(loops->list.count, sizeof(*by_loop));
-	bool *warm = xcalloc(count, sizeof(*warm));
+	bool *is_shown = xcalloc(count, sizeof(*is_shown));
 
 	for (uint32_t index = 0; index < count; index++) {
 		double heat = fmax(disassembly->samples[index], annotation->corrected[index]);
 
 		if (!least_share || (annotation->is_own[index] && heat > 0 &&
 				     heat >= least_share * annotation->own))
-			warm_around(warm, count, index);
+			show_around(is_shown, count, index);
 		if (annotation->is_own[index])
 			by_loop[loops->innermost[index]] += annotation->corrected[index];
 	}
 	for (uint32_t index = 0; index < count; index++) {
 		uint32_t loop = loops->innermost[index];
 
-		warm[index] |=
+		is_shown[index] |=
 			loop != NO_LOOP &&
 			by_loop[loop] > fmax(HOT_LOOP_SHARE, least_share) * annotation->own &&
 			loops->list.items[loop].size <= MOST_SHOWN_LOOP_INSTRUCTIONS;
 	}
 	vector_for_each(finding, &annotation->findings.list)
-		warm_around(warm, count, finding->instruction);
-	warm_short_gaps(warm, count);
-	return warm;
+		show_around(is_shown, count, finding->instruction);
+	show_short_gaps(is_shown, count);
+	return is_shown;
 }

@@ -1,4 +1,4 @@
-/* A disassembled function with its samples read: skid, loops, hot lines and findings. */
+/* What the samples say of a disassembled function: its skid, loops, hot lines and findings. */
 #pragma once
 
 #include "analysis/annotate/findings.h"
@@ -17,8 +17,8 @@ struct line_cost {
 };
 
 /*
- * Shares are of `total`. For an inlined function that is all of the functions around it, while
- * `lines` and `findings` are of its own instructions alone.
+ * Shares are of `total`. For an inlined function, `total` covers the functions that it was inlined
+ * into, while `own`, `lines` and `findings` cover only its own instructions.
  */
 struct annotation {
 	const struct profile *profile;
@@ -42,11 +42,11 @@ struct annotation *annotation_create(const struct profile *profile,
 void annotation_destroy(struct annotation *annotation);
 DEFINE_AUTO(annotation)
 
-/* Whether skid correction puts enough on the instruction to say that it probably stalled. */
-bool annotation_suspects(const struct annotation *annotation, uint32_t index);
+/* True if, after skid correction, the instruction has enough samples to have probably stalled. */
+bool annotation_is_probable_stall(const struct annotation *annotation, uint32_t index);
 
 /*
  * By instruction, whether it is worth showing: all of a small hot loop, and otherwise what lies
  * near an instruction with `least_share` or a finding. The caller frees the result.
  */
-bool *annotation_find_warm(const struct annotation *annotation, double least_share);
+bool *annotation_find_shown(const struct annotation *annotation, double least_share);

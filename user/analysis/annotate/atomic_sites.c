@@ -1,3 +1,10 @@
+/*
+ * There are three passes. The first finds the atomic operations. The second follows the result of
+ * each forward through the registers, to see whether it is used or branched on. The third searches
+ * the control flow from each tested operation for a path to another attempt at the same address
+ * with no plain load on the way, which is how a test-and-set spin differs from
+ * test-and-test-and-set.
+ */
 #include "analysis/annotate/atomic_sites.h"
 
 #include "binary/decode/atomic_helpers.h"
@@ -44,7 +51,7 @@ static bool read_exclusive_pair(const struct finder *finder, struct atomic_site 
 	return false;
 }
 
-/* The address is an argument, which is mostly copied from a register that lasts. */
+/* A helper's address is an argument, which is usually copied from a callee-saved register. */
 static struct memory_operand helper_address(const struct finder *finder, uint32_t call,
 					    unsigned int argument)
 {
@@ -140,7 +147,7 @@ static bool may_be_same_place(const struct memory_operand *a, const struct memor
 	return a->base != b->base || a->index != b->index || a->displacement == b->displacement;
 }
 
-/* Taking a look, doing the work or moving on to another address all end a retry. */
+/* A path is no bare retry if it loads the address, stores, calls, or moves to another address. */
 static bool ends_retry(const struct finder *finder, const struct atomic_site *site,
 		       const struct instruction *step)
 {
@@ -159,7 +166,7 @@ static bool is_attempt(const struct atomic_site *site)
 	return site->is_tested && site->operation != OPERATION_ADD;
 }
 
-/* Breadth first, so that a short way round is found whatever else there is. */
+/* The search is breadth first, so that its bound cannot hide a short path back. */
 static bool reaches_attempt(const struct finder *finder, const struct atomic_site *site)
 {
 	uint32_t queue[2 * MAX_STEPS + 1] = { function_code_next(finder->code, site->last) };
@@ -207,6 +214,6 @@ struct atomic_sites atomic_sites_find(const struct function_code *code, const st
 		follow_results(&finder, site, function_code_next(code, site->last), site->results);
 	}
 	vector_for_each(site, &finder.sites)
-		site->retries_blindly = is_attempt(site) && reaches_attempt(&finder, site);
+		site->retries_without_load = is_attempt(site) && reaches_attempt(&finder, site);
 	return finder.sites;
 }

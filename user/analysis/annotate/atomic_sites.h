@@ -8,11 +8,12 @@
 #include "analysis/annotate/loops.h"
 
 struct atomic_site {
-	uint32_t first, last;	  /* its instructions */
-	enum operation operation; /* an addition, either exchange, or something else */
-	bool is_tested;		  /* a branch depends on the result */
-	bool is_used;		  /* anything does */
-	bool retries_blindly; /* it is tried again with no plain load of the address in between */
+	uint32_t first, last;	   /* its instructions */
+	enum operation operation;  /* an addition, either exchange, or something else */
+	bool is_tested;		   /* a branch depends on the result */
+	bool is_used;		   /* anything does */
+	bool retries_without_load; /* it is tried again with no plain load of the address in between
+				    */
 
 	/* Private. */
 	struct memory_operand memory;

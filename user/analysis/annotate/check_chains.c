@@ -1,13 +1,16 @@
-/* The checks on loops whose every turn waits for the result of the turn before. */
+/* The checks on loops whose every iteration waits for the result of the iteration before. */
 #include <math.h>
 
 #include "analysis/annotate/checks.h"
 
-/* Steps of one cycle retire in groups, so in a loop this short their samples land anywhere. */
+/*
+ * One-cycle instructions retire in groups, so in a loop at most this many times the size of its
+ * chain, their samples may land on any instruction.
+ */
 #define SHORT_LOOP_RATIO 3
 
-/* A wait for memory is the other checks' business. */
-static bool waits_for_chase(const struct instruction_flow *flow)
+/* Waits for memory are left to check_memory.c. */
+static bool is_pointer_chase(const struct instruction_flow *flow)
 {
 	return flow->access == ACCESS_CHASING || flow->access == ACCESS_CHASED;
 }
@@ -50,16 +53,16 @@ static const char accumulator_remedy[] =
 static bool infer_accumulator(const struct check_context *context)
 {
 	const struct recording_facts *facts = &context->hot->facts;
-	struct evidence unseen = {};
+	struct evidence unfollowed = {};
 
 	for (uint32_t index = 0; index < context->count; index++) {
 		const struct instruction *instruction = &context->instructions[index];
 
 		if (instruction->floating && instruction_is_arithmetic(instruction) &&
 		    (!context->flows[index].is_followed || !instruction->writes))
-			evidence_add(context, &unseen, index, true);
+			evidence_add(context, &unfollowed, index, true);
 	}
-	if (unseen.share <= SERIAL_ACCUMULATOR_SHARE)
+	if (unfollowed.share <= SERIAL_ACCUMULATOR_SHARE)
 		return false;
 
 	bool is_slow = facts->instructions_per_cycle < SERIAL_IPC;
@@ -69,7 +72,7 @@ static bool infer_accumulator(const struct check_context *context)
 
 	if (is_slow || facts->miss_rate < SERIAL_MISS_RATE)
 		check_report(
-			context, "serial-accumulator", unseen, SERIAL_ACCUMULATOR_SHARE,
+			context, "serial-accumulator", unfollowed, SERIAL_ACCUMULATOR_SHARE,
 			accumulator_remedy,
 			"are on floating-point arithmetic whose data flow could not be followed. "
 			"With %s, it probably waits for its own results.",
@@ -91,23 +94,23 @@ void check_serial_accumulator(const struct check_context *context)
 
 		if (context->flows[index].chain == CHAIN_FLOATING &&
 		    is_serial[context->hot->loops->innermost[index]] &&
-		    !waits_for_chase(&context->flows[index]))
+		    !is_pointer_chase(&context->flows[index]))
 			evidence_add(context, &serial, index,
 				     instruction->floating &&
 					     instruction_is_arithmetic(instruction));
 	}
 
-	uint32_t chains = context->flows[serial.leader].chain_count;
+	uint32_t chains = context->flows[serial.hottest].chain_count;
 
-	if (serial.share > SERIAL_ACCUMULATOR_SHARE && serial.has_leader)
-		check_report(context, "serial-accumulator", serial, SERIAL_ACCUMULATOR_SHARE,
-			     accumulator_remedy,
-			     "are on floating-point arithmetic that needs its own last result. The "
-			     "loop has %u %s accumulator%s, so each turn waits for the one before.",
-			     chains,
-			     context->instructions[serial.leader].packed_bytes ? "vector" :
-										 "scalar",
-			     plural_ending(chains));
+	if (serial.share > SERIAL_ACCUMULATOR_SHARE && serial.has_hottest)
+		check_report(
+			context, "serial-accumulator", serial, SERIAL_ACCUMULATOR_SHARE,
+			accumulator_remedy,
+			"are on floating-point arithmetic that needs its own last result. The "
+			"loop has %u %s accumulator%s, so each iteration waits for the one before.",
+			chains,
+			context->instructions[serial.hottest].packed_bytes ? "vector" : "scalar",
+			plural_ending(chains));
 	else if (!infer_accumulator(context))
 		check_note_unfollowed_loops(context, "serial-accumulator");
 }
@@ -118,26 +121,26 @@ static bool is_serial_product(const struct instruction_flow *flow)
 	       flow->chain_count < ENOUGH_CHAINS;
 }
 
-/* By loop: whether a chain of shifts and additions is so much of it that it sets the pace. */
-static bool *find_paced_loops(const struct check_context *context)
+/* By loop: whether a chain of shifts and additions is enough of it to limit its speed. */
+static bool *find_latency_bound_loops(const struct check_context *context)
 {
 	const struct loops *loops = context->hot->loops;
-	bool *is_paced = xcalloc(loops->list.count, sizeof(*is_paced));
+	bool *is_latency_bound = xcalloc(loops->list.count, sizeof(*is_latency_bound));
 
 	for (uint32_t index = 0; index < context->count; index++) {
 		const struct instruction_flow *flow = &context->flows[index];
 		uint32_t loop = loops->innermost[index];
 
-		is_paced[loop] |=
+		is_latency_bound[loop] |=
 			flow->chain == CHAIN_SHIFT_ADD && is_serial_product(flow) &&
 			loops->list.items[loop].size <= SHORT_LOOP_RATIO * flow->chain_size;
 	}
-	return is_paced;
+	return is_latency_bound;
 }
 
 void check_dependency_chain(const struct check_context *context)
 {
-	AUTO_FREE bool *is_paced = find_paced_loops(context);
+	AUTO_FREE bool *is_latency_bound = find_latency_bound_loops(context);
 	struct evidence serial = {};
 
 	for (uint32_t index = 0; index < context->count; index++) {
@@ -148,24 +151,25 @@ void check_dependency_chain(const struct check_context *context)
 					  instruction_multiplies(instruction) ||
 						  instruction->operation == OPERATION_DIVIDE;
 
-		if ((is_serial_product(flow) || (is_paced[context->hot->loops->innermost[index]] &&
-						 flow->access != ACCESS_SCATTERED)) &&
-		    !waits_for_chase(flow) && !instruction_atomic(instruction))
+		if ((is_serial_product(flow) ||
+		     (is_latency_bound[context->hot->loops->innermost[index]] &&
+		      flow->access != ACCESS_SCATTERED)) &&
+		    !is_pointer_chase(flow) && !instruction_atomic(instruction))
 			evidence_add(context, &serial, index,
 				     is_product && is_serial_product(flow));
 	}
-	if (serial.share <= DEPENDENCY_CHAIN_SHARE || !serial.has_leader) {
+	if (serial.share <= DEPENDENCY_CHAIN_SHARE || !serial.has_hottest) {
 		check_note_unfollowed_loops(context, "dependency-chain");
 		return;
 	}
 
-	const struct instruction_flow *flow = &context->flows[serial.leader];
-	bool divides = context->instructions[serial.leader].operation == OPERATION_DIVIDE;
+	const struct instruction_flow *flow = &context->flows[serial.hottest];
+	bool divides = context->instructions[serial.hottest].operation == OPERATION_DIVIDE;
 
 	check_report(context, "dependency-chain", serial, DEPENDENCY_CHAIN_SHARE,
 		     "Interleave 4 or more independent streams, or take more bytes in each step.",
 		     "are on integer %s, each of which needs the result of the last. The loop has "
-		     "%u such chain%s, so each turn waits for the one before.",
+		     "%u such chain%s, so each iteration waits for the one before.",
 		     flow->chain == CHAIN_SHIFT_ADD ? "multiplies (done by shifting and adding)" :
 		     divides			    ? "divides" :
 						      "multiplies",

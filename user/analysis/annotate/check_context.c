@@ -1,14 +1,14 @@
 #include "analysis/annotate/check_context.h"
 
 void evidence_add(const struct check_context *context, struct evidence *evidence, uint32_t index,
-		  bool can_lead)
+		  bool can_be_cited)
 {
 	const double *heat = context->hot->heat;
 
 	evidence->share += heat[index] / context->total;
-	if (can_lead && (!evidence->has_leader || heat[index] > heat[evidence->leader])) {
-		evidence->leader = index;
-		evidence->has_leader = true;
+	if (can_be_cited && (!evidence->has_hottest || heat[index] > heat[evidence->hottest])) {
+		evidence->hottest = index;
+		evidence->has_hottest = true;
 	}
 }
 
@@ -21,7 +21,7 @@ void check_report(const struct check_context *context, const char *id, struct ev
 			       100 * threshold, rest);
 
 	vector_push(&context->findings->list,
-		    (struct finding){ id, evidence.leader, share, text, remedy });
+		    (struct finding){ id, evidence.hottest, share, text, remedy });
 }
 
 void check_note_unfollowed_loops(const struct check_context *context, const char *id)

@@ -4,9 +4,9 @@
 #include "analysis/annotate/atomic_sites.h"
 #include "analysis/annotate/checks.h"
 
-struct load_census {
+struct load_evidence {
 	struct evidence waiting; /* loads that can miss */
-	struct evidence chased;	 /* those of them whose addresses come from a chase */
+	struct evidence chased;	 /* those of them whose addresses come from pointer chasing */
 	struct evidence computing;
 };
 
@@ -18,28 +18,29 @@ static bool is_costly_computing(const struct instruction *instruction)
 }
 
 /*
- * Samples cannot tell a streaming load that hits from one that misses, and a third of ordinary code
- * is loads. So without a miss rate, only those count that jump about and stand out.
+ * Samples cannot tell a sequential load that hits the cache from one that misses, and a third of
+ * ordinary code is loads. So without a high miss rate, a load counts only if its addresses are
+ * scattered and it has many samples by itself.
  */
-static struct load_census count_loads(const struct check_context *context)
+static struct load_evidence classify_loads(const struct check_context *context)
 {
 	bool misses = context->hot->facts.miss_rate > HIGH_MISS_RATE;
-	struct load_census census = {};
+	struct load_evidence loads = {};
 
 	for (uint32_t index = 0; index < context->count; index++) {
 		enum access_pattern access = context->flows[index].access;
 		bool is_chased = access == ACCESS_CHASING || access == ACCESS_CHASED;
-		bool stands_out = context->hot->heat[index] >= STALLED_LOAD_SHARE * context->total;
+		bool is_hot = context->hot->heat[index] >= STALLED_LOAD_SHARE * context->total;
 
 		if (is_chased)
-			evidence_add(context, &census.chased, index, true);
-		if (is_chased || (access == ACCESS_SCATTERED && (stands_out || misses)) ||
+			evidence_add(context, &loads.chased, index, true);
+		if (is_chased || (access == ACCESS_SCATTERED && (is_hot || misses)) ||
 		    (access == ACCESS_SEQUENTIAL && misses))
-			evidence_add(context, &census.waiting, index, true);
+			evidence_add(context, &loads.waiting, index, true);
 		else if (is_costly_computing(&context->instructions[index]))
-			evidence_add(context, &census.computing, index, false);
+			evidence_add(context, &loads.computing, index, false);
 	}
-	return census;
+	return loads;
 }
 
 static void report_pressure(const struct check_context *context, struct evidence waiting)
@@ -55,7 +56,7 @@ static void report_pressure(const struct check_context *context, struct evidence
 		     "Keep what is used together close together, visit it in the order in which it "
 		     "lies, or prefetch it.",
 		     "are on loads %s, with little computing beside them. %s",
-		     context->flows[waiting.leader].access == ACCESS_SEQUENTIAL ?
+		     context->flows[waiting.hottest].access == ACCESS_SEQUENTIAL ?
 			     "that stream through memory" :
 			     "whose addresses may jump about",
 		     confirmation);
@@ -63,10 +64,10 @@ static void report_pressure(const struct check_context *context, struct evidence
 
 static void report_chase(const struct check_context *context, struct evidence chased)
 {
-	uint32_t chaser = context->flows[chased.leader].chaser;
+	uint32_t chaser = context->flows[chased.hottest].chaser;
 	bool is_lookup = instruction_load(&context->instructions[chaser])->index != REGISTER_NONE;
 
-	chased.leader = chaser;
+	chased.hottest = chaser;
 	check_report(context, "pointer-chase", chased, MEMORY_PRESSURE_SHARE,
 		     is_lookup ?
 			     "Keep the items in a flat array, in the order of the walk. If this "
@@ -78,16 +79,16 @@ static void report_chase(const struct check_context *context, struct evidence ch
 
 void check_loads(const struct check_context *context)
 {
-	struct load_census census = count_loads(context);
-	bool computes_little = census.computing.share < LITTLE_COMPUTING_SHARE;
+	struct load_evidence loads = classify_loads(context);
+	bool computes_little = loads.computing.share < LITTLE_COMPUTING_SHARE;
 	bool is_refuted = context->hot->facts.miss_rate <= HIGH_MISS_RATE;
 
-	if (computes_little && census.chased.share > MEMORY_PRESSURE_SHARE)
-		report_chase(context, census.chased);
+	if (computes_little && loads.chased.share > MEMORY_PRESSURE_SHARE)
+		report_chase(context, loads.chased);
 	else
 		check_note_unfollowed_loops(context, "pointer-chase");
-	if (computes_little && census.waiting.share > MEMORY_PRESSURE_SHARE && !is_refuted)
-		report_pressure(context, census.waiting);
+	if (computes_little && loads.waiting.share > MEMORY_PRESSURE_SHARE && !is_refuted)
+		report_pressure(context, loads.waiting);
 }
 
 static void add_site(const struct check_context *context, struct evidence *evidence,
@@ -108,11 +109,11 @@ void check_atomics(const struct check_context *context)
 	vector_for_each(site, &sites) {
 		bool adds = site->operation == OPERATION_ADD;
 
-		if (site->retries_blindly || (adds && site->is_tested))
+		if (site->retries_without_load || (adds && site->is_tested))
 			add_site(context, &spinning, site);
 		else if (adds && !site->is_used)
 			add_site(context, &counting, site);
-		if (spinning.leader == site->first)
+		if (spinning.hottest == site->first)
 			is_addition = adds;
 	}
 	if (spinning.share > TAS_SPIN_SHARE)

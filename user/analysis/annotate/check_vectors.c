@@ -27,7 +27,7 @@ void check_scalar_float(const struct check_context *context)
 				     instruction_is_arithmetic(instruction));
 	}
 	if (scalar.share <= SCALAR_FLOAT_SHARE || packed.share >= NOTHING_PACKED_SHARE ||
-	    !scalar.has_leader)
+	    !scalar.has_hottest)
 		return;
 	check_report(context, "scalar-float", scalar, SCALAR_FLOAT_SHARE,
 		     "Ask the compiler why it did not vectorise: gcc -O3 -fopt-info-vec-missed, or "
@@ -45,11 +45,11 @@ static const struct instruction **widest_by_loop(const struct check_context *con
 
 	for (uint32_t index = 0; index < context->count; index++) {
 		const struct instruction *instruction = &context->instructions[index];
-		const struct instruction **leader = &widest[loops->innermost[index]];
+		const struct instruction **loop_widest = &widest[loops->innermost[index]];
 
 		if (computes_packed(instruction) &&
-		    (!*leader || instruction->packed_bytes > (*leader)->packed_bytes))
-			*leader = instruction;
+		    (!*loop_widest || instruction->packed_bytes > (*loop_widest)->packed_bytes))
+			*loop_widest = instruction;
 	}
 	return widest;
 }
@@ -80,23 +80,25 @@ void check_narrow_vectors(const struct check_context *context)
 
 	for (uint32_t index = 0; index < context->count; index++) {
 		const struct instruction *instruction = &context->instructions[index];
-		const struct instruction *leader = widest[context->hot->loops->innermost[index]];
+		const struct instruction *loop_widest =
+			widest[context->hot->loops->innermost[index]];
 
-		if (leader && handles_vector(instruction, leader->packed_bytes) &&
-		    (!*allowed || leader->packed_bytes < allowed[leader->floating]))
+		if (loop_widest && handles_vector(instruction, loop_widest->packed_bytes) &&
+		    (!*allowed || loop_widest->packed_bytes < allowed[loop_widest->floating]))
 			evidence_add(context, &narrow, index, computes_packed(instruction));
 	}
 	if (narrow.share <= NARROW_VECTORS_SHARE)
 		return;
 
-	const struct instruction *leader = widest[context->hot->loops->innermost[narrow.leader]];
+	const struct instruction *loop_widest =
+		widest[context->hot->loops->innermost[narrow.hottest]];
 
 	if (*allowed)
 		check_report(
 			context, "narrow-vectors", narrow, NARROW_VECTORS_SHARE,
-			remedy_for_width(allowed[leader->floating]),
+			remedy_for_width(allowed[loop_widest->floating]),
 			"are on %u-bit vector code, and the CPU that recorded has %u-bit vectors.",
-			8 * leader->packed_bytes, 8 * allowed[leader->floating]);
+			8 * loop_widest->packed_bytes, 8 * allowed[loop_widest->floating]);
 	else
 		advice_skip(&context->findings->unchecked, "narrow-vectors",
 			    "the profile does not say which CPU recorded it");

@@ -1,3 +1,10 @@
+/*
+ * Each hot loop is analysed by itself. dependences.c gives the graph of which instruction feeds
+ * which. A cycle in that graph is a chain: a loop-carried dependence, classed by the arithmetic on
+ * it. A chain that only adds constants is an induction variable, and its stride is carried along
+ * the graph to the addresses of the loads. A load with a small stride is sequential, and one whose
+ * address is on its own chain is chasing pointers.
+ */
 #include "analysis/annotate/data_flow.h"
 
 #include <math.h>
@@ -11,10 +18,10 @@
 struct chain {
 	enum chain_kind kind;
 	uint32_t size;
-	double stride; /* what a turn adds to it; infinite unless that is a constant */
+	double stride; /* what a iteration adds to it; infinite unless that is a constant */
 };
 
-/* All by member, and chains by their numbers. */
+/* The arrays are indexed by member of the loop, except `chains`, which is indexed by `chain_of`. */
 struct loop_flow {
 	struct dependences dependences;
 	uint32_t *chain_of;
@@ -126,7 +133,7 @@ static void find_chains(struct loop_flow *flow)
 
 static double stride_of_result(struct loop_flow *flow, uint32_t id);
 
-/* How far the value in one of a member's registers or variables moves in a turn, at most. */
+/* How far the value in one of a member's registers or variables moves in a iteration, at most. */
 static double stride_of_place(struct loop_flow *flow, uint32_t id, unsigned int place)
 {
 	double stride = 0;
@@ -191,7 +198,7 @@ static bool chases(const struct loop_flow *flow, uint32_t id)
 	return false;
 }
 
-/* Marks all that depends on a chasing load. Sources mostly come first, so few passes do. */
+/* Marks all that depends on a chasing load. Sources mostly precede uses, so few passes suffice. */
 static void find_chasers(struct loop_flow *flow)
 {
 	enum {
@@ -262,8 +269,8 @@ static void follow_loop(const struct function_code *code, const struct loops *lo
 	}
 }
 
-static enum access_pattern access_by_itself(const struct function_code *code,
-					    const struct instruction *instruction)
+static enum access_pattern access_without_data_flow(const struct function_code *code,
+						    const struct instruction *instruction)
 {
 	const struct memory_operand *load = instruction_load(instruction);
 
@@ -277,11 +284,14 @@ static enum access_pattern access_by_itself(const struct function_code *code,
 	return ACCESS_SCATTERED;
 }
 
-/* A cooler loop must be smaller, so that all of them cost no more than a few of the largest. */
+/*
+ * The fewer samples a loop has, the smaller it must be, so that analysing all loops costs no more
+ * than analysing a few of the largest.
+ */
 static bool is_worth_following(const struct loop *loop, double share)
 {
 	return share >= LEAST_FOLLOWED_SHARE &&
-	       loop->size <= MAX_FOLLOWED_LOOP * sqrt(fmin(1, share / MOST_UNREAD_SHARE));
+	       loop->size <= MAX_FOLLOWED_LOOP * sqrt(fmin(1, share / MOST_UNANALYSED_SHARE));
 }
 
 struct instruction_flow *data_flow_follow(const struct function_code *code,
@@ -292,7 +302,8 @@ struct instruction_flow *data_flow_follow(const struct function_code *code,
 	double total = 0;
 
 	for (uint32_t index = 0; index < code->instructions.count; index++) {
-		results[index].access = access_by_itself(code, &code->instructions.items[index]);
+		results[index].access =
+			access_without_data_flow(code, &code->instructions.items[index]);
 		by_loop[loops->innermost[index]] += heat[index];
 		total += heat[index];
 	}

@@ -12,7 +12,7 @@ enum access_pattern {
 	ACCESS_CHASED,	   /* the address comes from such a load */
 };
 
-/* A chain is a cycle of dependences: each turn of the loop waits for the turn before. */
+/* A chain is a loop-carried dependence: each iteration waits for a result of the one before. */
 enum chain_kind {
 	CHAIN_NONE,
 	CHAIN_OTHER,	 /* counters and sums, which take a cycle a step */

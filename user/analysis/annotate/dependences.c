@@ -10,14 +10,14 @@ struct finder {
 	const struct loop *loop;
 	struct dependences *result;
 	uint32_t *member_of; /* by index from the loop's first: member + 1, or 0 */
-	uint32_t *seen_in;   /* by member: the last search that came by */
+	uint32_t *seen_in;   /* by member: the last search that visited it */
 	uint32_t searches;
 	VECTOR(uint32_t) pending;
 	const struct memory_operand *variables[MAX_VARIABLES];
 	size_t variable_count;
 };
 
-/* A base that an access only steps must not make the access look as if it fed itself. */
+/* An access that increments its base register must not seem to depend on its own loaded value. */
 static register_set stepped_base(const struct instruction *instruction, double *step)
 {
 	const struct memory_operand *memory = instruction->memory;
@@ -108,7 +108,7 @@ static void visit_predecessors(struct finder *finder, const struct loop_member *
 	}
 }
 
-/* Walks every path back from the user to whatever last wrote the place. */
+/* Walks every path back from `user` to whatever last wrote the register or variable. */
 static void add_sources(struct finder *finder, const struct loop_member *user, unsigned int place)
 {
 	bool is_address = instruction_address_registers(user->instruction) & register_bit(place);

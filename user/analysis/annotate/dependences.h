@@ -1,7 +1,7 @@
 /*
- * Which instruction of a loop can give which other a value, in this turn or a later one. Values are
- * followed through registers, and through memory whose address the loop does not change, such as
- * spilled variables. A call's results depend on nothing.
+ * The data dependences among the instructions of a loop (its members), within an iteration or
+ * across iterations. Values are followed through registers, and through memory whose address the
+ * loop does not change, such as spilled variables. The results of a call depend on nothing.
  */
 #pragma once
 
@@ -12,7 +12,7 @@
 struct dependence {
 	uint32_t source; /* a member */
 	uint8_t place;	 /* the register or, from REGISTER_COUNT on, the variable */
-	bool is_address; /* the user makes an address of it */
+	bool is_address; /* the reading instruction uses it in an address */
 };
 
 struct loop_member {
@@ -30,7 +30,8 @@ struct dependences {
 	VECTOR(struct loop_member) members; /* with those of inner loops, by address */
 	VECTOR(struct dependence) list;
 	/*
-	 * By register: what accesses such as `ldr x1, [x0], #8` add in a turn. They are no sources.
+	 * By register: what accesses such as `ldr x1, [x0], #8` add to it in an iteration. These
+	 * increments are not listed as dependences.
 	 */
 	double steps[REGISTER_FIRST_VECTOR];
 };

@@ -14,7 +14,7 @@ static const char *reason_not_to_check(const struct hot_code *hot, double total,
 		return "the samples are not of time or cycles";
 	if (total < FEWEST_CHECKED_SAMPLES)
 		return "the function has too few samples";
-	if (unknown > total * MOST_UNREAD_SHARE)
+	if (unknown > total * MOST_UNANALYSED_SHARE)
 		return "the hot instructions are not known to the decoder";
 	return NULL;
 }
@@ -33,7 +33,7 @@ static void run_checks(struct check_context context)
 			unfollowed += hot->heat[index];
 	}
 	context.flows = flows;
-	context.has_unfollowed_loops = unfollowed > context.total * MOST_UNREAD_SHARE;
+	context.has_unfollowed_loops = unfollowed > context.total * MOST_UNANALYSED_SHARE;
 	check_serial_accumulator(&context);
 	check_dependency_chain(&context);
 	check_loads(&context);

@@ -31,6 +31,6 @@ struct finding {
 
 struct findings {
 	VECTOR(struct finding)
-	list;			 /* what makes the code wait comes before what makes it narrow */
-	struct advice unchecked; /* only has skipped rules */
+	list;			 /* findings about stalls come before those about vector width */
+	struct advice unchecked; /* the checks that could not be evaluated */
 };

@@ -4,7 +4,10 @@
 
 #define MAX_DEPTH 12
 
-/* Indirect jumps lead to one more node, and that to whatever nothing else leads to. */
+/*
+ * The targets of indirect jumps are unknown. So they all lead to one extra node, which leads to
+ * every instruction that has no other predecessor.
+ */
 static struct graph_edges control_edges(const struct function_code *code)
 {
 	const uint32_t dispatch = code->instructions.count;

@@ -38,7 +38,7 @@ static double *heat_of_blocks(const struct function_code *code, const struct loo
 }
 
 /* A compare and its branch retire as one, and if the compare loads, the wait was for that. */
-static uint32_t culprit_of(const struct function_code *code, uint32_t index)
+static uint32_t cause_of(const struct function_code *code, uint32_t index)
 {
 	const struct instruction *branch = &code->instructions.items[index];
 
@@ -64,7 +64,7 @@ double *skid_correct(const struct function_code *code, const struct loops *loops
 		for (size_t i = 0; i < before.count; i++)
 			total += heat[before.items[i]];
 		for (size_t i = 0; i < before.count; i++)
-			corrected[culprit_of(code, before.items[i])] +=
+			corrected[cause_of(code, before.items[i])] +=
 				samples[index] * (heat[before.items[i]] / total);
 	}
 	return corrected;

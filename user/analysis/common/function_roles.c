@@ -29,7 +29,7 @@ bool name_is_allocator(const char *name)
 		"operator new", "operator delete", "runtime.mallocgc", "tcmalloc::",
 		"__rust_alloc", "__rust_dealloc",  "__rust_realloc",   NULL,
 	};
-	static const char *const makers[] = {
+	static const char *const library_prefixes[] = {
 		"__GI___libc_", "__libc_", "_int_", "je_", "_rjem_", "tc_", "mi_", NULL,
 	};
 	static const char *const calls[] = {
@@ -37,7 +37,7 @@ bool name_is_allocator(const char *name)
 		"cfree",	  "memalign",	   "mallocx", "malloc_consolidate", "sdallocx",
 		"posix_memalign", "aligned_alloc", NULL,
 	};
-	const char *call = name_after_prefix(makers, name) ?: name;
+	const char *call = name_after_prefix(library_prefixes, name) ?: name;
 
 	return name_after_prefix(families, name) ||
 	       (islower((unsigned char)*call) && is_one_of(calls, call, strcspn(call, "@(")));

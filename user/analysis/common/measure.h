@@ -1,4 +1,4 @@
-/* What a profile's shares are shares of: CPU time, where the profile tells it. */
+/* The quantity that a profile's costs are measured in: CPU time, if the profile tells it. */
 #pragma once
 
 #include "base/figures.h"
@@ -12,7 +12,7 @@ struct measure {
 
 struct measure measure_of(const struct profile *profile, struct amount total);
 
-/* Whether a cost in one can be set against a cost in the other. */
+/* True if costs in the two measures can be compared. */
 bool measures_agree(struct measure a, struct measure b);
 
 struct figure measure_text(struct measure measure, double cost);

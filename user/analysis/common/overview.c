@@ -8,7 +8,7 @@
 #include "base/figures.h"
 #include "profile/views/profile_filter.h"
 
-static const char *doubt_about_counts(const struct profile *profile, double total)
+static const char *warn_about_counts(const struct profile *profile, double total)
 {
 	if (total > DOUBTFUL_MEAN_COUNT * (double)profile->samples.count)
 		return "The counts are so large that they may be periods or times. If they are not "
@@ -38,7 +38,7 @@ struct overview overview_of(const struct profile *profile)
 		overview.lost_share =
 			overview.lost / (overview.lost + overview.samples + overview.filtered_out);
 	if (overview.are_samples && !profile->weight_unit)
-		overview.doubt = doubt_about_counts(profile, overview.samples);
+		overview.count_warning = warn_about_counts(profile, overview.samples);
 	return overview;
 }
 

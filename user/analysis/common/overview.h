@@ -1,4 +1,4 @@
-/* What a reader must know of a profile before believing any of its rows. */
+/* A profile's totals, losses and caveats, which a report states before its rows. */
 #pragma once
 
 #include "profile/model/profile.h"
@@ -10,9 +10,9 @@ struct overview {
 	double truncated;
 	double filtered_out;
 	double lost;
-	double lost_share; /* of all that was taken, before any filter */
-	double seconds;	   /* that the recording lasted; NaN when unknown */
-	const char *doubt; /* a sentence, if bare counts do not look like samples */
+	double lost_share;	   /* of all that was taken, before any filter */
+	double seconds;		   /* that the recording lasted; NaN when unknown */
+	const char *count_warning; /* a sentence, if unitless counts do not look like samples */
 };
 
 struct overview overview_of(const struct profile *profile);

@@ -1,4 +1,4 @@
-/* How far a sampled figure can be believed. Samples are taken to be independent. */
+/* Confidence intervals and significance tests. Samples are taken to be independent. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,7 +15,7 @@ struct interval share_interval(double share, double samples);
 /* The samples that bring a share's 95% error down to `relative_error` of itself. */
 double share_samples_needed(double share, double relative_error);
 
-/* Whether a share above 0 rests on too few samples to believe. */
+/* A share is thin if it is above 0 but has too few samples to be within THIN_RELATIVE_ERROR. */
 bool share_is_thin(double share, double samples);
 
 /*
@@ -24,7 +24,7 @@ bool share_is_thin(double share, double samples);
  */
 double shares_p_value(double share_a, double samples_a, double share_b, double samples_b);
 
-/* Whether hits came at one rate, where run b had `exposure_ratio` times the chances of run a. */
+/* Tests whether two counts have one rate, where run b had `exposure_ratio` times the exposure. */
 double rates_p_value(double hits_a, double hits_b, double exposure_ratio);
 
 /* Allows for the number of tests made together (Bonferroni). */

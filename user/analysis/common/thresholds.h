@@ -4,8 +4,8 @@
 /* Statistics. */
 #define CONFIDENCE_Z 1.959963984540054 /* 95%, two-sided */
 #define FALSE_ALARM_RATE 0.05	       /* for a whole table, not for a row */
-#define THIN_RELATIVE_ERROR 0.25       /* a share less sure than this is too thin to believe */
-#define DOUBTFUL_MEAN_COUNT 1e5	       /* a stack's; larger bare counts look like periods */
+#define THIN_RELATIVE_ERROR 0.25       /* a share less sure than this is marked as thin */
+#define DOUBTFUL_MEAN_COUNT 1e5	       /* of a stack; larger unitless counts look like periods */
 
 /* report */
 #define WAITING_SHARE 0.20
@@ -66,21 +66,20 @@
 #define LITTLE_COMPUTING_SHARE 0.20
 #define SEQUENTIAL_STRIDE_BYTES 32 /* loads this close together are left to the prefetcher */
 #define FEWEST_CHECKED_SAMPLES 30
-#define MOST_UNREAD_SHARE 0.10 /* on code that could not be decoded or followed */
-#define COUNTERS_APPLY_SHARE \
-	0.50 /* of the profile, for a whole run's counts to be the function's */
+#define MOST_UNANALYSED_SHARE 0.10 /* on code that could not be decoded or followed */
+#define COUNTERS_APPLY_SHARE 0.50  /* of the profile, for the run's counters to apply */
 #define LIKELY_STALL_SHARE 0.10
-#define WARM_INSTRUCTION_SHARE 0.005
+#define SHOWN_INSTRUCTION_SHARE 0.005
 #define HOT_LOOP_SHARE 0.02
 
 /* c2c */
 #define LINE_LEAST_SHARE 0.05	    /* of the cost of all contended lines */
 #define LINE_LEAST_STALL_SHARE 0.01 /* of the target's samples */
 #define LINE_FEWEST_TRANSFERS 3	    /* HITM or peer samples */
-#define REGULAR_SAMPLE_SHARE 0.01   /* of a line's; rarer accesses do not decide its verdict */
-#define REGULAR_HITS_PER_BURST 0.125
-#define REGULAR_FEWEST_HITS 3
+#define FREQUENT_SAMPLE_SHARE 0.01  /* of a line's; rarer accesses do not decide its verdict */
+#define FREQUENT_HITS_PER_BURST 0.125
+#define FREQUENT_FEWEST_HITS 3
 #define FEWEST_OVERLAPS 4
-#define OVERLAPS_TO_CHANCE 0.4 /* about 1 under contention, and 0.04 for turns of a second */
-#define FEWEST_MET_BURSTS 2
-#define MET_BURST_SHARE 0.15
+#define OVERLAPS_TO_CHANCE 0.4 /* about 1 under contention; 0.04 if they swap each second */
+#define FEWEST_OVERLAP_BURSTS 2
+#define OVERLAP_BURST_SHARE 0.15

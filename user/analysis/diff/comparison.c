@@ -1,3 +1,9 @@
+/*
+ * Both profiles are summed into one set of rows. Each row's self and inclusive cost is then tested
+ * twice: for a change in its share of the samples, and for a change in its absolute cost, which
+ * allows for the two runs' sampling rates. All the tests share one false-alarm rate (Bonferroni),
+ * so they are counted first. verdict_of() combines the two results.
+ */
 #include "analysis/diff/comparison.h"
 
 #include <math.h>
@@ -21,7 +27,7 @@ void comparison_destroy(struct comparison *comparison)
 	free(comparison);
 }
 
-/* A row that is all self cost, or has none, poses one question rather than two. */
+/* A row whose cost is all self cost, or has none, needs one test rather than two. */
 static size_t count_tests(const struct comparison *comparison, const struct compared_row *row)
 {
 	const double *self = row->self.shares, *inclusive = row->inclusive.shares;
@@ -53,7 +59,7 @@ static void add_rows(struct comparison *comparison)
 	}
 }
 
-/* Where a sample stands for less on one side, a unit of cost has more chances to be hit there. */
+/* Tests the absolute cost. The side with the higher sampling rate expects more samples for it. */
 static bool has_cost_moved(const struct comparison *comparison, const double shares[SIDES])
 {
 	double hits[SIDES], hits_per_unit[SIDES];
@@ -70,15 +76,15 @@ static bool has_cost_moved(const struct comparison *comparison, const double sha
 				      comparison->tests);
 }
 
-static enum verdict judge(const struct comparison *comparison, const struct change *change)
+static enum verdict verdict_of(const struct comparison *comparison, const struct change *change)
 {
 	bool share_rose = change->shares[AFTER] > change->shares[BEFORE];
 	double before = comparison_cost(comparison, change, BEFORE);
 	double gain = comparison_cost(comparison, change, AFTER) - before;
-	/* What the row would have gained at the total of before. */
+	/* What the row would have gained if the total had stayed the same. */
 	double share_gain =
 		change->shares[AFTER] * comparison->sides[BEFORE].measure.total - before;
-	/* For a large row under a steady total, the test of shares is the keener of the two. */
+	/* For a large row under a steady total, the test of shares is the more sensitive. */
 	bool follows_share = !comparison->total_moved && (gain > 0) == share_rose &&
 			     fabs(gain) > fabs(share_gain) / 2;
 
@@ -97,7 +103,7 @@ static void test_change(const struct comparison *comparison, struct change *chan
 		change->shares[AFTER], comparison->sides[AFTER].costs.effective_samples);
 	change->share_moved = p_value_is_significant(change->p_value, comparison->tests);
 	change->cost_moved = has_cost_moved(comparison, change->shares);
-	change->verdict = judge(comparison, change);
+	change->verdict = verdict_of(comparison, change);
 }
 
 static void add_notes(struct comparison *comparison)

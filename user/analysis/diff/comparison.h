@@ -1,6 +1,7 @@
 /*
- * Two profiles row by row. A row is tested twice: did its share change, and did its cost? Only the
- * two together tell a function that got slower from one that was left behind by a falling total.
+ * Compares two profiles row by row. A row is tested twice: did its share change, and did its cost?
+ * Only the two together tell a function that got slower from one whose share rose because the total
+ * fell.
  */
 #pragma once
 
@@ -60,7 +61,7 @@ struct comparison {
 	bool is_tested;			  /* the counts are samples, and each side has some */
 	bool has_costs;			  /* the two measures agree */
 	bool total_moved;
-	size_t tests; /* that significance allows for */
+	size_t tests; /* the number of tests, for the Bonferroni correction */
 	text_list notes;
 	struct advice advice;
 };

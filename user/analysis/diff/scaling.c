@@ -33,7 +33,7 @@ static void rank_rows(struct comparison *comparison, enum side side)
 	}
 }
 
-static bool is_leading(size_t rank)
+static bool is_top_rank(size_t rank)
 {
 	return rank && rank <= SCALING_RANKS;
 }
@@ -42,9 +42,9 @@ static bool has_jumped(const struct compared_row *row)
 {
 	const double *shares = row->self.shares;
 
-	if (!is_leading(row->ranks[AFTER]))
+	if (!is_top_rank(row->ranks[AFTER]))
 		return false;
-	if (!is_leading(row->ranks[BEFORE]))
+	if (!is_top_rank(row->ranks[BEFORE]))
 		return share_reaches(shares[AFTER], JUMP_NEW_SHARE);
 	return row->ranks[BEFORE] >= row->ranks[AFTER] + JUMP_RANK_GAIN ||
 	       share_reaches(shares[AFTER], JUMP_SHARE_RATIO * shares[BEFORE]) ||

@@ -47,7 +47,7 @@ static void add_paths(struct subtractor *subtractor, enum side side)
 	}
 }
 
-static void take_away(const struct subtractor *subtractor, struct profile *busy)
+static void subtract_idle(const struct subtractor *subtractor, struct profile *busy)
 {
 	for (size_t i = 0; i < subtractor->busy_paths.count; i++) {
 		const double *costs =
@@ -97,8 +97,8 @@ static void test_excess(const struct subtractor *subtractor, struct change *chan
 }
 
 /* A poller's main loop costs the same when it is busy, so it is judged by what it calls too. */
-static void judge_rows(const struct subtractor *subtractor, struct comparison *comparison,
-		       const struct profile *left)
+static void test_rows(const struct subtractor *subtractor, struct comparison *comparison,
+		      const struct profile *left)
 {
 	AUTO_ROW_WALK walk = { .rows = &comparison->names, .profile = left };
 	struct compared_row *by_id = comparison->rows.items; /* as they are not sorted yet */
@@ -133,8 +133,8 @@ static int compare_rows(const void *a, const void *b, void *names)
 }
 
 /* Puts what is left in the place of the busy run. */
-static void tabulate_rest(const struct subtractor *subtractor, struct comparison *comparison,
-			  const struct profile *left)
+static void tabulate_remainder(const struct subtractor *subtractor, struct comparison *comparison,
+			       const struct profile *left)
 {
 	struct costs costs = costs_compute(&comparison->names, left);
 	const struct costs *idle = &comparison->sides[BEFORE].costs;
@@ -155,7 +155,7 @@ static void tabulate_rest(const struct subtractor *subtractor, struct comparison
 		vector_push(&comparison->rows, row);
 	}
 	if (comparison->is_tested)
-		judge_rows(subtractor, comparison, left);
+		test_rows(subtractor, comparison, left);
 	costs_deinit(&after->costs);
 	after->costs = costs;
 	after->measure.total = measure_of(left, costs.total).total;
@@ -238,9 +238,9 @@ struct error *subtraction_apply(const struct profile *idle, struct profile *busy
 
 	add_paths(&subtractor, BEFORE);
 	add_paths(&subtractor, AFTER);
-	take_away(&subtractor, busy);
+	subtract_idle(&subtractor, busy);
 	comparison->kind = COMPARISON_SUBTRACTION;
-	tabulate_rest(&subtractor, comparison, busy);
+	tabulate_remainder(&subtractor, comparison, busy);
 	order_rows(comparison);
 	add_note(busy, comparison, subtractor.scale, busy_total);
 	advise(comparison, options.report_command);

@@ -1,6 +1,7 @@
 /*
- * Takes an idle busy-poller's profile away from a busy one. It goes stack by stack, with stacks
- * told apart by their functions, so that what is left is a profile whose callers still add up.
+ * Subtracts the profile of a program that polls while idle from its profile under load. It goes
+ * stack by stack, with stacks told apart by their functions, so that the remainder is a profile
+ * whose callers still add up.
  */
 #pragma once
 

@@ -1,10 +1,19 @@
+/*
+ * Samples are grouped by cache line, and within a line into uses: one for each thread, offset, kind
+ * of access and instruction. From the uses comes a map of which threads read and write each byte. A
+ * use is true sharing if another thread touches its own bytes, and false sharing if the conflict is
+ * elsewhere on the line; the side with more samples decides the line's pattern.
+ *
+ * Hardware samples show cache-line transfers directly. A timer sample shows only a stall, so with
+ * the timer a line also needs evidence that its threads used it at the same time.
+ */
 #include "analysis/memory/contention.h"
 
 #include "analysis/common/thresholds.h"
 
 #define MOST_PROCESSORS 64
 /* A watchpoint shows that an access is made, and nothing of its cost. */
-#define WEIGHT_OF_A_HIT 1e-3
+#define WATCHPOINT_HIT_WEIGHT 1e-3
 #define SEVERAL_THREADS UINT64_MAX
 
 struct line_grouper {
@@ -152,37 +161,37 @@ struct byte_owners {
 	uint64_t writers[LINE_BYTES];
 };
 
-static void claim_byte(uint64_t *owner, const struct line_use *use)
+static void add_byte_owner(uint64_t *owner, const struct line_use *use)
 {
 	*owner = !*owner || *owner == use->task->tid + 1ULL ? use->task->tid + 1ULL :
 							      SEVERAL_THREADS;
 }
 
-static bool is_regular(const struct contended_line *line, const struct line_use *use)
+static bool is_frequent(const struct contended_line *line, const struct line_use *use)
 {
-	return use->samples >= MAX(REGULAR_SAMPLE_SHARE * line->samples, 2) ||
+	return use->samples >= MAX(FREQUENT_SAMPLE_SHARE * line->samples, 2) ||
 	       (double)use->access.hits >=
-		       MAX(REGULAR_HITS_PER_BURST * (double)line->overlaps.bursts,
-			   REGULAR_FEWEST_HITS);
+		       MAX(FREQUENT_HITS_PER_BURST * (double)line->overlaps.bursts,
+			   FREQUENT_FEWEST_HITS);
 }
 
-static struct byte_owners owners_of(const struct contended_line *line, bool regulars_only)
+static struct byte_owners owners_of(const struct contended_line *line, bool frequent_only)
 {
 	struct byte_owners owners = {};
 
 	vector_for_each(use, &line->uses) {
-		if (regulars_only && !is_regular(line, use))
+		if (frequent_only && !is_frequent(line, use))
 			continue;
 		for (uint32_t byte = use->offset; byte < use->offset + use->size; byte++) {
-			claim_byte(&owners.users[byte], use);
+			add_byte_owner(&owners.users[byte], use);
 			if (access_kind_writes(use->access.kind))
-				claim_byte(&owners.writers[byte], use);
+				add_byte_owner(&owners.writers[byte], use);
 		}
 	}
 	return owners;
 }
 
-/* These two ask about a use's own bytes, and about the whole line. */
+/* True if several threads touch one of the bytes of the use, and some thread writes it. */
 static bool is_truly_shared(const struct byte_owners *owners, const struct line_use *use)
 {
 	for (uint32_t byte = use->offset; byte < use->offset + use->size; byte++) {
@@ -192,19 +201,21 @@ static bool is_truly_shared(const struct byte_owners *owners, const struct line_
 	return false;
 }
 
-static bool has_rival(const struct byte_owners *owners, const struct line_use *use)
+/* True if another thread touches any byte of the line, and it or this use writes. */
+static bool conflicts_with_another_thread(const struct byte_owners *owners,
+					  const struct line_use *use)
 {
-	const uint64_t *rivals =
+	const uint64_t *others =
 		access_kind_writes(use->access.kind) ? owners->users : owners->writers;
 
 	for (uint32_t byte = 0; byte < LINE_BYTES; byte++) {
-		if (rivals[byte] && rivals[byte] != use->task->tid + 1ULL)
+		if (others[byte] && others[byte] != use->task->tid + 1ULL)
 			return true;
 	}
 	return false;
 }
 
-/* A word that is taken by compare and swap is a lock if it is given back some other way. */
+/* A word that is acquired by compare-and-swap is a lock if some other kind of write releases it. */
 static enum sharing_pattern pattern_of_writes(const double *weights)
 {
 	double adding = weights[ACCESS_ADD] + weights[ACCESS_ATOMIC_ADD];
@@ -224,40 +235,45 @@ static enum sharing_pattern pattern_of_writes(const double *weights)
 	return adding > other ? PATTERN_COUNTER : PATTERN_SHARED_DATA;
 }
 
-/* Sets the line's pattern. Fails if no thread was seen to disturb another. */
-static bool judge_by(struct contended_line *line, bool regulars_only)
+/* Sets the line's pattern. Returns false if no two threads were seen to conflict. */
+static bool classify_uses(struct contended_line *line, bool frequent_only)
 {
-	struct byte_owners owners = owners_of(line, regulars_only);
-	double truly = 0, falsely = 0, by_kind[ACCESS_KIND_COUNT] = {};
+	struct byte_owners owners = owners_of(line, frequent_only);
+	double true_sharing = 0, false_sharing = 0, by_kind[ACCESS_KIND_COUNT] = {};
 
 	vector_for_each(use, &line->uses) {
-		double weight = use->samples + (use->access.hits ? WEIGHT_OF_A_HIT : 0);
+		double weight = use->samples + (use->access.hits ? WATCHPOINT_HIT_WEIGHT : 0);
 
-		if (regulars_only && !is_regular(line, use))
+		if (frequent_only && !is_frequent(line, use))
 			continue;
 		if (is_truly_shared(&owners, use)) {
-			truly += weight;
+			true_sharing += weight;
 			by_kind[use->access.kind] += weight;
-		} else if (has_rival(&owners, use)) {
-			falsely += weight;
+		} else if (conflicts_with_another_thread(&owners, use)) {
+			false_sharing += weight;
 		}
 	}
-	line->pattern = falsely > truly ? PATTERN_FALSE_SHARING : pattern_of_writes(by_kind);
-	return truly || falsely;
+	line->pattern =
+		false_sharing > true_sharing ? PATTERN_FALSE_SHARING : pattern_of_writes(by_kind);
+	return true_sharing || false_sharing;
 }
 
 /* A thread that reads another's counter now and then does not make the sharing true. */
-static bool judge(struct contended_line *line)
+static bool classify_line(struct contended_line *line)
 {
-	return judge_by(line, true) || judge_by(line, false);
+	return classify_uses(line, true) || classify_uses(line, false);
 }
 
-static bool threads_met(const struct line_overlaps *overlaps)
+/*
+ * An overlap is a write and another thread's access, on different CPUs, in one 10 ms interval or
+ * one burst of watchpoints. True if there were enough to rule out threads that only take turns.
+ */
+static bool threads_overlapped(const struct line_overlaps *overlaps)
 {
 	return (overlaps->windows >= FEWEST_OVERLAPS &&
 		(double)overlaps->windows >= OVERLAPS_TO_CHANCE * overlaps->by_chance) ||
-	       (overlaps->bursts_met >= FEWEST_MET_BURSTS &&
-		(double)overlaps->bursts_met >= MET_BURST_SHARE * (double)overlaps->bursts);
+	       (overlaps->bursts_met >= FEWEST_OVERLAP_BURSTS &&
+		(double)overlaps->bursts_met >= OVERLAP_BURST_SHARE * (double)overlaps->bursts);
 }
 
 static bool is_contended(struct contention *contention, struct contended_line *line)
@@ -267,9 +283,9 @@ static bool is_contended(struct contention *contention, struct contended_line *l
 	if (contention->from_timer ? line->share < LINE_LEAST_STALL_SHARE :
 				     line->cost < LINE_FEWEST_TRANSFERS)
 		return false;
-	if (judge(line) && (!contention->from_timer || threads_met(&line->overlaps)))
+	if (classify_line(line) && (!contention->from_timer || threads_overlapped(&line->overlaps)))
 		return true;
-	contention->unproven += contention->from_timer || line->share >= LINE_LEAST_SHARE;
+	contention->unconfirmed += contention->from_timer || line->share >= LINE_LEAST_SHARE;
 	return false;
 }
 

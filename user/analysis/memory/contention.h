@@ -1,4 +1,4 @@
-/* Finds the cache lines that threads fight over, and says what kind of fight each is. */
+/* Finds the cache lines that threads contend for, and classifies the sharing on each. */
 #pragma once
 
 #include "profile/views/access_focus.h"
@@ -29,7 +29,7 @@ struct line_use {
 };
 
 struct contended_line {
-	uint64_t address; /* as one of its users sees it */
+	uint64_t address; /* in the address space of one of its threads */
 	uint32_t region;  /* string */
 	double samples;
 	double cost;  /* samples with the timer; else transfers */
@@ -47,9 +47,9 @@ struct contention {
 	bool had_watchpoints;
 	double samples;
 	double transfers;
-	size_t threads;	 /* that were sampled */
-	size_t unproven; /* lines that cost enough, where no fight was seen */
-	size_t minor;	 /* contended lines that cost too little to show */
+	size_t threads;	    /* that were sampled */
+	size_t unconfirmed; /* costly lines on which no conflict was seen */
+	size_t minor;	    /* contended lines that cost too little to show */
 	size_t out_of_focus;
 	VECTOR(struct contended_line) lines; /* worst first */
 };

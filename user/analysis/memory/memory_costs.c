@@ -76,7 +76,7 @@ static int compare_rows(const void *first, const void *second)
 	return order;
 }
 
-static struct memory_keys usual_keys(const struct profile *profile)
+static struct memory_keys default_keys(const struct profile *profile)
 {
 	if (!strcmp(access_method_of(profile), "hardware"))
 		return (struct memory_keys){
@@ -93,7 +93,7 @@ void memory_costs_sum(struct memory_costs *costs, const struct profile *profile,
 
 	*costs = (struct memory_costs){
 		.profile = profile,
-		.keys = keys.count ? keys : usual_keys(profile),
+		.keys = keys.count ? keys : default_keys(profile),
 		.samples = profile_total_count(profile),
 		.has_focus = focus && focus->is_set,
 	};

@@ -1,6 +1,7 @@
 /*
- * Nodes are never looked up. The paths are split by their first row, each group by its second, and
- * so on, so a branch below the limit costs nothing beyond its first step.
+ * The tree is built from the top down, with no lookup of nodes. Each stack becomes a path of rows.
+ * The paths are grouped by their first row, each group by its second, and so on. A group below the
+ * least share is dropped at once, so its deeper frames cost nothing.
  */
 #include "analysis/report/call_tree.h"
 
@@ -75,7 +76,7 @@ static int compare_paths(const void *a, const void *b)
 	return COMPARE(((const struct path *)a)->row, ((const struct path *)b)->row);
 }
 
-/* The cheapest comes first, so the dearest is taken from the stack first. */
+/* The cheapest comes first, so that the costliest is popped first. */
 static int compare_branches(const void *a, const void *b, void *rows)
 {
 	const struct call_node *left = a, *right = b;

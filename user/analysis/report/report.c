@@ -4,7 +4,7 @@
 
 #include "analysis/common/thresholds.h"
 
-#define USUAL_TREE_SHARE 0.005
+#define DEFAULT_TREE_SHARE 0.005
 
 static int compare_inclusive(const void *a, const void *b, void *context)
 {
@@ -24,7 +24,8 @@ static struct error *add_tree(struct report *report)
 	if (options->callers_of)
 		TRY(call_tree_find_function(&report->rows, &report->costs, options->callers_of,
 					    &options->callers_of));
-	report->tree_share = isnan(options->least_share) ? USUAL_TREE_SHARE : options->least_share;
+	report->tree_share =
+		isnan(options->least_share) ? DEFAULT_TREE_SHARE : options->least_share;
 	report->tree = call_tree_build(
 		&report->rows, report->profile,
 		(struct call_tree_options){ options->callers_of, report->tree_share });

@@ -19,15 +19,15 @@ struct report_options {
 
 struct report {
 	const struct profile *profile;
-	struct report_options options; /* with `callers_of` made whole */
+	struct report_options options; /* with the full name in `callers_of` */
 	struct overview overview;
 	struct cost_rows rows;
 	struct costs costs;
 	struct row_counters counters;
-	uint32_t *order; /* every row that has a cost, the dearest first */
+	uint32_t *order; /* every row that has a cost, the costliest first */
 	size_t row_count;
 	struct call_tree tree; /* if it or the callers were asked for */
-	double tree_share;     /* the least that a branch has */
+	double tree_share;     /* the least share of a branch that is shown */
 	struct advice advice;
 };
 
@@ -50,7 +50,7 @@ struct estimate {
 	double share;
 	struct interval interval;
 	bool is_thin;
-	double times_to_firm; /* how many times the samples a thin share needs; otherwise NaN */
+	double times_to_record; /* how many times the samples a thin share needs; otherwise NaN */
 };
 
 struct estimate report_estimate(const struct report *report, struct amount amount);

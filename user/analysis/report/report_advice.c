@@ -27,7 +27,7 @@ static char *show_callers(const struct adviser *adviser, struct leader function)
 }
 
 /* Falls back on its callers for code that cannot be annotated, or a name that reads as a flag. */
-static char *look_inside(const struct adviser *adviser, struct leader function)
+static char *annotate_or_show_callers(const struct adviser *adviser, struct leader function)
 {
 	const char *symbol = function.host ?: function.name;
 	AUTO_FREE char *name = text_quote_for_shell(symbol);
@@ -48,7 +48,7 @@ static void check_hot_spot(struct adviser *adviser)
 
 	if (top.share < HOT_SPOT_SHARE)
 		return;
-	advice_add(&adviser->advice, "hot-spot", look_inside(adviser, top),
+	advice_add(&adviser->advice, "hot-spot", annotate_or_show_callers(adviser, top),
 		   NAME "%s takes %s by itself (threshold %.0f%%). %s", top.name, detail,
 		   share_text(top.share).text, 100 * HOT_SPOT_SHARE,
 		   top.has_address ? "Annotate it to see which instructions cost the most." :
@@ -118,7 +118,8 @@ static void check_locks(struct adviser *adviser)
 
 	if (census->locks < LOCK_HEAVY_SHARE)
 		return;
-	advice_add(&adviser->advice, "lock-heavy", look_inside(adviser, census->top_lock),
+	advice_add(&adviser->advice, "lock-heavy",
+		   annotate_or_show_callers(adviser, census->top_lock),
 		   "Functions named for locks, futexes or spinning take %s (threshold %.0f%%), led "
 		   "by " NAME ". If threads contend, bpfprof c2c finds the cache line.",
 		   share_text(census->locks).text, 100 * LOCK_HEAVY_SHARE, census->top_lock.name);

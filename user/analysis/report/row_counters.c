@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-/* As in "cycles:u" or "cpu_core/cycles/u". */
-struct spelling {
+/* The parts of a name such as "cycles:u" or "cpu_core/cycles/u". */
+struct event_name {
 	const char *name;
 	size_t pmu_length;
 	const char *event;
@@ -12,32 +12,32 @@ struct spelling {
 	enum count_levels levels;
 };
 
-static struct spelling spelling_of(const char *name)
+static struct event_name parse_event_name(const char *name)
 {
 	const char *slash = strchr(name, '/'), *event = slash ? slash + 1 : name;
 	size_t length = strcspn(event, slash ? "/" : ":");
 	unsigned int levels = (strchr(event + length, 'u') ? LEVEL_USER : 0) |
 			      (strchr(event + length, 'k') ? LEVEL_KERNEL : 0);
 
-	return (struct spelling){ name, event - name, event, length, levels ?: LEVEL_BOTH };
+	return (struct event_name){ name, event - name, event, length, levels ?: LEVEL_BOTH };
 }
 
-static bool is_spelled(struct spelling spelling, const char *event)
+static bool has_base_name(struct event_name event_name, const char *event)
 {
-	return strlen(event) == spelling.event_length &&
-	       !strncasecmp(spelling.event, event, spelling.event_length);
+	return strlen(event) == event_name.event_length &&
+	       !strncasecmp(event_name.event, event, event_name.event_length);
 }
 
-static bool means(struct spelling spelling, const char *meaning)
+static bool is_event(struct event_name event_name, const char *wanted)
 {
-	if (is_spelled(spelling, "cpu-cycles"))
-		return !strcmp(meaning, "cycles");
-	if (is_spelled(spelling, "branch-instructions"))
-		return !strcmp(meaning, "branches");
-	return is_spelled(spelling, meaning);
+	if (has_base_name(event_name, "cpu-cycles"))
+		return !strcmp(wanted, "cycles");
+	if (has_base_name(event_name, "branch-instructions"))
+		return !strcmp(wanted, "branches");
+	return has_base_name(event_name, wanted);
 }
 
-static bool count_alike(struct spelling a, struct spelling b)
+static bool have_same_scope(struct event_name a, struct event_name b)
 {
 	return a.levels == b.levels && a.pmu_length == b.pmu_length &&
 	       !strncmp(a.name, b.name, a.pmu_length);
@@ -49,14 +49,16 @@ static void find_ratio(struct row_counters *counters, const struct profile *prof
 	const uint32_t *names = profile->counters.items;
 
 	for (size_t i = 0; i < counters->count; i++) {
-		struct spelling above = spelling_of(profile_string(profile, names[i]));
+		struct event_name numerator = parse_event_name(profile_string(profile, names[i]));
 
 		for (size_t n = 0;
-		     means(above, ratio_kinds[ratio].numerator) && n < counters->count; n++) {
-			struct spelling below = spelling_of(profile_string(profile, names[n]));
+		     is_event(numerator, ratio_kinds[ratio].numerator) && n < counters->count;
+		     n++) {
+			struct event_name denominator =
+				parse_event_name(profile_string(profile, names[n]));
 
-			if (means(below, ratio_kinds[ratio].denominator) &&
-			    count_alike(above, below)) {
+			if (is_event(denominator, ratio_kinds[ratio].denominator) &&
+			    have_same_scope(numerator, denominator)) {
 				vector_push(&counters->ratios,
 					    (struct counter_ratio){ ratio, i, n });
 				return;
@@ -102,7 +104,7 @@ double counter_ratio_of(struct counter_ratio ratio, const double *sums)
 
 bool counter_is_clock(const char *name)
 {
-	struct spelling spelling = spelling_of(name);
+	struct event_name event_name = parse_event_name(name);
 
-	return means(spelling, "cpu-clock") || means(spelling, "task-clock");
+	return is_event(event_name, "cpu-clock") || is_event(event_name, "task-clock");
 }

@@ -149,9 +149,9 @@ static struct call_clue kernel_clue(const char *name)
 
 static struct call_clue user_clue(const char *name)
 {
-	static const char *const makers[] = { "libc_", "syscall.", "runtime.", NULL };
+	static const char *const library_prefixes[] = { "libc_", "syscall.", "runtime.", NULL };
 	const char *bare = name + strspn(name, "_");
-	const char *call = call_named(name_after_prefix(makers, bare) ?: bare);
+	const char *call = call_named(name_after_prefix(library_prefixes, bare) ?: bare);
 
 	return (struct call_clue){ NULL, call, !call && strcasestr(name, "syscall") };
 }

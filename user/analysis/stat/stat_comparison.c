@@ -17,11 +17,11 @@ static void add_row(struct stat_comparison *comparison, const char *name, const 
 }
 
 /* The first's count less the second's, if they really differ. */
-static double real_gap(const struct stat_counts *first, const struct stat_counts *second,
-		       const char *meaning)
+static double significant_difference(const struct stat_counts *first,
+				     const struct stat_counts *second, const char *canonical_name)
 {
-	const struct count *a = stat_counts_find(first, meaning, NULL);
-	const struct count *b = stat_counts_find(second, meaning, NULL);
+	const struct count *a = stat_counts_find(first, canonical_name, NULL);
+	const struct count *b = stat_counts_find(second, canonical_name, NULL);
 
 	if (!a || !b || !p_value_is_significant(series_p_value(&a->value, &b->value), 1))
 		return NAN;
@@ -33,7 +33,8 @@ static double cycles_per_branch_miss(const struct stat_counts *first,
 {
 	const struct count *a = stat_counts_find(first, "instructions", NULL);
 	const struct count *b = stat_counts_find(second, "instructions", NULL);
-	double cost = real_gap(first, second, "cycles") / real_gap(first, second, "branch-misses");
+	double cost = significant_difference(first, second, "cycles") /
+		      significant_difference(first, second, "branch-misses");
 	bool is_same_work =
 		a && b && fabs(a->value.mean / b->value.mean - 1) <= SAME_WORK_INSTRUCTIONS;
 	double worse_rate = fmax(stat_counts_ratio(first, RATIO_BRANCH_MISSES),
@@ -72,16 +73,16 @@ static void advise(struct stat_comparison *comparison)
 			comparison->cycles_per_branch_miss);
 }
 
-static void withhold_verdict(struct stat_comparison *comparison, const char *obstacle)
+static void skip_comparison(struct stat_comparison *comparison, const char *why_incomparable)
 {
 	comparison->cycles_per_branch_miss = NAN;
 	vector_for_each(row, &comparison->rows)
 		row->ratio = row->p_value = NAN;
-	advice_skip(&comparison->advice, "differs", obstacle);
+	advice_skip(&comparison->advice, "differs", why_incomparable);
 }
 
 void stat_comparison_init(struct stat_comparison *comparison, const struct stat_counts *first,
-			  const struct stat_counts *second, const char *obstacle)
+			  const struct stat_counts *second, const char *why_incomparable)
 {
 	*comparison = (struct stat_comparison){ .cycles_per_branch_miss =
 							cycles_per_branch_miss(first, second) };
@@ -95,8 +96,8 @@ void stat_comparison_init(struct stat_comparison *comparison, const struct stat_
 			add_row(comparison, count->name, count->unit, &count->value,
 				&second->counts.items[i].value);
 	}
-	if (obstacle) {
-		withhold_verdict(comparison, obstacle);
+	if (why_incomparable) {
+		skip_comparison(comparison, why_incomparable);
 		return;
 	}
 	vector_for_each(row, &comparison->rows)

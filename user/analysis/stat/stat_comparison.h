@@ -20,10 +20,10 @@ struct stat_comparison {
 };
 
 /*
- * The tallies have the same counts, and must outlive the result. Elapsed time is the question
- * that was asked, so it is tested alone; the other rows allow for their number. With an `obstacle`,
- * which completes "not evaluated, as ...", nothing is compared.
+ * Both sides have the same events, and must outlive the result. Elapsed time is the main question,
+ * so it is tested alone; the tests of the other rows allow for their number. If `why_incomparable`
+ * is set, nothing is compared; it completes "not evaluated, as ...".
  */
 void stat_comparison_init(struct stat_comparison *comparison, const struct stat_counts *first,
-			  const struct stat_counts *second, const char *obstacle);
+			  const struct stat_counts *second, const char *why_incomparable);
 void stat_comparison_deinit(struct stat_comparison *comparison);

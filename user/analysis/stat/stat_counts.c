@@ -60,7 +60,7 @@ enum count_status count_status(const struct count *count)
 void stat_counts_deinit(struct stat_counts *counts)
 {
 	vector_for_each(count, &counts->counts)
-		free(count->meaning);
+		free(count->canonical_name);
 	vector_deinit(&counts->counts);
 	text_list_deinit(&counts->notes);
 }
@@ -71,9 +71,10 @@ static bool is_zero(const struct count *count)
 }
 
 /* A running task may stay in the kernel or out of it, but a command is sure to do both. */
-static bool must_have_moved(const struct stat_counts *counts, const struct count *count)
+static bool must_be_nonzero(const struct stat_counts *counts, const struct count *count)
 {
-	return (!strcmp(count->meaning, "cycles") || !strcmp(count->meaning, "instructions")) &&
+	return (!strcmp(count->canonical_name, "cycles") ||
+		!strcmp(count->canonical_name, "instructions")) &&
 	       count->running_ns > 0 && !count->pmu &&
 	       (count->levels == LEVEL_BOTH || (count->levels && counts->is_command));
 }
@@ -83,27 +84,27 @@ void stat_counts_discard_dead_counters(struct stat_counts *counts)
 	bool is_dead = false;
 
 	vector_for_each(count, &counts->counts)
-		is_dead |= is_zero(count) && must_have_moved(counts, count);
+		is_dead |= is_zero(count) && must_be_nonzero(counts, count);
 	vector_for_each(count, &counts->counts) {
 		if (!is_dead || !is_zero(count) || !count->is_hardware)
 			continue;
 		count->value = (struct series){};
 		count->is_unsupported = true;
-		count->obstacle = "the counters stayed at 0 while the program ran";
+		count->missing_reason = "the counters stayed at 0 while the program ran";
 	}
 }
 
-static bool is_like(const struct count *count, const char *meaning, const char *pmu)
+static bool has_value_of(const struct count *count, const char *canonical_name, const char *pmu)
 {
-	return count->value.count && !strcmp(count->meaning, meaning) &&
+	return count->value.count && !strcmp(count->canonical_name, canonical_name) &&
 	       !strcmp(count->pmu ?: "", pmu ?: "");
 }
 
-const struct count *stat_counts_find(const struct stat_counts *counts, const char *meaning,
+const struct count *stat_counts_find(const struct stat_counts *counts, const char *canonical_name,
 				     const char *pmu)
 {
 	vector_for_each(count, &counts->counts) {
-		if (is_like(count, meaning, pmu))
+		if (has_value_of(count, canonical_name, pmu))
 			return count;
 	}
 	return NULL;
@@ -159,14 +160,15 @@ double stat_counts_count_ratio(const struct stat_counts *counts, const struct co
 {
 	const struct ratio_kind *kind = &ratio_kinds[ratio];
 
-	if (!kind->numerator || !is_like(count, kind->numerator, count->pmu))
+	if (!kind->numerator || !has_value_of(count, kind->numerator, count->pmu))
 		return NAN;
 	if (ratio == RATIO_CPUS_USED)
 		return cpus_used(counts);
 	if (ratio == RATIO_GHZ)
 		return gigahertz(counts, count);
 	vector_for_each(other, &counts->counts) {
-		if (is_like(other, kind->denominator, count->pmu) && other->levels == count->levels)
+		if (has_value_of(other, kind->denominator, count->pmu) &&
+		    other->levels == count->levels)
 			return quotient(count->value.mean, other->value.mean);
 	}
 	return NAN;

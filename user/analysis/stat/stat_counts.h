@@ -23,7 +23,10 @@ struct observation {
 	double running_ns;
 };
 
-/* Scales a count that had its counter for `running_ns` of `due_ns`. */
+/*
+ * Corrects for multiplexing: the event should have been counted for `due_ns`, but had a counter
+ * only for `running_ns`.
+ */
 struct observation observation_scale(double count, uint64_t due_ns, uint64_t running_ns);
 
 enum count_levels {
@@ -32,17 +35,17 @@ enum count_levels {
 	LEVEL_BOTH = 3,
 };
 
-/* Its strings are borrowed, but for `meaning`. */
+/* Its strings are borrowed, except `canonical_name`. */
 struct count {
 	const char *name;
-	char *meaning;	  /* the usual spelling, by which ratios find it */
-	const char *unit; /* or NULL */
-	const char *pmu;  /* NULL unless it covers only one of several like PMUs */
-	bool is_part;	  /* of the nearest count before it that is not a part */
-	bool is_hardware; /* a counter of the CPU's cores */
+	char *canonical_name; /* as in "cycles" for cpu/cpu-cycles/u; ratios go by it */
+	const char *unit;     /* or NULL */
+	const char *pmu;      /* NULL unless it covers only one of several like PMUs */
+	bool is_part;	      /* of the nearest count before it that is not a part */
+	bool is_hardware;     /* a counter of the CPU's cores */
 	enum count_levels levels;
 
-	const char *obstacle; /* why it has no value; completes "as ..." */
+	const char *missing_reason; /* why it has no value; completes "as ..." */
 	bool is_unsupported;
 
 	struct series value;
@@ -51,7 +54,7 @@ struct count {
 
 void count_observe(struct count *count, struct observation observation);
 enum count_status count_status(const struct count *count);
-/* The share of the time for which it had a counter; NaN if it was never due. */
+/* `running_ns` over `due_ns`, which is below 1 if it was multiplexed; NaN if `due_ns` is 0. */
 double count_coverage(const struct count *count);
 
 /* All zeroes is an empty one. */
@@ -68,11 +71,11 @@ struct stat_counts {
 
 void stat_counts_deinit(struct stat_counts *counts);
 
-/* Some hypervisors offer counters that never move. This marks them as not supported. */
+/* Some hypervisors offer counters that stay at 0. This marks them as not supported. */
 void stat_counts_discard_dead_counters(struct stat_counts *counts);
 
 /* The first with a value, on that PMU. NULL as `pmu` means the whole machine. */
-const struct count *stat_counts_find(const struct stat_counts *counts, const char *meaning,
+const struct count *stat_counts_find(const struct stat_counts *counts, const char *canonical_name,
 				     const char *pmu);
 
 /* The mean of a run; NaN if it is not known. */
@@ -96,7 +99,7 @@ enum ratio {
 struct ratio_kind {
 	const char *key;	 /* in JSON */
 	const char *words;	 /* that follow the figure */
-	const char *numerator;	 /* a count's meaning; NULL if it is no count */
+	const char *numerator;	 /* a count's canonical name; NULL if it is no count */
 	const char *denominator; /* likewise */
 	bool is_share;
 };

@@ -8,13 +8,13 @@
 #include "base/text.h"
 
 /* A miss rate beside its threshold. */
-struct evidence {
+struct miss_rate {
 	enum ratio ratio;
 	double rate; /* NaN without the counts */
 	double threshold;
 };
 
-struct inquiry {
+struct verdict_context {
 	const struct stat_counts *counts;
 	const char *target;
 	struct advice *advice;
@@ -22,7 +22,7 @@ struct inquiry {
 };
 
 /* The rules that blame one kind of miss. */
-struct culprit {
+struct miss_rule {
 	const char *bound_id;
 	const char *leaning_id;
 	const char *cost;
@@ -30,7 +30,7 @@ struct culprit {
 	const char *missing;
 };
 
-static const struct culprit memory = {
+static const struct miss_rule memory = {
 	"memory-bound",
 	"leaning-memory",
 	"waits for memory",
@@ -38,7 +38,7 @@ static const struct culprit memory = {
 	"there is no cache miss rate",
 };
 
-static const struct culprit branches = {
+static const struct miss_rule branches = {
 	"branch-bound",
 	"leaning-branch",
 	"throws work away after mispredicted branches",
@@ -47,72 +47,73 @@ static const struct culprit branches = {
 };
 
 /* `flags` are empty or end in a space. */
-static char *record_command(const struct inquiry *inquiry, const char *flags, const char *event)
+static char *record_command(const struct verdict_context *context, const char *flags,
+			    const char *event)
 {
 	return xasprintf("sudo bpfprof record %s%s%s-o next.pb.gz%s%s", flags, event,
-			 *event ? " " : "", *inquiry->target ? " " : "", inquiry->target);
+			 *event ? " " : "", *context->target ? " " : "", context->target);
 }
 
-static bool is_high(struct evidence evidence)
+static bool is_high(struct miss_rate seen)
 {
-	return evidence.rate > evidence.threshold;
+	return seen.rate > seen.threshold;
 }
 
-static struct evidence evidence_of(const struct stat_counts *counts, enum ratio ratio,
-				   double threshold)
+static struct miss_rate miss_rate_of(const struct stat_counts *counts, enum ratio ratio,
+				     double threshold)
 {
-	return (struct evidence){ ratio, stat_counts_ratio(counts, ratio), threshold };
+	return (struct miss_rate){ ratio, stat_counts_ratio(counts, ratio), threshold };
 }
 
-static struct evidence memory_evidence(const struct stat_counts *counts)
+static struct miss_rate cache_miss_rate(const struct stat_counts *counts)
 {
-	struct evidence generic = evidence_of(counts, RATIO_CACHE_MISSES, HIGH_MISS_RATE);
-	struct evidence first = evidence_of(counts, RATIO_L1_MISSES, HIGH_L1_MISS_RATE);
-	struct evidence last = evidence_of(counts, RATIO_LLC_MISSES, HIGH_LLC_MISS_RATE);
+	struct miss_rate generic = miss_rate_of(counts, RATIO_CACHE_MISSES, HIGH_MISS_RATE);
+	struct miss_rate first = miss_rate_of(counts, RATIO_L1_MISSES, HIGH_L1_MISS_RATE);
+	struct miss_rate last = miss_rate_of(counts, RATIO_LLC_MISSES, HIGH_LLC_MISS_RATE);
 
 	if (!isnan(generic.rate))
 		return generic;
 	return is_high(last) || isnan(first.rate) ? last : first;
 }
 
-static char *describe(struct evidence evidence)
+static char *describe(struct miss_rate seen)
 {
-	bool is_clear = evidence.threshold == HIGH_MISS_RATE && evidence.rate > CLEAR_MISS_RATE;
+	bool is_clear = seen.threshold == HIGH_MISS_RATE && seen.rate > CLEAR_MISS_RATE;
 
-	return xasprintf("%s %s miss (%s %g%%)", share_text(evidence.rate).text,
-			 ratio_kinds[evidence.ratio].words,
-			 is_clear	   ? "clearly above" :
-			 is_high(evidence) ? "above" :
-					     "under",
-			 100 * evidence.threshold);
+	return xasprintf("%s %s miss (%s %g%%)", share_text(seen.rate).text,
+			 ratio_kinds[seen.ratio].words,
+			 is_clear      ? "clearly above" :
+			 is_high(seen) ? "above" :
+					 "under",
+			 100 * seen.threshold);
 }
 
-static void judge_misses(const struct inquiry *inquiry, const struct culprit *culprit,
-			 struct evidence evidence)
+static void check_miss_rate(const struct verdict_context *context, const struct miss_rule *rule,
+			    struct miss_rate seen)
 {
-	bool is_bound = inquiry->ipc < LOW_IPC;
+	bool is_bound = context->ipc < LOW_IPC;
 
-	if (isnan(evidence.rate))
-		advice_skip(inquiry->advice, is_bound ? culprit->bound_id : culprit->leaning_id,
-			    culprit->missing);
-	if (!is_high(evidence))
+	if (isnan(seen.rate))
+		advice_skip(context->advice, is_bound ? rule->bound_id : rule->leaning_id,
+			    rule->missing);
+	if (!is_high(seen))
 		return;
 
-	AUTO_FREE char *misses = describe(evidence);
-	char *next = record_command(inquiry, "-e ", ratio_kinds[evidence.ratio].numerator);
+	AUTO_FREE char *misses = describe(seen);
+	char *next = record_command(context, "-e ", ratio_kinds[seen.ratio].numerator);
 
 	if (is_bound)
-		advice_add(inquiry->advice, culprit->bound_id, next,
-			   "IPC is %.2f (under %g) and %s: the CPU %s. %s", inquiry->ipc, LOW_IPC,
-			   misses, culprit->cost, culprit->remedy);
+		advice_add(context->advice, rule->bound_id, next,
+			   "IPC is %.2f (under %g) and %s: the CPU %s. %s", context->ipc, LOW_IPC,
+			   misses, rule->cost, rule->remedy);
 	else
 		advice_add(
-			inquiry->advice, culprit->leaning_id, next,
+			context->advice, rule->leaning_id, next,
 			"%s, though IPC is %.2f (at least %g): for part of the time the CPU %s. %s",
-			misses, inquiry->ipc, LOW_IPC, culprit->cost, culprit->remedy);
+			misses, context->ipc, LOW_IPC, rule->cost, rule->remedy);
 }
 
-static char *describe_both(struct evidence a, struct evidence b)
+static char *describe_both(struct miss_rate a, struct miss_rate b)
 {
 	AUTO_FREE char *first = describe(isnan(a.rate) ? b : a), *second = describe(b);
 
@@ -122,46 +123,47 @@ static char *describe_both(struct evidence a, struct evidence b)
 	return xasprintf("%s and %s", first, second);
 }
 
-static void judge_without_misses(const struct inquiry *inquiry, struct evidence cache,
-				 struct evidence branch)
+static void check_ipc_alone(const struct verdict_context *context, struct miss_rate cache,
+			    struct miss_rate branch)
 {
 	AUTO_FREE char *misses = describe_both(cache, branch);
 	int known = !isnan(cache.rate) + !isnan(branch.rate);
 
-	if (inquiry->ipc >= HIGH_IPC && known)
+	if (context->ipc >= HIGH_IPC && known)
 		advice_add(
-			inquiry->advice, "compute-bound", record_command(inquiry, "", ""),
+			context->advice, "compute-bound", record_command(context, "", ""),
 			"IPC is %.2f (at least %g); %s. The CPU is busy, so only less work will "
 			"help. But prefetched lines count as hits, so a streaming loop held back "
 			"by memory bandwidth looks the same.",
-			inquiry->ipc, HIGH_IPC, misses);
-	else if (inquiry->ipc >= HIGH_IPC)
-		advice_skip(inquiry->advice, "compute-bound", "there is no miss rate");
-	else if (inquiry->ipc < LOW_IPC && known == 2)
-		advice_add(inquiry->advice, "stalled", record_command(inquiry, "", ""),
+			context->ipc, HIGH_IPC, misses);
+	else if (context->ipc >= HIGH_IPC)
+		advice_skip(context->advice, "compute-bound", "there is no miss rate");
+	else if (context->ipc < LOW_IPC && known == 2)
+		advice_add(context->advice, "stalled", record_command(context, "", ""),
 			   "IPC is %.2f (under %g), but only %s. Look for a dependency chain, with "
 			   "`annotate` on the hottest function.",
-			   inquiry->ipc, LOW_IPC, misses);
-	else if (inquiry->ipc < LOW_IPC)
-		advice_skip(inquiry->advice, "stalled", "a miss rate is missing");
+			   context->ipc, LOW_IPC, misses);
+	else if (context->ipc < LOW_IPC)
+		advice_skip(context->advice, "stalled", "a miss rate is missing");
 }
 
-static void judge_pipeline(const struct inquiry *inquiry)
+static void check_ipc(const struct verdict_context *context)
 {
 	const char *const ids[] = { memory.bound_id,	 branches.bound_id, memory.leaning_id,
 				    branches.leaning_id, "compute-bound",   "stalled" };
-	struct evidence cache = memory_evidence(inquiry->counts);
-	struct evidence branch = evidence_of(inquiry->counts, RATIO_BRANCH_MISSES, HIGH_MISS_RATE);
+	struct miss_rate cache = cache_miss_rate(context->counts);
+	struct miss_rate branch =
+		miss_rate_of(context->counts, RATIO_BRANCH_MISSES, HIGH_MISS_RATE);
 
-	if (isnan(inquiry->ipc)) {
+	if (isnan(context->ipc)) {
 		for (size_t i = 0; i < ARRAY_SIZE(ids); i++)
-			advice_skip(inquiry->advice, ids[i], "there is no IPC");
+			advice_skip(context->advice, ids[i], "there is no IPC");
 		return;
 	}
-	judge_misses(inquiry, &memory, cache);
-	judge_misses(inquiry, &branches, branch);
+	check_miss_rate(context, &memory, cache);
+	check_miss_rate(context, &branches, branch);
 	if (!is_high(cache) && !is_high(branch))
-		judge_without_misses(inquiry, cache, branch);
+		check_ipc_alone(context, cache, branch);
 }
 
 static const char *why_no_kernel_share(const struct stat_counts *counts)
@@ -173,27 +175,27 @@ static const char *why_no_kernel_share(const struct stat_counts *counts)
 	return "user and system time cover too little of the CPU time";
 }
 
-static void judge_times(const struct inquiry *inquiry)
+static void check_times(const struct verdict_context *context)
 {
-	const struct stat_counts *counts = inquiry->counts;
+	const struct stat_counts *counts = context->counts;
 	double kernel = stat_counts_ratio(counts, RATIO_KERNEL_SHARE);
 	double cpus = stat_counts_ratio(counts, RATIO_CPUS_USED);
 	bool seems_idle = cpus < WAITING_CPUS_USED &&
 			  counts->elapsed_s.mean >= LEAST_JUDGED_SECONDS && !counts->includes_idle;
 
 	if (seems_idle && counts->omits_cpus)
-		advice_skip(inquiry->advice, "waiting",
+		advice_skip(context->advice, "waiting",
 			    "it may have run on CPUs that -C leaves out");
 	else if (seems_idle)
-		advice_add(inquiry->advice, "waiting", record_command(inquiry, "--off-cpu ", ""),
+		advice_add(context->advice, "waiting", record_command(context, "--off-cpu ", ""),
 			   "It used %.3f CPUs (under %g): it sleeps, or waits for I/O, a lock or a "
 			   "CPU. Faster code would gain little.",
 			   cpus, WAITING_CPUS_USED);
 	if (isnan(kernel))
-		advice_skip(inquiry->advice, "kernel-bound", why_no_kernel_share(counts));
+		advice_skip(context->advice, "kernel-bound", why_no_kernel_share(counts));
 	else if (kernel > KERNEL_BOUND_SHARE)
 		advice_add(
-			inquiry->advice, "kernel-bound", record_command(inquiry, "", ""),
+			context->advice, "kernel-bound", record_command(context, "", ""),
 			"System time is %s of CPU time (above %g%%). Find the system calls or page "
 			"faults behind it, and make fewer or larger ones.",
 			share_text(kernel).text, 100 * KERNEL_BOUND_SHARE);
@@ -226,7 +228,7 @@ static char *describe_part(const double *shares, int part)
 	return text;
 }
 
-static void judge_topdown(const struct inquiry *inquiry, const struct topdown *topdown)
+static void check_topdown(const struct verdict_context *context, const struct topdown *topdown)
 {
 	const double *shares = topdown->shares;
 	int largest = largest_part(shares, TOPDOWN_RETIRING, -1);
@@ -243,20 +245,21 @@ static void judge_topdown(const struct inquiry *inquiry, const struct topdown *t
 		event = "branch-misses";
 	else if (largest == TOPDOWN_BACKEND && !(shares[TOPDOWN_CORE] > shares[TOPDOWN_MEMORY]))
 		event = "cache-misses";
-	advice_add(inquiry->advice, "topdown", record_command(inquiry, *event ? "-e " : "", event),
+	advice_add(context->advice, "topdown", record_command(context, *event ? "-e " : "", event),
 		   "%s", text);
 }
 
-void stat_counts_judge(const struct stat_counts *counts, const char *target, bool wants_topdown,
+void stat_verdicts_add(const struct stat_counts *counts, const char *target, bool wants_topdown,
 		       struct advice *advice)
 {
-	struct inquiry inquiry = { counts, target, advice, stat_counts_ratio(counts, RATIO_IPC) };
+	struct verdict_context context = { counts, target, advice,
+					   stat_counts_ratio(counts, RATIO_IPC) };
 	AUTO_FREE topdown_list topdowns = topdown_compute(counts);
 
-	judge_times(&inquiry);
-	judge_pipeline(&inquiry);
+	check_times(&context);
+	check_ipc(&context);
 	vector_for_each(topdown, &topdowns)
-		judge_topdown(&inquiry, topdown);
+		check_topdown(&context, topdown);
 	if (wants_topdown && !topdowns.count)
 		advice_skip(advice, "topdown", "there are no counts of issue slots");
 }

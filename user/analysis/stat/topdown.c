@@ -20,8 +20,8 @@ const struct topdown_kind topdown_kinds[TOPDOWN_PARTS] = {
 
 static double slots_of(const struct stat_counts *counts, const char *pmu, const char *name)
 {
-	AUTO_FREE char *meaning = xasprintf("topdown-%s", name);
-	const struct count *count = stat_counts_find(counts, meaning, pmu);
+	AUTO_FREE char *canonical_name = xasprintf("topdown-%s", name);
+	const struct count *count = stat_counts_find(counts, canonical_name, pmu);
 
 	return count ? count->value.mean : NAN;
 }
@@ -82,10 +82,11 @@ topdown_list topdown_compute(const struct stat_counts *counts)
 
 	vector_for_each(count, &counts->counts) {
 		struct topdown topdown = { .pmu = count->pmu };
-		bool starts_one = !strcmp(count->meaning, "topdown-retiring") ||
-				  !strcmp(count->meaning, "topdown-slots-retired");
+		bool starts_one = !strcmp(count->canonical_name, "topdown-retiring") ||
+				  !strcmp(count->canonical_name, "topdown-slots-retired");
 
-		if (starts_one && count == stat_counts_find(counts, count->meaning, count->pmu) &&
+		if (starts_one &&
+		    count == stat_counts_find(counts, count->canonical_name, count->pmu) &&
 		    break_down(counts, &topdown))
 			vector_push(&list, topdown);
 	}

@@ -160,7 +160,7 @@ struct error *annotate_command(struct invocation *invocation)
 	CLEANUP(annotate_request_deinit)
 	struct annotate_request request = {
 		.output = "-",
-		.style.least_share = WARM_INSTRUCTION_SHARE,
+		.style.least_share = SHOWN_INSTRUCTION_SHARE,
 	};
 	AUTO(profile) profile = NULL;
 

@@ -1,4 +1,4 @@
-/* bpfprof c2c: finds the cache lines that threads fight over. */
+/* bpfprof c2c: finds the cache lines that threads contend for. */
 #include "cli/commands/access_run.h"
 #include "cli/commands/commands.h"
 #include "render/memory/access_output.h"
@@ -31,7 +31,7 @@ static const struct argp parser = {
 	.options = flags,
 	.parser = parse_option,
 	.args_doc = ACCESS_USAGE,
-	.doc = "Find the cache lines that threads fight over, and name the variables on them. It "
+	.doc = "Find the cache lines that threads contend for, and name the variables on them. It "
 	       "uses the PMU's memory sampling where there is any, and a timer elsewhere."
 	       "\vExamples:\n"
 	       "  sudo bpfprof c2c --pid 1234 5\n"

@@ -25,7 +25,7 @@ static const struct command commands[] = {
 	{ "annotate", annotate_command, "show a hot function's instructions, and why it is slow" },
 	{ "stat", stat_command, "count events, and say what the CPU waits for" },
 	{ "scaling", scaling_command, "run a command on few cores and on many" },
-	{ "c2c", c2c_command, "find the cache lines that threads fight over" },
+	{ "c2c", c2c_command, "find the cache lines that threads contend for" },
 	{ "mem", mem_command, "show loads and stores by level, function and variable" },
 	{ "list", list_command, "name the events that this machine has" },
 	{ "start", start_command, "pin a sampler that goes on with no process" },

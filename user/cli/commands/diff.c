@@ -67,7 +67,7 @@ static void choose_sides(struct diff *diff)
 							   diff->earlier_ns ?:
 									      length_ns);
 	if (!is_pair)
-		diff->choices[BEFORE].rival = view->span;
+		diff->choices[BEFORE].excluded = view->span;
 }
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)

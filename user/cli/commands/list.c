@@ -14,8 +14,8 @@
 struct listing {
 	const char *word; /* or NULL */
 	bool json;
-	struct event_list *trials;
-	bool may_try; /* otherwise only sysfs can tell what there is */
+	struct event_list *probe_events;
+	bool may_open_events; /* otherwise only sysfs can tell what there is */
 	bool has_cpu_counters;
 	size_t left_out;
 	json_t *events;
@@ -23,7 +23,7 @@ struct listing {
 
 static void listing_deinit(struct listing *listing)
 {
-	event_list_destroy(listing->trials);
+	event_list_destroy(listing->probe_events);
 	json_decref(listing->events);
 }
 
@@ -55,13 +55,13 @@ static const struct argp parser = {
 	       "  bpfprof list miss",
 };
 
-static bool can_count(struct event_list *trials, const char *name)
+static bool can_count(struct event_list *probe_events, const char *name)
 {
-	event_list_truncate(trials, 0);
+	event_list_truncate(probe_events, 0);
 
-	AUTO(error) error = event_list_parse(trials, name);
+	AUTO(error) error = event_list_parse(probe_events, name);
 
-	vector_for_each(event, &trials->events) {
+	vector_for_each(event, &probe_events->events) {
 		if (event_can_be_counted(event))
 			return true;
 	}
@@ -75,8 +75,8 @@ static bool is_available(const struct listing *listing, const struct event_entry
 	/* libpfm4 goes by the CPU's model, even where a hypervisor hides its counters. */
 	if (!strcmp(entry->kind, "vendor"))
 		return listing->has_cpu_counters;
-	if (listing->may_try)
-		return can_count(listing->trials, entry->name);
+	if (listing->may_open_events)
+		return can_count(listing->probe_events, entry->name);
 	return listing->has_cpu_counters || !strcmp(entry->kind, "software");
 }
 
@@ -139,7 +139,7 @@ static void say_what_is_missing(const struct listing *listing)
 			    "this machine has no PMU (most virtual ones have none)");
 	else if (!json_array_size(listing->events))
 		say("No event matches '%s'.", listing->word);
-	if (!listing->may_try)
+	if (!listing->may_open_events)
 		say("No event could be tried, for want of privilege; some may not work.");
 }
 
@@ -149,10 +149,10 @@ struct error *list_command(struct invocation *invocation)
 
 	arguments_parse(&parser, invocation, &listing);
 	listing.events = json_array();
-	listing.trials = event_list_create(NULL);
-	listing.may_try = can_count(listing.trials, "dummy");
-	listing.has_cpu_counters = listing.trials->pmus.core_count;
-	event_catalog_visit(&listing.trials->pmus, add_entry, &listing);
+	listing.probe_events = event_list_create(NULL);
+	listing.may_open_events = can_count(listing.probe_events, "dummy");
+	listing.has_cpu_counters = listing.probe_events->pmus.core_count;
+	event_catalog_visit(&listing.probe_events->pmus, add_entry, &listing);
 
 	json_auto_t *root = json_pack("{sO}", "events", listing.events);
 

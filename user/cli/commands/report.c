@@ -48,7 +48,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
-	request->view.shapes_table = true;
+	request->view.has_table_flag = true;
 	return 0;
 }
 
@@ -117,7 +117,7 @@ struct error *report_command(struct invocation *invocation)
 	arguments_parse(&parser, invocation, &request);
 	TRY(view_read(view, view_choose(view, 0, view->files.count), &sum));
 	vector_for_each(path, &view->output.paths) {
-		bool is_table = view->shapes_table || view_wants_json(view, *path);
+		bool is_table = view->has_table_flag || view_wants_json(view, *path);
 		bool converts = !is_table || output_format_is_named(&view->output, *path);
 
 		TRY(output_file_allow_closed_pipe(

@@ -227,7 +227,7 @@ static struct error *write_json(FILE *stream, const void *context)
 	return json_write(stream, root);
 }
 
-static struct error *compare_ends(struct scaling *scaling)
+static struct error *compare_first_and_last(struct scaling *scaling)
 {
 	const struct scaling_run *fewest = scaling->runs.items, *most = vector_last(&scaling->runs);
 	AUTO_FREE char *target = next_command_target(&scaling->setup.target);
@@ -254,7 +254,7 @@ struct error *scaling_command(struct invocation *invocation)
 	launch->signal_mask = &signals.mask_before;
 	scaling.setup.signal_fd = signals.fd;
 	TRY(make_runs(&scaling));
-	TRY(compare_ends(&scaling));
+	TRY(compare_first_and_last(&scaling));
 	invocation->status = vector_last(&scaling.runs)->status;
 	return output_file_write(scaling.path, scaling.json ? write_json : write_text, &scaling);
 }

@@ -18,7 +18,7 @@ struct stat_run {
 	struct counter_plan *plan; /* made at the first run, for all */
 	struct stat_side sides[2];
 	size_t side_count;
-	struct target *lingering; /* whose command outlived its run */
+	struct target *still_running; /* a target whose command is still running after its run */
 	bool is_stopped;
 	bool found_target;
 	int status; /* of the first command that failed */
@@ -30,7 +30,7 @@ static void stat_run_deinit(struct stat_run *run)
 		stat_counts_deinit(&run->sides[i].counts);
 		free(run->sides[i].title);
 	}
-	target_destroy(run->lingering);
+	target_destroy(run->still_running);
 	counter_plan_destroy(run->plan);
 	event_list_destroy(run->events);
 	stop_signals_release(&run->signals);
@@ -101,7 +101,8 @@ static struct error *count_to_the_end(struct stat_run *run, const struct target 
 				      UINT64_MAX;
 
 		TRY(counters_wait(counters, MIN(tick_ns, end_ns), run->signals.fd, &wake));
-		goes_on = wake == COUNTERS_DEADLINE && tick_ns < end_ns && !run->output.is_unread;
+		goes_on = wake == COUNTERS_DEADLINE && tick_ns < end_ns &&
+			  !run->output.reader_has_left;
 		if (!goes_on)
 			counters_stop(counters);
 		*readings = counters_read(counters);
@@ -120,7 +121,7 @@ static void announce(const struct stat_run *run, const struct stat_side *side)
 	say("Counting %s %s.", side->title, length);
 }
 
-/* Returns whether it failed. */
+/* Returns true if the command failed. */
 static bool finish_command(struct stat_run *run, struct launch *launch)
 {
 	int status = launch_finish(launch);
@@ -130,9 +131,9 @@ static bool finish_command(struct stat_run *run, struct launch *launch)
 }
 
 /* It may ignore SIGTERM, so the user must be able to end us while we wait. */
-static void end_lingering_command(struct stat_run *run)
+static void end_running_command(struct stat_run *run)
 {
-	AUTO(target) target = TAKE(run->lingering);
+	AUTO(target) target = TAKE(run->still_running);
 
 	stop_signals_release(&run->signals);
 	if (target)
@@ -156,8 +157,8 @@ static struct error *run_once(struct stat_run *run, struct stat_side *side)
 	struct readings readings;
 	bool is_first = !side->title;
 
-	if (run->lingering) {
-		end_lingering_command(run);
+	if (run->still_running) {
+		end_running_command(run);
 		TRY(stop_signals_catch(&run->signals));
 	}
 	TRY(target_create(&side->options, &target));
@@ -179,7 +180,7 @@ static struct error *run_once(struct stat_run *run, struct stat_side *side)
 	run->found_target |= counters_found_target(counters);
 	if (target->launch && !target_has_ended(target)) {
 		side->was_cut_short |= is_kept;
-		run->lingering = TAKE(target);
+		run->still_running = TAKE(target);
 	} else if (target->launch) {
 		side->failed_runs += finish_command(run, target->launch) && is_kept;
 	}
@@ -210,7 +211,7 @@ static void add_notes(const struct stat_run *run, struct stat_side *side)
 		text_list_add(&counts->notes,
 			      "A task that took the name during the run was counted from when "
 			      "it was found, usually within 0.1 s.");
-	if (side != run->sides && request->rival_needs_shell)
+	if (side != run->sides && request->second_needs_shell)
 		text_list_add(&counts->notes, "The shell's start-up is counted with it.");
 	if (request->runs > 1 && counts->elapsed_s.count < request->runs)
 		text_list_add(&counts->notes, "Stopped after %zu of %u runs.",
@@ -238,7 +239,7 @@ static struct error *check_strictly(const struct stat_request *request,
 	return NULL;
 }
 
-static struct error *conclude(struct stat_run *run)
+static struct error *write_results(struct stat_run *run)
 {
 	const struct stat_request *request = &run->request;
 	size_t side_count = run->sides[1].title ? 2 : 1;
@@ -266,12 +267,12 @@ struct error *stat_command(struct invocation *invocation)
 	TRY(stop_signals_catch(&run.signals));
 	request->target.launch.signal_mask = &run.signals.mask_before;
 	run.output.request = request;
-	run.side_count = request->rival ? 2 : 1;
+	run.side_count = request->second ? 2 : 1;
 	run.sides[0].options = run.sides[1].options = request->target;
-	run.sides[1].options.launch.command = request->rival;
+	run.sides[1].options.launch.command = request->second;
 	TRY(run_all(&run));
-	TRY(conclude(&run));
-	end_lingering_command(&run);
+	TRY(write_results(&run));
+	end_running_command(&run);
 	invocation->status = run.status;
 	return NULL;
 }

@@ -138,15 +138,15 @@ static void name_locations(struct profile *profile, int fd, const struct symboli
 	vector_deinit(&sources.by_mapping);
 }
 
-struct answers {
+struct results {
 	const struct profile *profile;
 	const uint64_t *numbers; /* by location, as they were given */
 };
 
 static struct error *write_text(FILE *stream, const void *context)
 {
-	const struct answers *answers = context;
-	const struct profile *profile = answers->profile;
+	const struct results *results = context;
+	const struct profile *profile = results->profile;
 
 	for (size_t id = 0; id < profile->locations.count; id++) {
 		struct profile_lines lines = profile_lines_of(profile, id);
@@ -155,7 +155,7 @@ static struct error *write_text(FILE *stream, const void *context)
 			const struct profile_function *function =
 				profile_function(profile, line->function);
 
-			fprintf(stream, "0x%" PRIx64 "\t%s", answers->numbers[id],
+			fprintf(stream, "0x%" PRIx64 "\t%s", results->numbers[id],
 				profile_string(profile, function->name));
 			if (function->file)
 				fprintf(stream, "\t%s:%u", profile_string(profile, function->file),
@@ -186,7 +186,7 @@ static json_t *frames_to_json(const struct profile *profile, struct profile_line
 	return frames;
 }
 
-static json_t *answers_to_json(const struct profile *profile, const struct elf_file *file)
+static json_t *results_to_json(const struct profile *profile, const struct elf_file *file)
 {
 	json_t *addresses = json_array();
 
@@ -226,11 +226,11 @@ static struct error *symbolize(const struct symbolize_request *request)
 	name_locations(profile, fd, request);
 	if (!file_is_unchanged(fd, stamp))
 		return error_create("%s changed while it was read", request->binary);
-	json_auto_t *root = request->json ? answers_to_json(profile, file) : NULL;
-	struct answers answers = { profile, request->numbers.items };
+	json_auto_t *root = request->json ? results_to_json(profile, file) : NULL;
+	struct results results = { profile, request->numbers.items };
 
 	TRY(root ? output_file_show("-", json_write, root) :
-		   output_file_show("-", write_text, &answers));
+		   output_file_show("-", write_text, &results));
 	say_notes(profile);
 	return NULL;
 }

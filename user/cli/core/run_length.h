@@ -8,7 +8,7 @@
 struct run_length {
 	uint64_t duration_ns; /* 0 for no limit */
 	bool has_command;
-	bool is_piped; /* the duration is ours, not the user's */
+	bool is_piped; /* the duration is the default for a pipe, not one that was given */
 };
 
 /* The entry for a command's table of flags. */

@@ -44,7 +44,7 @@ struct time_span time_span_from_arguments(const char *since, const char *until)
 	return span;
 }
 
-bool time_span_takes(struct time_span span, uint64_t start_ns, uint64_t duration_ns)
+bool time_span_includes(struct time_span span, uint64_t start_ns, uint64_t duration_ns)
 {
 	uint64_t length_ns = span.until_ns - span.since_ns;
 

@@ -1,12 +1,12 @@
 #include "cli/flags/frame_flags.h"
 
-static const struct argp_option half_flags[] = {
+static const struct argp_option user_kernel_flags[] = {
 	{ "user-stacks-only", 'U', NULL, 0, "Leave kernel frames out", 0 },
 	{ "kernel-stacks-only", 'K', NULL, 0, "Leave user frames out", 0 },
 	{},
 };
 
-static error_t parse_half_option(int key, char *argument, struct argp_state *state)
+static error_t parse_user_kernel_option(int key, char *argument, struct argp_state *state)
 {
 	struct frame_style *style = state->input;
 
@@ -27,7 +27,8 @@ static error_t parse_half_option(int key, char *argument, struct argp_state *sta
 	}
 }
 
-const struct argp stack_half_parser = { .options = half_flags, .parser = parse_half_option };
+const struct argp stack_half_parser = { .options = user_kernel_flags,
+					.parser = parse_user_kernel_option };
 
 enum {
 	OPTION_NO_INLINE = 0x100,

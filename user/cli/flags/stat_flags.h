@@ -15,13 +15,13 @@ struct stat_request {
 	struct run_length length;
 	uint64_t interval_ns; /* 0 for none */
 	unsigned int runs;
-	char **rival; /* the command of --vs, or NULL */
-	bool rival_needs_shell;
+	char **second; /* the command of --vs, or NULL */
+	bool second_needs_shell;
 	const char *path; /* "-" is standard output */
 	bool json, strict, verbose;
 
-	wordexp_t rival_words;
-	char *rival_in_shell[4];
+	wordexp_t second_words;
+	char *second_in_shell[4];
 };
 
 /* Initializes `request`, which points into itself and so must not move afterwards. */

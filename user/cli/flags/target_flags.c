@@ -31,7 +31,7 @@ static void parse_ids(const char *flag, const char *text, pid_list *list)
 	AUTO_FREE char *copy = xstrdup(text);
 	char *rest = copy;
 
-	/* `pidof` parts them with spaces, and `pgrep` with newlines. */
+	/* `pidof` separates them with spaces, and `pgrep` with newlines. */
 	for (const char *word; (word = strsep(&rest, ", \n"));)
 		vector_push(list, argument_integer(flag, word, 1, INT32_MAX));
 }

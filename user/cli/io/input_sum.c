@@ -11,7 +11,7 @@
 #include "cli/io/input_folder.h"
 #include "profile/model/profile_merge.h"
 
-struct adder {
+struct sum_reader {
 	struct input_choice choice;
 	struct input_sum *sum; /* holds the first profile, until a second needs the merger */
 	struct profile_merger *merger;
@@ -23,68 +23,70 @@ struct adder {
 	text_list notes;
 };
 
-static void adder_deinit(struct adder *adder)
+static void sum_reader_deinit(struct sum_reader *reader)
 {
-	profile_merger_destroy(adder->merger);
-	text_list_deinit(&adder->notes);
+	profile_merger_destroy(reader->merger);
+	text_list_deinit(&reader->notes);
 }
 
 static bool is_chosen(const struct input_choice *choice, const struct profile *part)
 {
-	return time_span_takes(choice->span, part->start_ns, part->duration_ns) &&
-	       !(time_span_is_set(choice->rival) &&
-		 time_span_takes(choice->rival, part->start_ns, part->duration_ns));
+	return time_span_includes(choice->span, part->start_ns, part->duration_ns) &&
+	       !(time_span_is_set(choice->excluded) &&
+		 time_span_includes(choice->excluded, part->start_ns, part->duration_ns));
 }
 
-static void remember(struct adder *adder, const char *path, const struct profile *part)
+static void note_file_read(struct sum_reader *reader, const char *path, const struct profile *part)
 {
 	double count = profile_total_count(part);
 
-	if (!adder->files++ || count > adder->largest_count) {
-		free(adder->sum->largest_path);
-		adder->sum->largest_path = xstrdup(path);
-		adder->largest_count = count;
+	if (!reader->files++ || count > reader->largest_count) {
+		free(reader->sum->largest_path);
+		reader->sum->largest_path = xstrdup(path);
+		reader->largest_count = count;
 	}
 	if (!part->start_ns)
 		return;
-	adder->covered.since_ns = MIN(adder->covered.since_ns ?: UINT64_MAX, part->start_ns);
-	adder->covered.until_ns = MAX(adder->covered.until_ns, part->start_ns + part->duration_ns);
+	reader->covered.since_ns = MIN(reader->covered.since_ns ?: UINT64_MAX, part->start_ns);
+	reader->covered.until_ns =
+		MAX(reader->covered.until_ns, part->start_ns + part->duration_ns);
 }
 
-static struct error *merge(struct adder *adder, const char *path, const struct profile *part)
+static struct error *merge(struct sum_reader *reader, const char *path, const struct profile *part)
 {
-	if (!adder->merger) {
-		AUTO(profile) first = TAKE(adder->sum->profile);
+	if (!reader->merger) {
+		AUTO(profile) first = TAKE(reader->sum->profile);
 
-		adder->merger = profile_merger_create();
-		TRY(profile_merger_add(adder->merger, first));
+		reader->merger = profile_merger_create();
+		TRY(profile_merger_add(reader->merger, first));
 	}
 
-	struct error *error = profile_merger_add(adder->merger, part);
+	struct error *error = profile_merger_add(reader->merger, part);
 
-	return error ? error_wrap(error, "%s does not go with %s", path, adder->sum->largest_path) :
+	return error ? error_wrap(error, "%s does not go with %s", path,
+				  reader->sum->largest_path) :
 		       NULL;
 }
 
-static struct error *add_file(struct adder *adder, const char *path)
+static struct error *add_file(struct sum_reader *reader, const char *path)
 {
 	AUTO(profile) part = NULL;
 
 	TRY(input_read_unnamed(path, &part));
-	if (time_span_is_set(adder->choice.span) && !part->start_ns)
+	if (time_span_is_set(reader->choice.span) && !part->start_ns)
 		return error_advise(error_create("%s does not say when it was recorded", path),
 				    "Leave it out, or leave out --since and --until.");
-	if (!is_chosen(&adder->choice, part))
+	if (!is_chosen(&reader->choice, part))
 		return NULL;
-	if (adder->files)
-		TRY(merge(adder, path, part));
-	remember(adder, path, part);
-	if (adder->files == 1)
-		adder->sum->profile = TAKE(part);
+	if (reader->files)
+		TRY(merge(reader, path, part));
+	note_file_read(reader, path, part);
+	if (reader->files == 1)
+		reader->sum->profile = TAKE(part);
 	return NULL;
 }
 
-/* What an idle target leaves. It names no unit, so it goes with any other window. */
+/* An idle target gives an empty folded file. It names no unit, so it fits with any window. */
 static bool is_empty_window(const char *path)
 {
 	struct stat status;
@@ -92,38 +94,38 @@ static bool is_empty_window(const char *path)
 	return text_ends_with(path, ".folded") && !stat(path, &status) && !status.st_size;
 }
 
-static struct error *add_folder(struct adder *adder, const char *path)
+static struct error *add_folder(struct sum_reader *reader, const char *path)
 {
 	AUTO_INPUT_FOLDER folder = {};
 	size_t vanished = 0, empty = 0;
 
-	adder->has_folder = true;
-	TRY(input_folder_init(&folder, path, adder->choice.span));
+	reader->has_folder = true;
+	TRY(input_folder_init(&folder, path, reader->choice.span));
 	vector_for_each(file, &folder.paths) {
 		if (is_empty_window(*file)) {
 			empty++;
 			continue;
 		}
 
-		AUTO(error) error = add_file(adder, *file);
+		AUTO(error) error = add_file(reader, *file);
 
 		/* A recorder that is still running deletes its oldest windows. */
 		if (error && !(access(*file, F_OK) && errno == ENOENT))
 			return TAKE(error);
 		vanished += !!error;
 	}
-	adder->has_empty_window |= empty > 0;
+	reader->has_empty_window |= empty > 0;
 	if (empty)
-		text_list_add(&adder->notes, "Windows with no samples in %s: %zu.", path, empty);
+		text_list_add(&reader->notes, "Windows with no samples in %s: %zu.", path, empty);
 	if (vanished)
-		text_list_add(&adder->notes,
+		text_list_add(&reader->notes,
 			      "Files deleted from %s before they could be read: %zu.", path,
 			      vanished);
 	if (folder.ignored)
-		text_list_add(&adder->notes, "Ignored in %s: %s%s", path, folder.first_ignored,
+		text_list_add(&reader->notes, "Ignored in %s: %s%s", path, folder.first_ignored,
 			      folder.ignored > 1 ? "" : ".");
 	if (folder.ignored > 1)
-		text_append(vector_last(&adder->notes), " and %zu more.", folder.ignored - 1);
+		text_append(vector_last(&reader->notes), " and %zu more.", folder.ignored - 1);
 	return NULL;
 }
 
@@ -136,30 +138,30 @@ static struct error *nothing_chosen(const struct input_choice *choice)
 				    choice->paths[0]);
 	return error_advise(error_create("nothing in %s%s was recorded %s%s", choice->paths[0],
 					 choice->count > 1 ? " or the other files" : "", span,
-					 time_span_is_set(choice->rival) ?
+					 time_span_is_set(choice->excluded) ?
 						 ", to compare the later span with" :
 						 ""),
 			    "Choose other times. Without --since and --until, report shows those "
 			    "that there are.");
 }
 
-static void add_notes(const struct adder *adder, struct profile *profile)
+static void add_notes(const struct sum_reader *reader, struct profile *profile)
 {
-	AUTO_FREE char *span = time_span_describe(adder->covered);
+	AUTO_FREE char *span = time_span_describe(reader->covered);
 
-	if (time_span_is_set(adder->covered) &&
-	    (adder->has_folder || time_span_is_set(adder->choice.span)))
+	if (time_span_is_set(reader->covered) &&
+	    (reader->has_folder || time_span_is_set(reader->choice.span)))
 		profile_add_note(profile, "%s %s, recorded %s.",
-				 count_text((double)adder->files).text,
-				 adder->files == 1 ? "file" : "files", span);
-	vector_for_each(note, &adder->notes)
+				 count_text((double)reader->files).text,
+				 reader->files == 1 ? "file" : "files", span);
+	vector_for_each(note, &reader->notes)
 		profile_add_note(profile, "%s", *note);
 }
 
 struct error *input_sum_init(struct input_sum *sum, struct input_choice choice,
 			     const struct naming_options *naming)
 {
-	CLEANUP(adder_deinit) struct adder adder = { .choice = choice, .sum = sum };
+	CLEANUP(sum_reader_deinit) struct sum_reader reader = { .choice = choice, .sum = sum };
 
 	*sum = (struct input_sum){};
 	for (size_t i = 0; i < choice.count; i++) {
@@ -168,18 +170,18 @@ struct error *input_sum_init(struct input_sum *sum, struct input_choice choice,
 		bool is_folder =
 			strcmp(path, "-") != 0 && !stat(path, &status) && S_ISDIR(status.st_mode);
 
-		TRY(is_folder ? add_folder(&adder, path) : add_file(&adder, path));
+		TRY(is_folder ? add_folder(&reader, path) : add_file(&reader, path));
 	}
-	if (!adder.files && (!adder.has_empty_window || time_span_is_set(choice.span)))
+	if (!reader.files && (!reader.has_empty_window || time_span_is_set(choice.span)))
 		return nothing_chosen(&choice);
-	if (!adder.files)
+	if (!reader.files)
 		*sum = (struct input_sum){ profile_create(), xstrdup(choice.paths[0]) };
-	if (adder.merger)
-		sum->profile = profile_merger_finish(adder.merger);
+	if (reader.merger)
+		sum->profile = profile_merger_finish(reader.merger);
 	naming_name_saved(sum->profile, naming);
-	if (adder.merger && profile_is_described(sum->profile))
+	if (reader.merger && profile_is_described(sum->profile))
 		naming_note_missing_symbols(sum->profile);
-	add_notes(&adder, sum->profile);
+	add_notes(&reader, sum->profile);
 	return NULL;
 }
 

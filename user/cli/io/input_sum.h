@@ -8,7 +8,7 @@ struct input_choice {
 	const char *const *paths;
 	size_t count;
 	struct time_span span;
-	struct time_span rival; /* if set, what this one takes is left out */
+	struct time_span excluded; /* if set, files that belong to this span are left out */
 };
 
 struct input_sum {

@@ -11,13 +11,13 @@ static void append_flag(char **command, const char *flag, const char *value)
 		text_append(command, " %s %s", flag, quoted);
 }
 
-static void spell_ids(char **text, const char *flag, const pid_list *list)
+static void append_ids(char **text, const char *flag, const pid_list *list)
 {
 	vector_for_each(id, list)
 		text_append(text, "%s%u", id == list->items ? flag : ",", *id);
 }
 
-static void spell_cpus(char **text, const struct cpu_list *cpus)
+static void append_cpus(char **text, const struct cpu_list *cpus)
 {
 	const char *separator = " --cpu ";
 
@@ -49,14 +49,14 @@ char *next_command_target(const struct target_options *options)
 	AUTO_FREE char *text = xasprintf("%s%s", options->all ? " --all" : "",
 					 options->no_inherit ? " --no-inherit" : "");
 
-	spell_ids(&text, " --pid ", &options->pids);
-	spell_ids(&text, " --tid ", &options->tids);
+	append_ids(&text, " --pid ", &options->pids);
+	append_ids(&text, " --tid ", &options->tids);
 	append_flag(&text, "--comm", options->comm);
 	append_flag(&text, "--cgroup", options->cgroup);
 	append_flag(&text, "--unit", options->unit);
 	append_flag(&text, "--container", options->container);
 	append_flag(&text, "--user", options->launch.user);
-	spell_cpus(&text, &options->cpus);
+	append_cpus(&text, &options->cpus);
 	if (command)
 		text_append(&text, " -- %s", command);
 	return xstrdup(text + !!*text);

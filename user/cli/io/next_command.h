@@ -1,4 +1,4 @@
-/* Spells what we were given again, quoted for a shell, for the commands that advice suggests. */
+/* Builds the commands that advice suggests, from our own arguments, quoted for a shell. */
 #pragma once
 
 #include "capture/host/target.h"

@@ -33,7 +33,7 @@ struct error *output_profile(const struct output_options *options, const char *p
 /* Draws two profiles in red and blue. Fails unless `path` gets the svg or html format. */
 struct error *output_comparison(const struct output_options *options, const char *path,
 				const struct profile *before, const struct profile *after);
-/* False when `path` would get folded text only for want of anything else. */
+/* True if a flag or the path's ending picks a format, rather than the default of folded text. */
 bool output_format_is_named(const struct output_options *options, const char *path);
 /* The usual ending of a file in the format that `path` gets, dot included. */
 const char *output_ending(const struct output_options *options, const char *path);

@@ -41,7 +41,7 @@ struct error *record_output_write(const struct output_options *options,
 				  const struct profile *profile)
 {
 	AUTO(error) failure = NULL;
-	bool is_kept = false, only_readers_left = true;
+	bool is_kept = false, only_pipes_closed = true;
 
 	vector_for_each(path, &options->paths) {
 		struct error *error = output_profile(options, *path, profile);
@@ -49,10 +49,10 @@ struct error *record_output_write(const struct output_options *options,
 		is_kept |= !error;
 		if (!error)
 			continue;
-		only_readers_left &= errno == EPIPE;
+		only_pipes_closed &= errno == EPIPE;
 		error_destroy(failure);
 		failure = error;
 	}
 	is_kept = is_kept || record_output_rescue(options, options->paths.items[0], profile);
-	return is_kept && only_readers_left ? NULL : TAKE(failure);
+	return is_kept && only_pipes_closed ? NULL : TAKE(failure);
 }

@@ -3,7 +3,10 @@
 
 #include "cli/io/output_options.h"
 
-/* If no path takes it, it goes to a new file. That is a failure unless a pipe's reader was gone. */
+/*
+ * Writes to every path. If all fail, the profile is saved to a new file. A failure is returned
+ * unless it was only a closed pipe and the profile is safe somewhere.
+ */
 struct error *record_output_write(const struct output_options *options,
 				  const struct profile *profile);
 

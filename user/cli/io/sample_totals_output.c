@@ -16,7 +16,8 @@ enum {
 };
 
 static const struct argp_option flags[] = {
-	{ "stats", OPTION_STATS, "FILE", 0, "Write the account of the samples as JSON", 0 },
+	{ "stats", OPTION_STATS, "FILE", 0,
+	  "Write the totals of kept, truncated and lost samples as JSON", 0 },
 	{ "strict", OPTION_STRICT, NULL, 0, "Fail if over 1% of samples were lost", 0 },
 	{},
 };
@@ -59,7 +60,7 @@ static struct figure amount_text(const struct sample_totals *totals, double amou
 	return totals->is_time && amount ? seconds_text(amount / 1e6) : plain;
 }
 
-static void say_reasons(const struct sample_totals *totals, const char *fate, json_t *amounts,
+static void say_reasons(const struct sample_totals *totals, const char *outcome, json_t *amounts,
 			double total)
 {
 	const char *reason;
@@ -67,7 +68,7 @@ static void say_reasons(const struct sample_totals *totals, const char *fate, js
 
 	json_object_foreach(amounts, reason, amount)
 		say("  %s (%.2f%%) %s: %s", amount_text(totals, json_number_value(amount)).text,
-		    100 * json_number_value(amount) / total, fate, reason_meaning(reason));
+		    100 * json_number_value(amount) / total, outcome, reason_meaning(reason));
 }
 
 void sample_totals_say(const struct sample_totals *totals)

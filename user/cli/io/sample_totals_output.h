@@ -20,12 +20,12 @@ struct error *sample_totals_options_check(const struct sample_totals_options *op
 					  const struct output_options *output);
 
 void sample_totals_say(const struct sample_totals *totals);
-/* For a run that gave one profile: adds its tasks to the account, and says its notes too. */
+/* For a run that gave one profile: lists its tasks in `totals`, and prints its notes too. */
 void sample_totals_say_whole(struct sample_totals *totals, const struct profile *profile);
 
 /* Writes the file for --stats, if a window was taken, and then applies --strict. */
 struct error *sample_totals_conclude(const struct sample_totals *totals,
 				     const struct sample_totals_options *options);
 
-/* What --strict makes of that many lost among all that were taken. */
+/* Fails if so many of the samples taken were lost that --strict should. */
 struct error *sample_totals_check_losses(double lost, double taken);

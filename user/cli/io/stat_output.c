@@ -10,13 +10,13 @@
 
 struct totals {
 	const struct stat_output *output;
-	const struct stat_side *side, *rival;
+	const struct stat_side *side, *second;
 	struct stat_comparison comparison;
 };
 
 void stat_output_deinit(struct stat_output *output)
 {
-	cleanup_fclose(&output->held);
+	cleanup_fclose(&output->interval_buffer);
 }
 
 static void write_json_line(FILE *stream, const json_t *root)
@@ -30,10 +30,10 @@ struct error *stat_output_interval(struct stat_output *output, const struct stat
 {
 	bool is_live = !strcmp(output->request->path, "-");
 
-	if (!is_live && !output->held && !(output->held = tmpfile()))
+	if (!is_live && !output->interval_buffer && !(output->interval_buffer = tmpfile()))
 		return error_create("cannot make a temporary file: %m");
 
-	struct terminal terminal = terminal_of(is_live ? stdout : output->held);
+	struct terminal terminal = terminal_of(is_live ? stdout : output->interval_buffer);
 
 	if (output->request->json) {
 		json_auto_t *root = stat_counts_to_json(counts, NULL);
@@ -45,22 +45,22 @@ struct error *stat_output_interval(struct stat_output *output, const struct stat
 	}
 	if (!fflush(terminal.stream) && !ferror(terminal.stream))
 		return NULL;
-	output->is_unread = errno == EPIPE;
-	return output->is_unread ? NULL : error_create("cannot write the output: %m");
+	output->reader_has_left = errno == EPIPE;
+	return output->reader_has_left ? NULL : error_create("cannot write the output: %m");
 }
 
-static struct advice judge(const struct totals *totals, const struct stat_side *side)
+static struct advice verdicts_of(const struct totals *totals, const struct stat_side *side)
 {
 	AUTO_FREE char *target = next_command_target(&side->options);
 	struct advice verdicts = {};
 
-	stat_counts_judge(&side->counts, target, totals->output->request->topdown, &verdicts);
+	stat_verdicts_add(&side->counts, target, totals->output->request->topdown, &verdicts);
 	return verdicts;
 }
 
 static json_t *side_to_json(const struct totals *totals, const struct stat_side *side)
 {
-	AUTO_ADVICE verdicts = judge(totals, side);
+	AUTO_ADVICE verdicts = verdicts_of(totals, side);
 	json_t *root = json_pack("{so sb}", "target", json_text(side->title), "user_only",
 				 side->is_user_only);
 
@@ -72,8 +72,8 @@ static struct error *write_json(FILE *stream, const struct totals *totals)
 {
 	json_auto_t *root = side_to_json(totals, totals->side);
 
-	if (totals->rival) {
-		json_object_set_new(root, "vs", side_to_json(totals, totals->rival));
+	if (totals->second) {
+		json_object_set_new(root, "vs", side_to_json(totals, totals->second));
 		json_object_set_new(root, "comparison",
 				    stat_comparison_to_json(&totals->comparison));
 	}
@@ -86,7 +86,7 @@ static struct error *write_json(FILE *stream, const struct totals *totals)
 static void print_side(const struct terminal *terminal, const struct totals *totals,
 		       const struct stat_side *side, const char *label)
 {
-	AUTO_ADVICE verdicts = judge(totals, side);
+	AUTO_ADVICE verdicts = verdicts_of(totals, side);
 	AUTO_FREE char *title = xasprintf("%s %.200s", label, side->title);
 
 	stat_counts_print(terminal, title, &side->counts, &verdicts);
@@ -98,11 +98,11 @@ static void write_text(FILE *stream, const struct totals *totals)
 
 	if (totals->output->request->interval_ns)
 		fputc('\n', stream);
-	print_side(&terminal, totals, totals->side, totals->rival ? "First," : "Counts of");
-	if (!totals->rival)
+	print_side(&terminal, totals, totals->side, totals->second ? "First," : "Counts of");
+	if (!totals->second)
 		return;
 	fputc('\n', stream);
-	print_side(&terminal, totals, totals->rival, "Second,");
+	print_side(&terminal, totals, totals->second, "Second,");
 	fputc('\n', stream);
 	stat_comparison_print(&terminal, &totals->comparison);
 }
@@ -110,12 +110,13 @@ static void write_text(FILE *stream, const struct totals *totals)
 static struct error *write_totals(FILE *stream, const void *context)
 {
 	const struct totals *totals = context;
-	FILE *held = totals->output->held;
+	FILE *interval_buffer = totals->output->interval_buffer;
 	char block[BUFSIZ];
 
-	if (held)
-		rewind(held);
-	for (size_t size; held && (size = fread(block, 1, sizeof(block), held));)
+	if (interval_buffer)
+		rewind(interval_buffer);
+	for (size_t size;
+	     interval_buffer && (size = fread(block, 1, sizeof(block), interval_buffer));)
 		fwrite(block, 1, size, stream);
 	if (totals->output->request->json)
 		return write_json(stream, totals);
@@ -137,13 +138,13 @@ static const char *why_incomparable(const struct stat_side *first, const struct 
 }
 
 struct error *stat_output_totals(struct stat_output *output, const struct stat_side *side,
-				 const struct stat_side *rival)
+				 const struct stat_side *second)
 {
-	struct totals totals = { output, side, rival, {} };
+	struct totals totals = { output, side, second, {} };
 
-	if (rival)
-		stat_comparison_init(&totals.comparison, &side->counts, &rival->counts,
-				     why_incomparable(side, rival));
+	if (second)
+		stat_comparison_init(&totals.comparison, &side->counts, &second->counts,
+				     why_incomparable(side, second));
 
 	struct error *error = output_file_write(output->request->path, write_totals, &totals);
 

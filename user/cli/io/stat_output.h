@@ -11,14 +11,13 @@ struct stat_side {
 	struct stat_counts counts;
 	bool is_user_only;
 	unsigned int failed_runs;
-	bool was_cut_short; /* the command outlived a run that is in the tally */
-	bool is_unread;	    /* the reader of the intervals has left */
+	bool was_cut_short; /* the command was still running at the end of a counted run */
 };
 
 struct stat_output {
 	const struct stat_request *request;
-	FILE *held;	/* intervals wait here when they go to a file, which is written whole */
-	bool is_unread; /* the reader of the intervals has left */
+	FILE *interval_buffer; /* holds the intervals for a file, which is written whole */
+	bool reader_has_left;  /* the pipe that the intervals go to is closed */
 };
 
 void stat_output_deinit(struct stat_output *output);
@@ -26,6 +25,6 @@ void stat_output_deinit(struct stat_output *output);
 struct error *stat_output_interval(struct stat_output *output, const struct stat_counts *counts,
 				   double time_s);
 
-/* `rival` is NULL without --vs. */
+/* `second` is NULL without --vs. */
 struct error *stat_output_totals(struct stat_output *output, const struct stat_side *side,
-				 const struct stat_side *rival);
+				 const struct stat_side *second);

@@ -5,7 +5,7 @@
 
 #include "capture/events/event_generic.h"
 
-#define NO_TURN "the counters were too few to give it a turn, or could not be read"
+#define NEVER_SCHEDULED "the counters were too few to give it a turn, or could not be read"
 
 static size_t part_count(const struct event_list *list, size_t first)
 {
@@ -17,7 +17,7 @@ static size_t part_count(const struct event_list *list, size_t first)
 }
 
 /* "cpu/topdown-retiring/u" means topdown-retiring. */
-static char *meaning_of(const struct event *event)
+static char *canonical_name_of(const struct event *event)
 {
 	const char *slash = strchr(event->name, '/');
 	const char *start = slash ? slash + 1 : event->name;
@@ -38,12 +38,12 @@ static struct count describe_event(const struct counter_plan *plan, size_t index
 
 	return (struct count){
 		.name = event->name,
-		.meaning = meaning_of(event),
+		.canonical_name = canonical_name_of(event),
 		.unit = event_is_clock(event) ? "ms" : event->unit,
 		.pmu = is_core && plan->list->pmus.core_count > 1 ? event->pmu->name : NULL,
 		.is_hardware = is_core || (!event->pmu && attr->type != PERF_TYPE_SOFTWARE),
 		.levels = attr->exclude_host ? 0 : levels,
-		.obstacle = plan->obstacles[index].reason ?: NO_TURN,
+		.missing_reason = plan->obstacles[index].reason ?: NEVER_SCHEDULED,
 		.is_unsupported = plan->obstacles[index].is_unsupported,
 	};
 }
@@ -61,7 +61,7 @@ static void add_counts(struct stat_counts *counts, const struct counter_plan *pl
 		part.pmu = plan->list->events.items[i].pmu->name;
 		sum->pmu = NULL;
 		if (plan->obstacles[i].reason) {
-			sum->obstacle = part.obstacle;
+			sum->missing_reason = part.missing_reason;
 			sum->is_unsupported = part.is_unsupported;
 		}
 		vector_push(&counts->counts, part);

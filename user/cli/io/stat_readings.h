@@ -1,4 +1,4 @@
-/* Turns a plan's events and their readings into a tally. */
+/* Turns a plan's events and their readings into a struct stat_counts. */
 #pragma once
 
 #include "analysis/stat/stat_counts.h"

@@ -33,10 +33,10 @@ static const struct argp_option flags[] = {
 static void add_keys(struct row_keys *keys, char *list)
 {
 	for (const char *name; (name = strsep(&list, ","));) {
-		bool is_perfs = !strcmp(name, "symbol");
+		bool is_perf_alias = !strcmp(name, "symbol");
 
-		row_keys_add(keys, is_perfs ? ROW_SYMBOL :
-					      argument_choice("--sort", name, row_key_names));
+		row_keys_add(keys, is_perf_alias ? ROW_SYMBOL :
+						   argument_choice("--sort", name, row_key_names));
 	}
 }
 
@@ -80,7 +80,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
 	struct view_options *options = state->input;
 
-	options->shapes_table |= key == 's' || key == OPTION_PERCENT_LIMIT || key == OPTION_JSON;
+	options->has_table_flag |= key == 's' || key == OPTION_PERCENT_LIMIT || key == OPTION_JSON;
 	switch (key) {
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = &options->output;
@@ -162,7 +162,7 @@ struct error *view_read(const struct view_options *options, struct input_choice 
 bool view_wants_table_on_stdout(const struct view_options *options)
 {
 	return !options->output.paths.count ||
-	       (options->shapes_table && !output_options_use_stdout(&options->output));
+	       (options->has_table_flag && !output_options_use_stdout(&options->output));
 }
 
 bool view_wants_json(const struct view_options *options, const char *path)

@@ -1,6 +1,4 @@
-/*
- * The flags of the commands that show saved profiles, and the reading and writing that they steer.
- */
+/* The flags that `report` and `diff` share, and the reading of the profiles that they name. */
 #pragma once
 
 #include "cli/io/input_sum.h"
@@ -16,7 +14,7 @@ struct view_options {
 	struct profile_filter filter;
 	double least_share; /* NaN unless --percent-limit is given */
 	bool json;
-	bool shapes_table; /* a flag was given that means nothing to a profile or a picture */
+	bool has_table_flag; /* a flag was given that applies only to tables */
 	struct output_options output;
 };
 
@@ -31,7 +29,7 @@ struct input_choice view_choose(const struct view_options *options, size_t first
 struct error *view_read(const struct view_options *options, struct input_choice choice,
 			struct input_sum *sum);
 
-/* For when no -o has taken the table. */
+/* True if the table should go to stdout, given that no -o has received it. */
 bool view_wants_table_on_stdout(const struct view_options *options);
 /* Whether a table that goes to `path` is JSON. */
 bool view_wants_json(const struct view_options *options, const char *path);

@@ -119,8 +119,8 @@ static void remove_oldest(const struct window_folder *folder, uint64_t keep)
 	}
 }
 
-static void hold(struct window_folder *folder, const struct profile *window,
-		 struct sample_totals *totals)
+static void hold_unwritten(struct window_folder *folder, const struct profile *window,
+			   struct sample_totals *totals)
 {
 	const struct profile *parts[] = { window, folder->unwritten };
 	AUTO(profile) before = folder->unwritten;
@@ -157,14 +157,14 @@ void window_folder_add(struct window_folder *folder, const struct output_options
 		       const struct profile *window, struct sample_totals *totals)
 {
 	if (folder->unwritten)
-		hold(folder, window, totals);
+		hold_unwritten(folder, window, totals);
 
 	AUTO(error) error = write_window(folder, output, folder->unwritten ?: window);
 
 	if (error) {
 		say("bpfprof: %s. The window's samples will go into the next file.", error->cause);
 		if (!folder->unwritten)
-			hold(folder, window, totals);
+			hold_unwritten(folder, window, totals);
 		return;
 	}
 	window_folder_deinit(folder);

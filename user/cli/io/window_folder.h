@@ -24,9 +24,9 @@ void window_folder_deinit(struct window_folder *folder);
 struct error *window_folder_prepare(const struct window_folder *folder);
 
 /*
- * Writes a window, with any unwritten ones, and removes the files past `keep`. A failure is told to
- * the user, and the window waits for the next; what cannot wait moves to the losses of any
- * `account`.
+ * Writes a window, together with any that could not be written before, and removes the files beyond
+ * `keep`. If that fails, the user is told and the window is held for the next file. Once too much
+ * is held, further samples are counted as lost, in `totals` too unless it is NULL.
  */
 void window_folder_add(struct window_folder *folder, const struct output_options *output,
 		       const struct profile *window, struct sample_totals *totals);
@@ -37,5 +37,8 @@ void window_folder_add(struct window_folder *folder, const struct output_options
 struct error *window_folder_finish(const struct window_folder *folder,
 				   const struct output_options *output);
 
-/* Keeps to the grid after a window that closed on time, and starts afresh after any other. */
+/*
+ * When the next window ends: one interval after the last one's deadline, so that windows do not
+ * drift. If the last one closed early, or over an interval late, it is one interval from now.
+ */
 uint64_t window_next_close(uint64_t last_close_ns, uint64_t interval_ns);

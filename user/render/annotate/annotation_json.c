@@ -13,7 +13,7 @@ static json_t *with_line(json_t *object, const struct disassembly *disassembly, 
 	return object;
 }
 
-/* Corrected counts are split among paths, and would otherwise show the dust of that. */
+/* Corrected counts are split among paths, so they are rounded to hide floating-point error. */
 static json_t *with_cost(json_t *object, const struct annotation *annotation, double samples,
 			 double corrected)
 {
@@ -52,7 +52,7 @@ static json_t *instruction_to_json(const struct annotation *annotation, uint32_t
 	json_object_update_new(
 		object,
 		json_pack("{so sb sb si si}", "inlined_into", inlining_to_json(disassembly, index),
-			  "stalled", annotation_suspects(annotation, index), "jump_target",
+			  "stalled", annotation_is_probable_stall(annotation, index), "jump_target",
 			  annotation->is_jump_target[index], "loop_depth",
 			  loops_depth(&annotation->loops, index), "length", instruction->length));
 	return object;

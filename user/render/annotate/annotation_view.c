@@ -6,10 +6,10 @@
 
 #define MOST_SUMMARY_LINES 10
 #define MOST_DRAWN_LOOPS 6
-#define MOST_NAMED_HOSTS 3
+#define MOST_NAMED_FUNCTIONS 3
 #define MOST_NAMED_CALLERS 4
 
-struct lister {
+struct builder {
 	const struct annotation *annotation;
 	const struct disassembly *disassembly;
 	struct annotation_style style;
@@ -57,7 +57,8 @@ char *annotation_finding_place(const struct annotation *annotation, const struct
 	return text;
 }
 
-static const struct code_frame *host_frame(const struct disassembly *disassembly, uint32_t index)
+static const struct code_frame *outermost_frame(const struct disassembly *disassembly,
+						uint32_t index)
 {
 	static const struct code_frame nameless;
 	uint32_t count;
@@ -66,21 +67,21 @@ static const struct code_frame *host_frame(const struct disassembly *disassembly
 	return count ? &frames[count - 1] : &nameless;
 }
 
-static void append_hosts(char **text, const struct disassembly *disassembly)
+static void append_containing_functions(char **text, const struct disassembly *disassembly)
 {
 	AUTO_INTERNER seen = {};
 
 	for (uint32_t index = 0; index < disassembly->code->instructions.count; index++) {
-		uint32_t name = host_frame(disassembly, index)->name;
+		uint32_t name = outermost_frame(disassembly, index)->name;
 		size_t before = interner_count(&seen);
 
 		if (name && interner_add(&seen, &name, sizeof(name)) == before &&
-		    before < MOST_NAMED_HOSTS)
+		    before < MOST_NAMED_FUNCTIONS)
 			text_append(text, "%s%.200s", before ? ", " : "",
 				    code_names_string(disassembly->names, name));
 	}
-	if (interner_count(&seen) > MOST_NAMED_HOSTS)
-		text_append(text, " and %zu more", interner_count(&seen) - MOST_NAMED_HOSTS);
+	if (interner_count(&seen) > MOST_NAMED_FUNCTIONS)
+		text_append(text, " and %zu more", interner_count(&seen) - MOST_NAMED_FUNCTIONS);
 	if (!interner_count(&seen))
 		text_append(text, "nameless code");
 }
@@ -93,7 +94,7 @@ char *annotation_headline(const struct annotation *annotation)
 
 	if (disassembly->function->is_inlined) {
 		text_append(&text, "Inlined into ");
-		append_hosts(&text, disassembly);
+		append_containing_functions(&text, disassembly);
 		text_append(&text, ", with ");
 	}
 	text_append(&text, "%s sample%s of %s, %s of the profile.",
@@ -140,18 +141,18 @@ size_t annotation_summary_length(const struct annotation *annotation, double lea
 
 struct figure annotation_share_text(const struct annotation *annotation, double samples)
 {
-	/* Skid correction leaves dust on paths that never ran. */
+	/* Skid correction leaves tiny fractions of a sample on paths that never ran. */
 	return samples < 0.005 ? (struct figure){} :
 				 share_text(MIN(1, samples / annotation->total));
 }
 
 /* Beside a row above or below the instruction, only the loops that pass by are drawn. */
-static char *draw_loops(const struct lister *lister, uint32_t index, enum listing_kind kind)
+static char *draw_loops(const struct builder *builder, uint32_t index, enum listing_kind kind)
 {
-	const struct loops *loops = &lister->annotation->loops;
+	const struct loops *loops = &builder->annotation->loops;
 	char *text = xstrdup("");
 
-	for (uint32_t depth = lister->first_depth; depth <= lister->last_depth; depth++) {
+	for (uint32_t depth = builder->first_depth; depth <= builder->last_depth; depth++) {
 		uint32_t id = loops_around(loops, index, depth);
 		const struct loop *loop = &loops->list.items[id];
 		const char *mark = "│";
@@ -170,138 +171,138 @@ static char *draw_loops(const struct lister *lister, uint32_t index, enum listin
 	return text;
 }
 
-static void add_row(struct lister *lister, uint32_t index, struct listing_row row)
+static void add_row(struct builder *builder, uint32_t index, struct listing_row row)
 {
-	row.loops = draw_loops(lister, index, row.kind);
-	row.address = lister->disassembly->code->instructions.items[index].address;
-	row.is_own = lister->annotation->is_own[index];
+	row.loops = draw_loops(builder, index, row.kind);
+	row.address = builder->disassembly->code->instructions.items[index].address;
+	row.is_own = builder->annotation->is_own[index];
 	row.remark = row.remark ?: xstrdup("");
 	text_make_printable(row.text);
 	text_make_printable(row.remark);
-	vector_push(&lister->listing.rows, row);
+	vector_push(&builder->listing.rows, row);
 }
 
 /* As in "hash.c:9 in mix < hash < main". The callers are left out while the function stays. */
-static void add_source(struct lister *lister, uint32_t index)
+static void add_source(struct builder *builder, uint32_t index)
 {
-	const struct disassembly *disassembly = lister->disassembly;
+	const struct disassembly *disassembly = builder->disassembly;
 	uint32_t line = disassembly->line_of[index], count;
 	const struct code_frame *frames = disassembly_frames(disassembly, index, &count);
-	char *place = annotation_line_place(lister->annotation, line);
-	uint32_t named = frames->name == lister->last_function ? 1 : MOST_NAMED_CALLERS + 1;
+	char *place = annotation_line_place(builder->annotation, line);
+	uint32_t named = frames->name == builder->last_function ? 1 : MOST_NAMED_CALLERS + 1;
 
-	lister->last_function = frames->name;
+	builder->last_function = frames->name;
 	for (uint32_t i = 0; count > 1 && i < MIN(count, named); i++)
 		text_append(&place, " %s %.200s", i ? "<" : "in",
 			    i < MOST_NAMED_CALLERS ?
 				    code_names_string(disassembly->names, frames[i].name) :
 				    "…");
-	add_row(lister, index,
+	add_row(builder, index,
 		(struct listing_row){ .kind = LISTING_SOURCE,
 				      .text = xstrdup(disassembly->lines.items[line].text ?: ""),
 				      .remark = place });
 }
 
-static void add_findings(struct lister *lister, uint32_t index)
+static void add_findings(struct builder *builder, uint32_t index)
 {
 	AUTO_FREE char *ids = xstrdup("");
 
-	vector_for_each(finding, &lister->annotation->findings.list) {
+	vector_for_each(finding, &builder->annotation->findings.list) {
 		if (finding->instruction == index)
 			text_append(&ids, "%s %s", *ids ? "," : "^", finding->id);
 	}
 	if (*ids)
-		add_row(lister, index,
+		add_row(builder, index,
 			(struct listing_row){ .kind = LISTING_FINDING, .text = TAKE(ids) });
 }
 
-static void add_instruction(struct lister *lister, uint32_t index)
+static void add_instruction(struct builder *builder, uint32_t index)
 {
-	const struct annotation *annotation = lister->annotation;
+	const struct annotation *annotation = builder->annotation;
 
-	add_row(lister, index,
+	add_row(builder, index,
 		(struct listing_row){ .kind = LISTING_INSTRUCTION,
-				      .samples = lister->disassembly->samples[index],
+				      .samples = builder->disassembly->samples[index],
 				      .corrected = annotation->corrected[index],
 				      .is_jump_target = annotation->is_jump_target[index],
 				      .text = annotation_instruction_text(annotation, index,
-									  lister->style.syntax),
-				      .remark = annotation_suspects(annotation, index) ?
+									  builder->style.syntax),
+				      .remark = annotation_is_probable_stall(annotation, index) ?
 							xstrdup("probable stall") :
 							NULL });
-	add_findings(lister, index);
+	add_findings(builder, index);
 }
 
 /* Returns the index after the fold. */
-static uint32_t add_fold(struct lister *lister, uint32_t first, const bool *warm)
+static uint32_t add_fold(struct builder *builder, uint32_t first, const bool *is_shown)
 {
-	const struct function_code *code = lister->disassembly->code;
+	const struct function_code *code = builder->disassembly->code;
 	struct listing_row row = { .kind = LISTING_FOLD };
 	uint32_t end = first;
 
 	do {
-		row.samples += lister->disassembly->samples[end];
-		row.corrected += lister->annotation->corrected[end++];
-	} while (end < code->instructions.count && !warm[end] &&
+		row.samples += builder->disassembly->samples[end];
+		row.corrected += builder->annotation->corrected[end++];
+	} while (end < code->instructions.count && !is_shown[end] &&
 		 !function_code_starts_part(code, end));
 	row.text = xasprintf("… %s instruction%s", count_text(end - first).text,
 			     plural_ending(end - first));
-	add_row(lister, first, row);
+	add_row(builder, first, row);
 	return end;
 }
 
-static void add_part(struct lister *lister, uint32_t index)
+static void add_part(struct builder *builder, uint32_t index)
 {
-	const struct disassembly *disassembly = lister->disassembly;
-	const char *symbol =
-		code_names_string(disassembly->names, host_frame(disassembly, index)->system_name);
+	const struct disassembly *disassembly = builder->disassembly;
+	const char *symbol = code_names_string(disassembly->names,
+					       outermost_frame(disassembly, index)->system_name);
 
-	add_row(lister, index,
+	add_row(builder, index,
 		(struct listing_row){
 			.kind = LISTING_PART,
 			.text = xasprintf("%.200s:",
 					  *symbol ? symbol : disassembly->function->name) });
 }
 
-static void survey(struct lister *lister, const bool *warm)
+static void measure_listing(struct builder *builder, const bool *is_shown)
 {
-	const struct function_code *code = lister->disassembly->code;
+	const struct function_code *code = builder->disassembly->code;
 
 	for (uint32_t index = 0; index < code->instructions.count; index++) {
-		if (warm[index])
-			lister->last_depth = MAX(lister->last_depth,
-						 loops_depth(&lister->annotation->loops, index));
-		lister->has_parts |= index && function_code_starts_part(code, index);
+		if (is_shown[index])
+			builder->last_depth = MAX(builder->last_depth,
+						  loops_depth(&builder->annotation->loops, index));
+		builder->has_parts |= index && function_code_starts_part(code, index);
 	}
-	lister->first_depth = lister->last_depth - MIN(lister->last_depth, MOST_DRAWN_LOOPS) + 1;
+	builder->first_depth = builder->last_depth - MIN(builder->last_depth, MOST_DRAWN_LOOPS) + 1;
 }
 
 struct listing listing_create(const struct annotation *annotation, struct annotation_style style)
 {
 	const struct disassembly *disassembly = annotation->disassembly;
-	struct lister lister = { .annotation = annotation,
-				 .disassembly = disassembly,
-				 .style = style };
-	AUTO_FREE bool *warm = annotation_find_warm(annotation, style.least_share);
+	struct builder builder = { .annotation = annotation,
+				   .disassembly = disassembly,
+				   .style = style };
+	AUTO_FREE bool *is_shown = annotation_find_shown(annotation, style.least_share);
 	uint32_t shown_line = NO_LINE;
 
-	survey(&lister, warm);
+	measure_listing(&builder, is_shown);
 	for (uint32_t index = 0; index < disassembly->code->instructions.count;) {
 		uint32_t line = disassembly->line_of[index];
 
-		if (lister.has_parts && function_code_starts_part(disassembly->code, index))
-			add_part(&lister, index);
-		if (!warm[index]) {
-			index = add_fold(&lister, index, warm);
+		if (builder.has_parts && function_code_starts_part(disassembly->code, index))
+			add_part(&builder, index);
+		if (!is_shown[index]) {
+			index = add_fold(&builder, index, is_shown);
 			shown_line = NO_LINE;
 			continue;
 		}
 		if (line != NO_LINE && line != shown_line)
-			add_source(&lister, index);
+			add_source(&builder, index);
 		shown_line = line;
-		add_instruction(&lister, index++);
+		add_instruction(&builder, index++);
 	}
-	return lister.listing;
+	return builder.listing;
 }
 
 void listing_deinit(struct listing *listing)

@@ -47,8 +47,8 @@ void overview_print(const struct terminal *terminal, const char *label,
 				   "  %s of the stacks are truncated, so outer callers miss that "
 				   "much inclusive cost.",
 				   share_text(overview.truncated / overview.samples).text);
-	if (overview.doubt)
-		terminal_paragraph(terminal, TINT_YELLOW, "  %s", overview.doubt);
+	if (overview.count_warning)
+		terminal_paragraph(terminal, TINT_YELLOW, "  %s", overview.count_warning);
 	vector_for_each(note, &profile->notes)
 		terminal_paragraph(terminal, TINT_PLAIN, "  %s", profile_string(profile, *note));
 }
@@ -61,8 +61,8 @@ json_t *overview_to_json(const struct profile *profile)
 	vector_for_each(loss, &profile->losses)
 		json_object_set_new(lost, profile_string(profile, loss->reason),
 				    json_figure((double)loss->count));
-	if (overview.doubt)
-		json_array_append_new(notes, json_text(overview.doubt));
+	if (overview.count_warning)
+		json_array_append_new(notes, json_text(overview.count_warning));
 	vector_for_each(note, &profile->notes)
 		json_array_append_new(notes, json_text(profile_string(profile, *note)));
 	return json_pack("{so so so so so so so so so}", "samples", json_figure(overview.samples),

@@ -36,18 +36,18 @@ void table_skip_cells(struct table *table, size_t count)
 		vector_push(&table->cells, (struct table_cell){ xstrdup(""), TINT_PLAIN });
 }
 
-struct snapshot {
+struct layout {
 	const struct table *table;
 	size_t *widths;	   /* by column, with nothing shortened; 0 for one that is left out */
 	size_t text_width; /* the most that a text column gets */
 };
 
-static void measure(struct snapshot *snapshot)
+static void measure(struct layout *layout)
 {
-	const struct table *table = snapshot->table;
+	const struct table *table = layout->table;
 
 	for (size_t i = 0; i < table->cells.count; i++) {
-		size_t *width = &snapshot->widths[i % table->columns.count];
+		size_t *width = &layout->widths[i % table->columns.count];
 		size_t wanted = terminal_text_width(table->cells.items[i].text);
 
 		*width = MAX(*width, wanted);
@@ -55,16 +55,16 @@ static void measure(struct snapshot *snapshot)
 	for (size_t i = 0; i < table->columns.count; i++) {
 		size_t title = terminal_text_width(table->columns.items[i].title);
 
-		if (snapshot->widths[i])
-			snapshot->widths[i] = MAX(snapshot->widths[i], title);
+		if (layout->widths[i])
+			layout->widths[i] = MAX(layout->widths[i], title);
 	}
 }
 
-static size_t column_width(const struct snapshot *snapshot, size_t column)
+static size_t column_width(const struct layout *layout, size_t column)
 {
-	if (snapshot->table->columns.items[column].kind == COLUMN_TEXT)
-		return MIN(snapshot->widths[column], snapshot->text_width);
-	return snapshot->widths[column];
+	if (layout->table->columns.items[column].kind == COLUMN_TEXT)
+		return MIN(layout->widths[column], layout->text_width);
+	return layout->widths[column];
 }
 
 static size_t gap_before(const struct table_column *column, bool is_first)
@@ -72,78 +72,78 @@ static size_t gap_before(const struct table_column *column, bool is_first)
 	return is_first || column->kind == COLUMN_MARK ? 0 : GAP;
 }
 
-static size_t total_width(struct snapshot snapshot, size_t text_width)
+static size_t total_width(struct layout layout, size_t text_width)
 {
 	size_t total = 0;
 
-	snapshot.text_width = text_width;
-	for (size_t i = 0; i < snapshot.table->columns.count; i++) {
-		if (snapshot.widths[i])
-			total += gap_before(&snapshot.table->columns.items[i], !total) +
-				 column_width(&snapshot, i);
+	layout.text_width = text_width;
+	for (size_t i = 0; i < layout.table->columns.count; i++) {
+		if (layout.widths[i])
+			total += gap_before(&layout.table->columns.items[i], !total) +
+				 column_width(&layout, i);
 	}
 	return total;
 }
 
-static void fit(struct snapshot *snapshot, size_t width)
+static void fit(struct layout *layout, size_t width)
 {
-	const struct table *table = snapshot->table;
+	const struct table *table = layout->table;
 
-	for (size_t order = 1; order <= table->columns.count &&
-			       total_width(*snapshot, COMFORTABLE_TEXT_WIDTH) > width;
+	for (size_t order = 1;
+	     order <= table->columns.count && total_width(*layout, COMFORTABLE_TEXT_WIDTH) > width;
 	     order++) {
 		for (size_t i = 0; i < table->columns.count; i++) {
 			if (table->columns.items[i].drop_order == order)
-				snapshot->widths[i] = 0;
+				layout->widths[i] = 0;
 		}
 	}
-	if (total_width(*snapshot, WIDTH_UNLIMITED) <= width)
+	if (total_width(*layout, WIDTH_UNLIMITED) <= width)
 		return;
-	snapshot->text_width = LEAST_TEXT_WIDTH;
-	while (total_width(*snapshot, snapshot->text_width + 1) <= width)
-		snapshot->text_width++;
+	layout->text_width = LEAST_TEXT_WIDTH;
+	while (total_width(*layout, layout->text_width + 1) <= width)
+		layout->text_width++;
 }
 
-/* Spaces are owed until text follows them, so that no line ends in any. */
-static void print_row(const struct snapshot *snapshot, const struct table_cell *cells,
+/* Padding is written only once text follows it, so that no line ends in spaces. */
+static void print_row(const struct layout *layout, const struct table_cell *cells,
 		      const struct terminal *terminal)
 {
-	size_t owed = 0;
+	size_t pending_spaces = 0;
 	bool is_first = true;
 
-	for (size_t i = 0; i < snapshot->table->columns.count; i++) {
-		const struct table_column *column = &snapshot->table->columns.items[i];
-		size_t width = column_width(snapshot, i), used = 0;
+	for (size_t i = 0; i < layout->table->columns.count; i++) {
+		const struct table_column *column = &layout->table->columns.items[i];
+		size_t width = column_width(layout, i), used = 0;
 		size_t padded =
 			MIN(width, terminal->width == WIDTH_UNLIMITED ? MOST_PADDED_WIDTH : width);
 
 		if (!width)
 			continue;
-		owed += gap_before(column, is_first);
+		pending_spaces += gap_before(column, is_first);
 		is_first = false;
 		if (*cells[i].text) {
 			if (column->kind == COLUMN_FIGURE)
 				used = width - terminal_text_width(cells[i].text);
-			fprintf(terminal->stream, "%*s", (int)(owed + used), "");
+			fprintf(terminal->stream, "%*s", (int)(pending_spaces + used), "");
 			used += terminal_write(terminal, cells[i].tint, cells[i].text, width);
-			owed = 0;
+			pending_spaces = 0;
 		}
-		owed += padded - MIN(padded, used);
+		pending_spaces += padded - MIN(padded, used);
 	}
 	fputc('\n', terminal->stream);
 }
 
-static void print_heading(const struct snapshot *snapshot, const struct terminal *terminal)
+static void print_heading(const struct layout *layout, const struct terminal *terminal)
 {
 	AUTO_FREE VECTOR(struct table_cell) titles = {};
 	bool has_title = false;
 
-	vector_for_each(column, &snapshot->table->columns) {
+	vector_for_each(column, &layout->table->columns) {
 		vector_push(&titles, (struct table_cell){ (char *)column->title, TINT_BOLD });
 		has_title |= *column->title != '\0';
 	}
 	if (has_title)
-		print_row(snapshot, titles.items, terminal);
+		print_row(layout, titles.items, terminal);
 }
 
 void table_print(const struct table *table, const struct terminal *terminal)
@@ -154,11 +154,11 @@ void table_print(const struct table *table, const struct terminal *terminal)
 		return;
 
 	AUTO_FREE size_t *widths = xcalloc(columns, sizeof(*widths));
-	struct snapshot snapshot = { table, widths, WIDTH_UNLIMITED };
+	struct layout layout = { table, widths, WIDTH_UNLIMITED };
 
-	measure(&snapshot);
-	fit(&snapshot, terminal->width);
-	print_heading(&snapshot, terminal);
+	measure(&layout);
+	fit(&layout, terminal->width);
+	print_heading(&layout, terminal);
 	for (size_t first = 0; first + columns <= table->cells.count; first += columns)
-		print_row(&snapshot, table->cells.items + first, terminal);
+		print_row(&layout, table->cells.items + first, terminal);
 }

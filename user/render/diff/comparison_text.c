@@ -7,7 +7,7 @@
 #include "render/common/table.h"
 #include "render/diff/comparison_output.h"
 
-#define USUAL_ROWS 30
+#define DEFAULT_ROWS 30
 
 enum {
 	DROP_FIRST = 1,
@@ -142,17 +142,17 @@ static void add_subtraction_cells(struct printer *printer, const struct compared
 	table_add_cell(&printer->table, verdicts[verdict].tint, "%s", verdicts[verdict].word);
 }
 
-static const struct snapshot {
+static const struct layout {
 	const char *labels[SIDES];
 	const char *caption;
-	size_t usual_rows;
+	size_t default_rows;
 	void (*add_columns)(struct printer *printer);
 	void (*add_cells)(struct printer *printer,
 			  const struct compared_row *row); /* and verdict */
-} snapshots[] = {
+} layouts[] = {
 	[COMPARISON_CHANGE] = { { "Before: ", "After:  " },
 				"Shares and costs are inclusive",
-				USUAL_ROWS,
+				DEFAULT_ROWS,
 				add_change_columns,
 				add_change_cells },
 	[COMPARISON_SCALING] = { { "One core:   ", "Many cores: " },
@@ -162,7 +162,7 @@ static const struct snapshot {
 				 add_scaling_cells },
 	[COMPARISON_SUBTRACTION] = { { "Idle: ", "Left: " },
 				     "Shares are of what is left",
-				     USUAL_ROWS,
+				     DEFAULT_ROWS,
 				     add_subtraction_columns,
 				     add_subtraction_cells },
 };
@@ -185,7 +185,7 @@ static void print_totals(const struct terminal *terminal, const struct compariso
 static void print_legend(const struct terminal *terminal, const struct printer *printer)
 {
 	const struct comparison *comparison = printer->comparison;
-	const char *caption = snapshots[comparison->kind].caption;
+	const char *caption = layouts[comparison->kind].caption;
 
 	if (comparison->has_costs)
 		terminal_paragraph(terminal, TINT_DIM, "%s. Cost is %.60s.", caption,
@@ -215,22 +215,22 @@ static bool is_shown(const struct comparison *comparison, size_t place, double l
 		return compared_row_reaches(row, least_share);
 	if (comparison->kind == COMPARISON_SCALING && !row->ranks[AFTER])
 		return false;
-	return place < snapshots[comparison->kind].usual_rows || row->jumped;
+	return place < layouts[comparison->kind].default_rows || row->jumped;
 }
 
 static void print_rows(const struct terminal *terminal, const struct comparison *comparison,
 		       double least_share)
 {
-	const struct snapshot *snapshot = &snapshots[comparison->kind];
+	const struct layout *layout = &layouts[comparison->kind];
 	struct printer printer = { .comparison = comparison };
 	size_t hidden = 0, hidden_real = 0;
 
-	snapshot->add_columns(&printer);
+	layout->add_columns(&printer);
 	table_add_column(&printer.table, "Verdict", COLUMN_WORD, COLUMN_ESSENTIAL);
 	row_columns_add(&printer.table, &comparison->names);
 	vector_for_each(row, &comparison->rows) {
 		if (is_shown(comparison, row - comparison->rows.items, least_share)) {
-			snapshot->add_cells(&printer, row);
+			layout->add_cells(&printer, row);
 			row_cells_add(&printer.table, &comparison->names, row->row, "");
 		} else {
 			hidden++;
@@ -253,7 +253,7 @@ void comparison_print(const struct terminal *terminal, const struct comparison *
 		      double least_share)
 {
 	for (enum side side = BEFORE; side < SIDES; side++)
-		overview_print(terminal, snapshots[comparison->kind].labels[side],
+		overview_print(terminal, layouts[comparison->kind].labels[side],
 			       comparison->sides[side].profile);
 	print_totals(terminal, comparison);
 	vector_for_each(note, &comparison->notes)

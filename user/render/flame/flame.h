@@ -68,7 +68,7 @@ static inline double flame_share(const struct flame *flame, const struct amount 
 						0;
 }
 
-/* Shown a box, says whether to go on to those that stand on it. */
+/* Returns true to visit the box's children too. */
 typedef bool flame_visitor(const struct flame_box *box, void *context);
 
 /* Visits a box before its children, and those from left to right. */

@@ -25,11 +25,11 @@ static const struct page_asset *const scripts[] = {
 	NULL,
 };
 
-static void add_reason(text_list *remarks, const char *fate, const char *reason, double count,
+static void add_reason(text_list *remarks, const char *outcome, const char *reason, double count,
 		       double total)
 {
 	text_list_add(remarks, "%s (%s) %s: %s.", count_text(count).text,
-		      share_text(count / total).text, fate, reason_meaning(reason));
+		      share_text(count / total).text, outcome, reason_meaning(reason));
 }
 
 static void add_truncations(text_list *remarks, const struct profile *profile, double total)
@@ -60,8 +60,8 @@ static text_list remarks_of(const struct flame *flame, enum flame_side side)
 				   (double)loss->count, taken);
 	}
 	add_truncations(&remarks, profile, overview.samples);
-	if (overview.doubt)
-		text_list_add(&remarks, "%s", overview.doubt);
+	if (overview.count_warning)
+		text_list_add(&remarks, "%s", overview.count_warning);
 	vector_for_each(note, &profile->notes)
 		text_list_add(&remarks, "%s", profile_string(profile, *note));
 	return remarks;

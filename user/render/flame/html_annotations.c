@@ -6,7 +6,7 @@
 #include "render/annotate/annotation_view.h"
 #include "render/common/json.h"
 
-static const struct annotation_style style = { .least_share = WARM_INSTRUCTION_SHARE };
+static const struct annotation_style style = { .least_share = SHOWN_INSTRUCTION_SHARE };
 
 /* Takes the text. */
 static json_t *json_from(char *text)

@@ -67,7 +67,7 @@ static bool measure_box(const struct flame_box *box, void *context)
 }
 
 /* Without samples on both sides, nothing tells noise from change. */
-static bool can_judge(const struct flame *flame)
+static bool can_test(const struct flame *flame)
 {
 	return flame->samples[FLAME_BEFORE] > 0 && flame->samples[FLAME_AFTER] > 0;
 }
@@ -82,12 +82,12 @@ static double change_of(const struct drawing *drawing, const struct flame_box *b
 					flame->samples[FLAME_AFTER]);
 	bool is_real = is_tested(box) && p_value_is_significant(p_value, MAX(drawing->tests, 1));
 
-	return is_real || !can_judge(flame) ? after - before : 0;
+	return is_real || !can_test(flame) ? after - before : 0;
 }
 
 static const char *name_of_no_change(const struct flame *flame)
 {
-	return can_judge(flame) ? "within noise" : "same share";
+	return can_test(flame) ? "within noise" : "same share";
 }
 
 /* From -1, all gone, to 1, all new. */
@@ -127,7 +127,7 @@ static size_t size_of_characters(const char *text, int count)
 }
 
 /* `room` is in characters. */
-static void write_cut(FILE *stream, const char *text, int room)
+static void write_shortened(FILE *stream, const char *text, int room)
 {
 	bool is_cut = text[size_of_characters(text, room)];
 
@@ -142,7 +142,7 @@ static void write_label(FILE *stream, const char *name, double x, unsigned y, do
 	if (room < 3)
 		return;
 	fprintf(stream, "<text x=\"%.1f\" y=\"%u\">", x + TEXT_INSET, y + ROW - 6);
-	write_cut(stream, name, room);
+	write_shortened(stream, name, room);
 	fputs("</text>", stream);
 }
 
@@ -205,8 +205,8 @@ static bool write_box(const struct flame_box *box, void *context)
 	return true;
 }
 
-/* The legend grows leftwards from `*right`. */
-static void write_key(FILE *stream, double *right, const char *name, struct colour colour)
+/* Draws one entry of the legend, which grows leftwards from `*right`. */
+static void write_legend_entry(FILE *stream, double *right, const char *name, struct colour colour)
 {
 	*right -= (double)strlen(name) * CHARACTER_WIDTH + ROW + 4;
 	write_rect(stream, *right, 14, ROW - 1, colour);
@@ -219,16 +219,17 @@ static void write_legend(const struct drawing *drawing)
 	double right = WIDTH - MARGIN;
 
 	if (flame_is_comparison(drawing->flame)) {
-		write_key(drawing->stream, &right, name_of_no_change(drawing->flame),
-			  colour_of_change(0));
-		write_key(drawing->stream, &right, "smaller share", colour_of_change(-0.5));
-		write_key(drawing->stream, &right, "larger share", colour_of_change(0.5));
+		write_legend_entry(drawing->stream, &right, name_of_no_change(drawing->flame),
+				   colour_of_change(0));
+		write_legend_entry(drawing->stream, &right, "smaller share",
+				   colour_of_change(-0.5));
+		write_legend_entry(drawing->stream, &right, "larger share", colour_of_change(0.5));
 		return;
 	}
 	for (size_t kind = ARRAY_SIZE(kinds); kind--;) {
 		if (drawing->has_kind[kind])
-			write_key(drawing->stream, &right, frame_kind_name(kind),
-				  colour_of_kind(kind, ""));
+			write_legend_entry(drawing->stream, &right, frame_kind_name(kind),
+					   colour_of_kind(kind, ""));
 	}
 }
 
@@ -240,7 +241,7 @@ static void write_header(const struct drawing *drawing)
 	FILE *stream = drawing->stream;
 
 	fprintf(stream, "<text id=\"title\" x=\"%d\" y=\"28\">", MARGIN);
-	write_cut(stream, title, LONGEST_TITLE);
+	write_shortened(stream, title, LONGEST_TITLE);
 	fputs("</text>\n", stream);
 	for (int side = 0; side <= compares; side++) {
 		AUTO_FREE char *summary = flame_summary(drawing->flame, side);

@@ -1,4 +1,4 @@
-/* The parts of the pages of c2c and mem, which are plain markup. */
+/* The parts of the HTML pages of c2c and mem, which need no script of their own. */
 #include "render/common/page.h"
 #include "render/memory/access_parts.h"
 

@@ -10,9 +10,9 @@ char *access_describe_recording(const struct profile *profile)
 		[MISS_IN_KERNEL] = "in the kernel",
 		[MISS_NOT_DECODED] = "in code not yet decoded",
 		[MISS_NO_ADDRESS] = "at no known address",
-		[MISS_SCATTERED] = "on lines too seldom sampled to keep",
-		[MISS_TABLE_FULL] = "not placed, as the table was full",
-		[MISS_REPORT_DROPPED] = "placed, but not in time",
+		[MISS_SCATTERED] = "on lines with too few samples to be tracked",
+		[MISS_TABLE_FULL] = "without their address, as the table was full",
+		[MISS_REPORT_DROPPED] = "with an address, but left out of the count of overlaps",
 	};
 	char *text = xasprintf("Method: %s. %s samples of %s in %s", access_method_of(profile),
 			       count_text(profile_total_count(profile)).text,

@@ -13,7 +13,7 @@ const struct verdict_words verdict_words[] = {
 				    "data, as with alignas(64), so that what each thread writes "
 				    "has a line to itself." },
 	[PATTERN_LOCK] = { "lock", "A test-and-set lock",
-			   "The threads fight for one lock. Take it less often or for less time, "
+			   "The threads contend for one lock. Take it less often or for less time, "
 			   "or split it. If it spins, spin on a plain load and back off between "
 			   "tries." },
 	[PATTERN_COUNTER] = { "counter", "A shared counter",
@@ -55,16 +55,17 @@ char *contention_describe_outcome(const struct contention *contention)
 			    contention->minor);
 	if (contention->out_of_focus)
 		text_append(&text, " Outside --focus: %zu.", contention->out_of_focus);
-	if (contention->unproven && !contention->from_timer)
+	if (contention->unconfirmed && !contention->from_timer)
 		text_append(&text,
 			    " Also, %zu line%s came from other cores, with no writer among the "
 			    "samples.",
-			    contention->unproven, plural_ending(contention->unproven));
-	else if (contention->unproven && contention->threads > 1 && !contention->had_watchpoints)
+			    contention->unconfirmed, plural_ending(contention->unconfirmed));
+	else if (contention->unconfirmed && contention->threads > 1 && !contention->had_watchpoints)
 		text_append(&text,
-			    " Threads stall on %zu line%s with no rival in sight; watchpoints "
+			    " Threads stall on %zu line%s that no other thread was seen to use; "
+			    "watchpoints "
 			    "could tell.",
-			    contention->unproven, plural_ending(contention->unproven));
+			    contention->unconfirmed, plural_ending(contention->unconfirmed));
 	return text;
 }
 
@@ -94,11 +95,11 @@ char *contention_describe_evidence(const struct contention *contention,
 			    count_text(line->locks).text);
 		return text;
 	}
-	text_append(&text, ". A writer and a thread on another CPU met here");
+	text_append(&text, ". A write overlapped an access from another CPU");
 	if (overlaps->windows)
 		text_append(&text,
 			    " in %" PRIu64
-			    " windows of 10 ms (%.0f if their timing were unrelated)",
+			    "  intervals of 10 ms (%.0f if their timing were unrelated)",
 			    overlaps->windows, overlaps->by_chance);
 	if (overlaps->bursts)
 		text_append(&text, "%s in %" PRIu64 " of %" PRIu64 " bursts of watchpoints",

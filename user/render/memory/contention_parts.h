@@ -17,7 +17,7 @@ extern const struct verdict_words verdict_words[PATTERN_SHARED_DATA + 1];
 
 /* The caller frees each of these texts. */
 
-/* What that method cannot see. */
+/* What the method of recording cannot see. */
 char *contention_describe_limits(const struct contention *contention);
 /* How many lines there are, and how many are left out. */
 char *contention_describe_outcome(const struct contention *contention);
@@ -27,7 +27,7 @@ char *contention_describe_evidence(const struct contention *contention,
 				   const struct contended_line *line);
 char *contention_describe_thread(const struct contention *contention, const struct line_use *use);
 
-/* Function names, leaf first, less the compiler's own. The strings are the profile's. */
+/* Function names, leaf first, without those from system sources. The profile owns the strings. */
 typedef VECTOR(const char *) name_list;
 name_list contention_stack_names(const struct profile *profile, uint32_t stack);
 /* As in "main > work > add". */

@@ -18,7 +18,7 @@ static void add_estimate(json_t *object, const struct report *report, const char
 		{ "_low", json_figure(estimate.interval.low) },
 		{ "_high", json_figure(estimate.interval.high) },
 		{ "_thin", json_boolean(estimate.is_thin) },
-		{ "_record_times", json_figure(estimate.times_to_firm) },
+		{ "_record_times", json_figure(estimate.times_to_record) },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(members); i++) {

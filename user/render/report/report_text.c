@@ -11,8 +11,8 @@
 #include "render/report/tree_lines.h"
 
 /* Without --percent-limit: this many rows, and any caller of this much. */
-#define USUAL_ROWS 30
-#define USUAL_CALLER_SHARE 0.10
+#define DEFAULT_ROWS 30
+#define DEFAULT_CALLER_SHARE 0.10
 
 enum {
 	DROP_COUNT = 1,
@@ -25,8 +25,8 @@ struct printer {
 	const struct terminal *terminal;
 	const struct report *report;
 	struct table table;
-	/* The thin shares that were shown, which need the least and the most. */
-	struct estimate thickest, thinnest;
+	/* Of the shares shown that have too few samples. */
+	struct estimate largest_thin, smallest_thin;
 };
 
 static void add_estimate_columns(struct printer *printer, const char *title,
@@ -49,11 +49,11 @@ static void add_estimate(struct printer *printer, struct amount amount)
 	table_add_cell(table, TINT_DIM, "%s",
 		       isnan(interval.low) ? "" :
 					     share_range_text(interval.low, interval.high).text);
-	if (estimate.is_thin && estimate.share > printer->thickest.share)
-		printer->thickest = estimate;
+	if (estimate.is_thin && estimate.share > printer->largest_thin.share)
+		printer->largest_thin = estimate;
 	if (estimate.is_thin &&
-	    (!printer->thinnest.is_thin || estimate.share < printer->thinnest.share))
-		printer->thinnest = estimate;
+	    (!printer->smallest_thin.is_thin || estimate.share < printer->smallest_thin.share))
+		printer->smallest_thin = estimate;
 }
 
 static void add_last_columns(struct printer *printer)
@@ -74,8 +74,8 @@ static bool is_shown(const struct report *report, size_t rank)
 
 	if (!isnan(report->options.least_share))
 		return report_keeps_row(report, report->order[rank]);
-	return rank < USUAL_ROWS ||
-	       costs_share(&report->costs, cost.inclusive) >= USUAL_CALLER_SHARE;
+	return rank < DEFAULT_ROWS ||
+	       costs_share(&report->costs, cost.inclusive) >= DEFAULT_CALLER_SHARE;
 }
 
 static void print_rows(struct printer *printer)
@@ -163,17 +163,19 @@ static void print_tree(struct printer *printer)
 static void explain_thin_shares(const struct printer *printer)
 {
 	const struct overview *overview = &printer->report->overview;
-	AUTO_FREE char *least = overview_time_to_record(overview, printer->thickest.times_to_firm);
-	AUTO_FREE char *most = overview_time_to_record(overview, printer->thinnest.times_to_firm);
+	AUTO_FREE char *least =
+		overview_time_to_record(overview, printer->largest_thin.times_to_record);
+	AUTO_FREE char *most =
+		overview_time_to_record(overview, printer->smallest_thin.times_to_record);
 	AUTO_FREE char *smallest =
-		xasprintf("; for %s, %s", share_text(printer->thinnest.share).text, most);
+		xasprintf("; for %s, %s", share_text(printer->smallest_thin.share).text, most);
 
 	terminal_paragraph(
 		printer->terminal, TINT_YELLOW,
 		"? marks a share with too few samples to be sure within %.0f%% of itself. "
 		"To be sure of %s, record %s%s.",
-		100 * THIN_RELATIVE_ERROR, share_text(printer->thickest.share).text, least,
-		printer->thinnest.share < printer->thickest.share ? smallest : "");
+		100 * THIN_RELATIVE_ERROR, share_text(printer->largest_thin.share).text, least,
+		printer->smallest_thin.share < printer->largest_thin.share ? smallest : "");
 }
 
 /* Where no rule has a next step. */
@@ -200,7 +202,7 @@ void report_print(const struct terminal *terminal, const struct report *report)
 		fputc('\n', terminal->stream);
 		(report_has_tree(report) ? print_tree : print_rows)(&printer);
 	}
-	if (printer.thickest.is_thin)
+	if (printer.largest_thin.is_thin)
 		explain_thin_shares(&printer);
 	advice_print(terminal, &report->advice);
 	if (report->row_count)

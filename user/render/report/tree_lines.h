@@ -1,6 +1,4 @@
-/*
- * The branches that go before the names of a call tree. A chain of sole children is not indented.
- */
+/* Draws the lines before the names of a call tree. A chain of only children is not indented. */
 #pragma once
 
 #include "analysis/report/call_tree.h"

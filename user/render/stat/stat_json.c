@@ -22,7 +22,7 @@ static json_t *count_to_json(const struct stat_counts *counts, const struct coun
 	set_figure(object, "running_share", count_coverage(count));
 	json_object_set_new(object, "unit", json_text(count->unit));
 	json_object_set_new(object, "pmu", json_text(count->pmu));
-	json_object_set_new(object, "reason", json_text(has_value ? NULL : count->obstacle));
+	json_object_set_new(object, "reason", json_text(has_value ? NULL : count->missing_reason));
 	for (enum ratio ratio = 0; count->is_part && ratio < RATIO_COUNT; ratio++) {
 		double figure = stat_counts_count_ratio(counts, count, ratio);
 

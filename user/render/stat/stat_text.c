@@ -19,12 +19,12 @@ static struct figure value_text(double value, const char *unit)
 	return figure;
 }
 
-static const char *count_figure(const struct count *count, struct figure *room)
+static const char *count_figure(const struct count *count, struct figure *buffer)
 {
 	if (!count->value.count)
 		return count_status_names[count_status(count)];
-	*room = value_text(count->value.mean, count->unit);
-	return room->text;
+	*buffer = value_text(count->value.mean, count->unit);
+	return buffer->text;
 }
 
 static char *count_label(const struct count *count)
@@ -68,7 +68,7 @@ static char *count_remark(const struct stat_counts *counts, const struct count *
 			return ratio_words(ratio, value);
 	}
 	if (!isfinite(rate) || rate == 0 || count->is_hardware || count->is_part ||
-	    text_ends_with(count->meaning, "-clock"))
+	    text_ends_with(count->canonical_name, "-clock"))
 		return xstrdup("");
 	return xasprintf("%s a %ssecond", value_text(rate, count->unit).text,
 			 count->unit ? "" : "CPU-");
@@ -96,9 +96,9 @@ static void add_count_row(struct table *table, const struct stat_counts *counts,
 {
 	AUTO_FREE char *label = count_label(count), *remark = count_remark(counts, count);
 	enum tint tint = count->value.count ? TINT_PLAIN : TINT_DIM;
-	struct figure room;
+	struct figure buffer;
 
-	table_add_cell(table, tint, "%s", count_figure(count, &room));
+	table_add_cell(table, tint, "%s", count_figure(count, &buffer));
 	table_add_cell(table, TINT_YELLOW, "%s", count_status(count) == COUNT_SCALED ? "*" : "");
 	table_add_cell(table, tint, "%s", count->value.count && count->unit ? count->unit : "");
 	table_add_cell(table, tint, "%s", label);
@@ -159,25 +159,27 @@ static void print_topdown(const struct terminal *terminal, const struct topdown 
 	table_print(&table, terminal);
 }
 
-static bool is_missing_as(const struct count *count, const char *obstacle)
+static bool is_missing_because(const struct count *count, const char *missing_reason)
 {
-	return !count->is_part && !count->value.count && !strcmp(count->obstacle, obstacle);
+	return !count->is_part && !count->value.count &&
+	       !strcmp(count->missing_reason, missing_reason);
 }
 
 /* A sentence for each reason, at the first count that has it. */
-static void print_obstacle(const struct terminal *terminal, const struct stat_counts *counts,
-			   const struct count *first)
+static void print_missing_reason(const struct terminal *terminal, const struct stat_counts *counts,
+				 const struct count *first)
 {
 	AUTO_FREE char *names = xstrdup("");
 
 	vector_for_each(count, &counts->counts) {
-		if (!is_missing_as(count, first->obstacle))
+		if (!is_missing_because(count, first->missing_reason))
 			continue;
 		if (count < first)
 			return;
 		text_append(&names, "%s%s", *names ? ", " : "", count->name);
 	}
-	terminal_paragraph(terminal, TINT_YELLOW, "No count, as %s: %s.", first->obstacle, names);
+	terminal_paragraph(terminal, TINT_YELLOW, "No count, as %s: %s.", first->missing_reason,
+			   names);
 }
 
 static void print_scaling(const struct terminal *terminal, const struct stat_counts *counts)
@@ -225,8 +227,8 @@ void stat_counts_print(const struct terminal *terminal, const char *title,
 		fputc('\n', terminal->stream);
 	print_scaling(terminal, counts);
 	vector_for_each(count, &counts->counts) {
-		if (is_missing_as(count, count->obstacle))
-			print_obstacle(terminal, counts, count);
+		if (is_missing_because(count, count->missing_reason))
+			print_missing_reason(terminal, counts, count);
 	}
 	vector_for_each(note, &counts->notes)
 		terminal_paragraph(terminal, TINT_PLAIN, "%s", *note);
@@ -251,9 +253,9 @@ void stat_counts_print_interval(const struct terminal *terminal, const struct st
 
 		AUTO_FREE char *label = count_label(count), *remark = count_remark(counts, count);
 		AUTO_FREE char *mark = scaling_mark(count);
-		struct figure room;
+		struct figure buffer;
 		AUTO_FREE char *line =
-			xasprintf("%9.3f %17s %-2s %-*s", time_s, count_figure(count, &room),
+			xasprintf("%9.3f %17s %-2s %-*s", time_s, count_figure(count, &buffer),
 				  count->unit ?: "", *remark || *mark ? 22 : 0, label);
 
 		text_append(&line, "%s%s%s%s", *remark ? "  " : "", remark, *mark ? "  " : "",
