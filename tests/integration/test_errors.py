@@ -24,6 +24,13 @@ def test_help_has_examples_and_needs_no_root():
     assert "flamegraph.pl" in result.stdout and "--pid" in result.stdout
 
 
+@pytest.mark.parametrize("line", ["--help", "--version", "report --help", "stat --usage"])
+def test_help_that_cannot_be_written_is_a_failure(attempt, line):
+    result = attempt(line, prefix=["sh", "-c", '"$@" > /dev/full', "sh"])
+    assert result.returncode == 1
+    expect_one_line_error(result.stderr, "No space left")
+
+
 @pytest.mark.parametrize(
     "line, mention",
     [
