@@ -21,33 +21,28 @@ static void draw_thread(FILE *stream, const struct contention *contention,
 static void write_line(FILE *stream, const struct contention *contention,
 		       const struct contended_line *line)
 {
-	AUTO_FREE char *title = contention_describe_line(contention, line);
-	AUTO_FREE char *evidence = contention_describe_evidence(contention, line);
-	AUTO_TABLE table = {};
-	struct line_picture pictures[MOST_PICTURES];
-	size_t count = contention_draw_line(line, pictures);
-	size_t left_out = contention_tabulate(contention, line, &table);
+	CLEANUP(line_view_deinit) struct line_view view = line_view_create(contention, line);
 
 	fputs("<section class=\"sheet\">", stream);
-	access_page_element(stream, "h2", "", title);
+	access_page_element(stream, "h2", "", view.title);
 	fputs("<div class=\"picture\"><span class=\"muted\">Thread</span>", stream);
 	for (int offset = 0; offset < LINE_BYTES; offset += WORD_BYTES)
 		fprintf(stream, "<span class=\"muted\">%d</span>", offset);
-	for (size_t i = 0; i < count; i++)
-		draw_thread(stream, contention, &pictures[i]);
+	for (size_t i = 0; i < view.picture_count; i++)
+		draw_thread(stream, contention, &view.pictures[i]);
 	fputs("</div>\n", stream);
-	access_page_table(stream, &table);
-	if (left_out)
+	access_page_table(stream, &view.table);
+	if (view.left_out)
 		fprintf(stream, "<p class=\"muted\">%zu cheaper accesses are in --json.</p>",
-			left_out);
-	for (size_t i = 0; i < count; i++) {
+			view.left_out);
+	for (size_t i = 0; i < view.picture_count; i++) {
 		AUTO_FREE char *stack =
-			contention_describe_stack(contention->profile, pictures[i].use->stack);
-		AUTO_FREE char *text = xasprintf("%u: %s", pictures[i].use->task->tid, stack);
+			contention_describe_stack(contention->profile, view.pictures[i].use->stack);
+		AUTO_FREE char *text = xasprintf("%u: %s", view.pictures[i].use->task->tid, stack);
 
 		access_page_element(stream, "p", "stack", text);
 	}
-	access_page_element(stream, "p", "muted", evidence);
+	access_page_element(stream, "p", "muted", view.evidence);
 	access_page_element(stream, "p", "remedy", verdict_words[line->pattern].remedy);
 	fputs("</section>\n", stream);
 }

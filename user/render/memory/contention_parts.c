@@ -69,8 +69,7 @@ char *contention_describe_outcome(const struct contention *contention)
 	return text;
 }
 
-char *contention_describe_line(const struct contention *contention,
-			       const struct contended_line *line)
+static char *describe_line(const struct contention *contention, const struct contended_line *line)
 {
 	const char *region = text_basename(profile_string(contention->profile, line->region));
 
@@ -79,8 +78,8 @@ char *contention_describe_line(const struct contention *contention,
 			 contention->from_timer ? "all samples" : "HITM and peer samples");
 }
 
-char *contention_describe_evidence(const struct contention *contention,
-				   const struct contended_line *line)
+static char *describe_evidence(const struct contention *contention,
+			       const struct contended_line *line)
 {
 	const struct line_overlaps *overlaps = &line->overlaps;
 	char *text = xasprintf("%s samples", count_text(line->samples).text);
@@ -173,7 +172,8 @@ static int compare_threads(const void *a, const void *b)
 		       ((const struct line_picture *)b)->use->task->tid);
 }
 
-size_t contention_draw_line(const struct contended_line *line, struct line_picture *pictures)
+/* Fills in a picture for each of the costliest threads. Returns how many. */
+static size_t draw_line(const struct contended_line *line, struct line_picture *pictures)
 {
 	AUTO_FREE use_list uses = costliest_first(line);
 	size_t count = 0;
@@ -240,8 +240,9 @@ static void add_row(const struct contention *contention, const struct line_use *
 		       place.line ? ":" : "", place.line);
 }
 
-size_t contention_tabulate(const struct contention *contention, const struct contended_line *line,
-			   struct table *table)
+/* Returns how many of the cheapest uses it left out. */
+static size_t tabulate(const struct contention *contention, const struct contended_line *line,
+		       struct table *table)
 {
 	static const struct table_column columns[] = {
 		{ "Byte", COLUMN_FIGURE, 0 },	   { "Data", COLUMN_TEXT, 0 },
@@ -261,4 +262,24 @@ size_t contention_tabulate(const struct contention *contention, const struct con
 			add_row(contention, use, table);
 	}
 	return uses.count - MIN(uses.count, MOST_ROWS);
+}
+
+struct line_view line_view_create(const struct contention *contention,
+				  const struct contended_line *line)
+{
+	struct line_view view = {
+		.title = describe_line(contention, line),
+		.evidence = describe_evidence(contention, line),
+	};
+
+	view.picture_count = draw_line(line, view.pictures);
+	view.left_out = tabulate(contention, line, &view.table);
+	return view;
+}
+
+void line_view_deinit(struct line_view *view)
+{
+	free(view->title);
+	free(view->evidence);
+	table_deinit(&view->table);
 }

@@ -21,10 +21,6 @@ extern const struct verdict_words verdict_words[PATTERN_SHARED_DATA + 1];
 char *contention_describe_limits(const struct contention *contention);
 /* How many lines there are, and how many are left out. */
 char *contention_describe_outcome(const struct contention *contention);
-char *contention_describe_line(const struct contention *contention,
-			       const struct contended_line *line);
-char *contention_describe_evidence(const struct contention *contention,
-				   const struct contended_line *line);
 char *contention_describe_thread(const struct contention *contention, const struct line_use *use);
 
 /* Function names, leaf first, without those from system sources. The profile owns the strings. */
@@ -41,9 +37,16 @@ struct line_picture {
 
 #define MOST_PICTURES 16
 
-/* Fills in one for each of the costliest threads. Returns how many. */
-size_t contention_draw_line(const struct contended_line *line, struct line_picture *pictures);
+/* What the text and the page both show of one line. */
+struct line_view {
+	char *title;
+	char *evidence;
+	struct line_picture pictures[MOST_PICTURES]; /* of the costliest threads */
+	size_t picture_count;
+	struct table table; /* of the costliest uses */
+	size_t left_out;    /* the uses that are not in the table */
+};
 
-/* Returns how many of the cheapest uses it left out. */
-size_t contention_tabulate(const struct contention *contention, const struct contended_line *line,
-			   struct table *table);
+struct line_view line_view_create(const struct contention *contention,
+				  const struct contended_line *line);
+void line_view_deinit(struct line_view *view);

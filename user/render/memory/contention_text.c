@@ -37,30 +37,25 @@ static void draw_line(const struct terminal *terminal, const struct line_picture
 static void write_line(const struct terminal *terminal, const struct contention *contention,
 		       const struct contended_line *line)
 {
-	AUTO_FREE char *title = contention_describe_line(contention, line);
-	AUTO_FREE char *evidence = contention_describe_evidence(contention, line);
-	AUTO_TABLE table = {};
-	struct line_picture pictures[MOST_PICTURES];
-	size_t count = contention_draw_line(line, pictures);
-	size_t left_out = contention_tabulate(contention, line, &table);
+	CLEANUP(line_view_deinit) struct line_view view = line_view_create(contention, line);
 
 	fputc('\n', terminal->stream);
 	terminal_paragraph(terminal, TINT_BOLD, "%td. %s", line - contention->lines.items + 1,
-			   title);
-	draw_line(terminal, pictures, count);
-	table_print(&table, terminal);
-	if (left_out)
+			   view.title);
+	draw_line(terminal, view.pictures, view.picture_count);
+	table_print(&view.table, terminal);
+	if (view.left_out)
 		terminal_paragraph(terminal, TINT_DIM, "  %zu cheaper accesses are in --json.",
-				   left_out);
+				   view.left_out);
 	fputc('\n', terminal->stream);
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < view.picture_count; i++) {
 		AUTO_FREE char *stack =
-			contention_describe_stack(contention->profile, pictures[i].use->stack);
+			contention_describe_stack(contention->profile, view.pictures[i].use->stack);
 
-		terminal_paragraph(terminal, TINT_DIM, "  %u: %s", pictures[i].use->task->tid,
+		terminal_paragraph(terminal, TINT_DIM, "  %u: %s", view.pictures[i].use->task->tid,
 				   stack);
 	}
-	terminal_paragraph(terminal, TINT_DIM, "  %s", evidence);
+	terminal_paragraph(terminal, TINT_DIM, "  %s", view.evidence);
 	terminal_paragraph(terminal, TINT_YELLOW, "  %s", verdict_words[line->pattern].remedy);
 }
 
