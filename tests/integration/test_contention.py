@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -11,8 +12,8 @@ import pytest
 from tests.support.sharing import CASES, HEAP_PAIR, PAIR, Case, names_on, run_c2c
 
 SECONDS = 1.5
-# Threads that take turns with other programs do not fight with each other.
-LEAST_TOGETHER = 0.5
+# Threads contend only while both run. The workload goes on until they have done so for this long.
+OVERLAP_SECONDS = 0.5
 ATOMIC = CASES[0]
 MORE_CASES = [
     Case("slots", "false-sharing", frozenset({"slots[1][2].hits", "slots[1][3].hits"})),
@@ -30,11 +31,10 @@ def sharing(bpfprof, build):
 
 
 def report_of(program, case, *flags):
-    """A wrong answer is excused only when there was hardly a fight to find."""
-    outcome = run_c2c(program, case, SECONDS, *flags)
-    if case.verdict and not case.is_answered_by(outcome.report):
-        if outcome.together < LEAST_TOGETHER:
-            pytest.skip(f"the threads ran together for only {outcome.together:.0%} of the time")
+    if case.verdict and len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("needs two CPUs")
+    overlap = OVERLAP_SECONDS if case.verdict else 0
+    outcome = run_c2c(program, case, SECONDS, *flags, overlap=overlap)
     assert case.is_answered_by(outcome.report), json.dumps(outcome.report, indent=1)
     return outcome.report
 

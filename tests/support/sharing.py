@@ -70,9 +70,14 @@ def parse_progress(output: str) -> tuple[int, float]:
     return int(progress[1]), float(progress[2])
 
 
-def run_c2c(program: Path, case: Case, seconds: float, *flags: Argument) -> Outcome:
-    """Fails if the workload finds that its counts are wrong."""
-    workload = (program, case.scenario, max(seconds, case.least_seconds), case.dilution)
+def run_c2c(
+    program: Path, case: Case, seconds: float, *flags: Argument, overlap: float = 0
+) -> Outcome:
+    """The workload goes on until its threads have run at once for `overlap` seconds.
+
+    Fails if they never do, or if the workload finds that its counts are wrong.
+    """
+    workload = (program, case.scenario, max(seconds, case.least_seconds), case.dilution, overlap)
     command = map(str, workload)
     result = profiler.run("c2c", "--method=timer", "--json", *flags, "--", *command)
     if result.returncode != 0:

@@ -1,8 +1,10 @@
 /*
- * `sharing SCENARIO SECONDS [DILUTION]`: two threads, pinned to two CPUs, use memory in a known
- * way. DILUTION is the number of steps of other work between two accesses. It prints the rounds
- * done for each second of CPU time, and the share of milliseconds in which both threads ran. It
- * fails if a count is wrong. SIGTERM cuts the time short.
+ * `sharing SCENARIO SECONDS [DILUTION [OVERLAP]]`: two threads, pinned to two CPUs, use memory in a
+ * known way. DILUTION is the number of steps of other work between two accesses. On a busy machine
+ * the threads seldom run at once, so they go on past SECONDS until they have done so for OVERLAP
+ * seconds. It prints the rounds done for each second of CPU time, and the share of milliseconds in
+ * which both threads ran. It fails if a count is wrong, or if the overlap was not reached. SIGTERM
+ * cuts the time short.
  */
 #include <pthread.h>
 #include <sched.h>
@@ -19,6 +21,8 @@
 #define ALIGNED __attribute__((aligned(64)))
 #define BATCH 2000
 #define MOST_MILLISECONDS 120000
+#define MOST_SECONDS_FOR_OVERLAP 100
+#define EXTENSION_SECONDS 0.1
 
 struct pair {
 	volatile long left;
@@ -44,11 +48,13 @@ struct worker {
 	uint64_t noise;
 	long rounds;
 	double cpu_seconds;
+	double elapsed;
 	bool ran[MOST_MILLISECONDS];
 } ALIGNED;
 
 static struct {
-	double began, seconds;
+	double began, seconds, overlap;
+	const struct worker *workers;
 	long dilution;
 	volatile long *array;
 	size_t array_length;
@@ -191,20 +197,46 @@ static const struct scenario {
 
 static const struct scenario *scenario;
 
+/*
+ * The time for which both threads have run at once. A single millisecond that has both proves
+ * nothing, since one may have stopped before the other began, so it takes two in a row.
+ */
+static double overlap_seconds(double elapsed)
+{
+	long milliseconds = 0, in_a_row = 0;
+
+	for (long i = 0; i < (long)(elapsed * 1000) && i < MOST_MILLISECONDS; i++) {
+		in_a_row = plan.workers[0].ran[i] && plan.workers[1].ran[i] ? in_a_row + 1 : 0;
+		milliseconds += in_a_row > 1;
+	}
+	return (double)milliseconds / 1000;
+}
+
+/* It looks at the other thread's record only now and then, so as to add no contention. */
+static bool should_go_on(double elapsed, double *next_check)
+{
+	if (elapsed < plan.seconds || elapsed < *next_check)
+		return true;
+	*next_check = elapsed + EXTENSION_SECONDS;
+	return elapsed < MOST_SECONDS_FOR_OVERLAP && overlap_seconds(elapsed) < plan.overlap;
+}
+
 FRAME static void *work(void *context)
 {
 	struct worker *worker = context;
+	double elapsed, next_check = 0;
 	cpu_set_t cpus;
 
 	CPU_ZERO(&cpus);
 	CPU_SET(plan.cpus[scenario->home == ONE_CPU ? 0 : worker->side], &cpus);
 	REQUIRE(!sched_setaffinity(0, sizeof(cpus), &cpus));
 	worker->cpu_seconds = -clock_seconds(CLOCK_THREAD_CPUTIME_ID);
-	for (double time; (time = clock_seconds(CLOCK_MONOTONIC) - plan.began) < plan.seconds;) {
-		worker->ran[(long)(time * 1000) % MOST_MILLISECONDS] = true;
+	while (should_go_on(elapsed = clock_seconds(CLOCK_MONOTONIC) - plan.began, &next_check)) {
+		worker->ran[(long)(elapsed * 1000) % MOST_MILLISECONDS] = true;
 		scenario->batches[worker->side](worker);
 	}
 	worker->cpu_seconds += clock_seconds(CLOCK_THREAD_CPUTIME_ID);
+	worker->elapsed = elapsed;
 	return NULL;
 }
 
@@ -261,6 +293,7 @@ static void run_both(struct worker *workers)
 static void end_now(__attribute__((unused)) int number)
 {
 	plan.seconds = clock_seconds(CLOCK_MONOTONIC) - plan.began;
+	plan.overlap = 0;
 }
 
 static bool counts_are_right(const struct worker *workers)
@@ -286,6 +319,8 @@ int main(int argc, char **argv)
 	REQUIRE(scenario);
 	plan.seconds = number_argument(argc, argv, 2, 2);
 	plan.dilution = (long)number_argument(argc, argv, 3, 0);
+	plan.overlap = number_argument(argc, argv, 4, 0);
+	plan.workers = workers;
 	plan.array_length = (scenario->array_megabytes << 20) / sizeof(long);
 	if (plan.array_length)
 		plan.array = map(plan.array_length * sizeof(long),
@@ -301,6 +336,10 @@ int main(int argc, char **argv)
 	printf("rate %.0f together %.3f\n",
 	       (double)(workers[0].rounds + workers[1].rounds) /
 		       (workers[0].cpu_seconds + workers[1].cpu_seconds),
-	       plan.cpus[0] == plan.cpus[1] ? 0 : (double)together / (plan.seconds * 1000));
+	       plan.cpus[0] == plan.cpus[1] ? 0 : (double)together / (workers[0].elapsed * 1000));
+	if (overlap_seconds(MOST_SECONDS_FOR_OVERLAP) < plan.overlap) {
+		fprintf(stderr, "the threads did not run at once for %g s\n", plan.overlap);
+		return 1;
+	}
 	return !counts_are_right(workers);
 }
