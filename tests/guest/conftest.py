@@ -73,6 +73,15 @@ def await_ticks(guest):
     return guest.build("await_ticks.c")
 
 
+@pytest.fixture(scope="session")
+def decoder(guest):
+    """Puts Capstone in an arm64 guest. bpfprof opens it on demand, so it is not copied with it."""
+    if guest.arch == "aarch64":
+        folder = "usr/lib/aarch64-linux-gnu"
+        for library in (guest.toolchain.root / folder).glob("libcapstone.so.*"):
+            guest.put(library, f"/{folder}/{library.name}")
+
+
 @pytest.fixture
 def start(guest):
     """start("shell command") gives the PID of a process that is killed when the test ends."""

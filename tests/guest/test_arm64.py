@@ -105,4 +105,6 @@ def test_stripped_go_is_named_and_whole(guest, tmp_path):
 def test_unit(guest, name):
     if guest.toolchain.is_native:
         pytest.skip("`make test` runs it on this machine")
-    guest.run(f"{guest.put(guest.toolchain.build / 'unit' / name)} >&2")
+    result = guest.attempt(guest.put(guest.toolchain.build / "unit" / name))
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "SKIPPED" not in result.stdout

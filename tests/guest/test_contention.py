@@ -8,11 +8,7 @@ from tests.guest.machine import TWO_CPUS
 
 
 @pytest.fixture(scope="module")
-def sharing(guest):
-    if guest.arch == "aarch64":  # its decoder is loaded on demand
-        folder = "usr/lib/aarch64-linux-gnu"
-        for library in (guest.toolchain.root / folder).glob("libcapstone.so.*"):
-            guest.put(library, f"/{folder}/{library.name}")
+def sharing(guest, decoder):
     return guest.build("sharing.c", "-pthread")
 
 
