@@ -57,7 +57,7 @@ endif
 endif
 
 .PHONY: all clean demo bench lint layers tidy format compile_commands.json
-.PHONY: test unit-test integration-test test-sanitized test-sanitized-brief
+.PHONY: test test-quick unit-test integration-test test-sanitized test-sanitized-brief
 .PHONY: test-guest cross-build guest-unit-tests
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -124,10 +124,14 @@ $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/libbpfprof
 	$(CC) $(SANITIZERS) $^ $(LIBRARIES) -lcmocka -o $@
 
 unit-test: $(UNIT_TESTS)
-	@failed=0; for test in $^; do $$test || failed=1; done; exit $$failed
+	$(MAKE) --no-print-directory --keep-going $(UNIT_TESTS:$(BUILD)/unit/%=unit-test/%)
 
+unit-test/%: $(BUILD)/unit/%
+	scripts/unit-test $<
+
+INTEGRATION_TESTS := tests/integration
 integration-test: all
-	BPFPROF=$(abspath $(BUILD)/bpfprof) $(PYTHON) -m pytest tests/integration -n 2 --dist loadfile $(PYTEST_FLAGS)
+	BPFPROF=$(abspath $(BUILD)/bpfprof) $(PYTHON) -m pytest $(INTEGRATION_TESTS) -n 2 --dist loadfile $(PYTEST_FLAGS)
 
 SANITIZED_TESTS := tests/integration
 test-sanitized-brief: SANITIZED_TESTS := $(patsubst %,tests/integration/test_%.py,faults waits errors spans)
@@ -140,6 +144,13 @@ test:
 	scripts/packages install build test
 	$(PARALLEL) all unit-test
 	$(PARALLEL) integration-test
+
+QUICK_TESTS = $(addprefix tests/integration/,$(shell grep ^test_ tests/integration/quick.txt))
+
+test-quick:
+	scripts/packages install build test
+	$(PARALLEL) all unit-test
+	$(PARALLEL) integration-test INTEGRATION_TESTS='$(QUICK_TESTS)'
 
 # The native guests run while the other architecture is built, and then beside its guests.
 test-guest:
@@ -187,8 +198,9 @@ tidy/%: | $(GENERATED)
 	clang-tidy --quiet $* -- $(USER_FLAGS) $(TIDY_FLAGS)
 
 # For clangd. Clang writes each file's entry (-MJ) while it does no more than follow includes (-M).
-# The list is always joined afresh, so that a file that was removed leaves it.
-WRITE_ENTRY = -M -MG -MF /dev/null -MJ $@ $<
+# The list is always joined afresh, so that a file that was removed leaves it. A header that is open
+# by itself has unused functions, so warnings are not errors here.
+WRITE_ENTRY = -Wno-error -M -MG -MF /dev/null -MJ $@ $<
 
 compile_commands.json: $(patsubst %,$(BUILD)/commands/%.json,$(TIDIED) $(BPF_SOURCES)) | $(GENERATED)
 	$(call say,GEN,$@)
