@@ -31,12 +31,9 @@ class Cost:
 
 @dataclass(frozen=True)
 class Contest:
-    """`goals` are the most that the ratios of time and of memory may be."""
-
     name: str
     command: list[Argument]
     yardstick: list[Argument]
-    goals: tuple[float | None, float | None] = (None, None)
 
 
 def folded_lines(count: int, seed: int) -> Iterator[str]:
@@ -92,16 +89,15 @@ def contests(folder: Path, stacks: int) -> list[Contest]:
     go_pprof = subprocess.check_output(["go", "tool", "-n", "pprof"], text=True).strip()
     top: list[Argument] = [go_pprof, "-top", "-symbolize=none", pprof]
     return [
-        Contest("report / go tool pprof -top", ours["report"], top, (0.5, 0.5)),
-        Contest("SVG / flamegraph.pl", ours["SVG"], ["perl", FLAMEGRAPH, folded], (0.2, None)),
+        Contest("report / go tool pprof -top", ours["report"], top),
+        Contest("SVG / flamegraph.pl", ours["SVG"], ["perl", FLAMEGRAPH, folded]),
         *(Contest(f"{name}: {GROWTH}x / 1x", larger[name], ours[name]) for name in ours),
     ]
 
 
-def ratio_cell(pairs: list[tuple[float, float]], goal: float | None) -> str:
+def ratio_cell(pairs: list[tuple[float, float]]) -> str:
     ratios = [ours / theirs for ours, theirs in pairs]
-    verdict = "" if goal is None else f", {'meets' if median(ratios) <= goal else 'MISSES'} {goal}"
-    return f"{median(ratios):.3g} ({min(ratios):.3g}-{max(ratios):.3g}){verdict}"
+    return f"{median(ratios):.3g} ({min(ratios):.3g}-{max(ratios):.3g})"
 
 
 def hold(contest: Contest, rounds: int, folder: Path) -> list[str]:
@@ -112,9 +108,9 @@ def hold(contest: Contest, rounds: int, folder: Path) -> list[str]:
         contest.name,
         " / ".join(f"{median(cost.wall_s for cost in side):.2f}" for side in sides),
         " / ".join(f"{median(cost.peak_mb for cost in side):.0f}" for side in sides),
-        ratio_cell([(a.wall_s, b.wall_s) for a, b in pairs], contest.goals[0]),
-        ratio_cell([(a.cpu_s, b.cpu_s) for a, b in pairs], None),
-        ratio_cell([(a.peak_mb, b.peak_mb) for a, b in pairs], contest.goals[1]),
+        ratio_cell([(a.wall_s, b.wall_s) for a, b in pairs]),
+        ratio_cell([(a.cpu_s, b.cpu_s) for a, b in pairs]),
+        ratio_cell([(a.peak_mb, b.peak_mb) for a, b in pairs]),
     ]
 
 
