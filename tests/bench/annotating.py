@@ -43,7 +43,6 @@ def benchmark(arguments: argparse.Namespace) -> str:
                 f"{function}: annotate / perf annotate",
                 [PROGRAM, "annotate", ours, function, "--full"],
                 ["perf", "annotate", "--stdio", "-i", theirs, function],
-                (0.5, None),
             )
             for function in FUNCTIONS
         ]
