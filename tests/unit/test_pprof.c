@@ -2,7 +2,10 @@
 #include "base/gzip.h"
 #include "cmocka_all.h"
 #include "profile/formats/profile_reader.h"
+#include "profile/model/labels.h"
 #include "profile/model/profile_merge.h"
+#include "profile/model/task_filter.h"
+#include "profile/views/costs.h"
 #include "profile_properties.h"
 #include "saved_profiles.h"
 
@@ -85,6 +88,96 @@ TEST(unknown_values_labels_fields_and_comments_are_skipped)
 				"\x12\x0c\x08\x09\x10\x4d\x10\5\x1a\4\x08\3\x18\x20" STRINGS
 				"\x32\x0e#bpfprof.new=1" COMMENT_IS_STRING_4 "\xf8\7\1"),
 			"f 5\n");
+}
+
+/* A sample of 5 with the labels, and then strings 4 to 7. The first three are in STRINGS. */
+static struct profile *foreign_profile_with(const char *labels, size_t size)
+{
+	static const char start[] =
+		TYPE FUNCTION LOCATION STRINGS "\x32\6tenant\x32\4acme\x32\5bytes\x32\6access";
+	AUTO_FREE char *bytes = NULL;
+	size_t length;
+	FILE *stream = open_memstream(&bytes, &length);
+
+	fwrite(start, 1, sizeof(start) - 1, stream);
+	fprintf(stream, "\x12%c%c\x08\x09\x10\5", (int)(0x80 | ((size + 4) & 0x7f)),
+		(int)((size + 4) >> 7));
+	fwrite(labels, 1, size, stream);
+	fclose(stream);
+	return profile_from(cursor_over(bytes, length));
+}
+
+TEST(other_tools_labels_survive_merging_and_saving)
+{
+	static const char given[] = "\x1a\4\x08\4\x10\5"
+				    "\x1a\6\x08\6\x18\x20\x20\6"
+				    "\x1a\4\x08\7\x10\5";
+	AUTO(profile) labelled = foreign_profile_with(given, sizeof(given) - 1);
+	AUTO(profile) plain = foreign_profile_with("", 0);
+	AUTO(profile) sum = NULL;
+	size_t size;
+
+	assert_null(
+		profile_merge((const struct profile *[]){ labelled, plain, labelled }, 3, &sum));
+
+	AUTO_FREE char *bytes = pprof_bytes_of(sum, &size);
+	AUTO(profile) saved = profile_from(cursor_over(bytes, size));
+	AUTO_FREE char *folded = folded_text_of(saved);
+	uint32_t set = saved->samples.items[0].labels;
+
+	assert_string_equal(folded, "f 15\n");
+	assert_int_equal(saved->samples.count, 2);
+	assert_true(saved->samples.items[0].count == 10);
+	assert_int_equal(profile_labels(saved, set).count, 2);
+	assert_string_equal(profile_string(saved, profile_labels_find(saved, set, "tenant").text),
+			    "acme");
+	assert_int_equal(profile_labels_find(saved, set, "bytes").number, 32);
+	assert_string_equal(profile_string(saved, profile_labels_find(saved, set, "bytes").unit),
+			    "bytes");
+}
+
+TEST(labels_past_the_limit_are_left_out)
+{
+	static const char label[] = { 0x1a, 4, 0x08, 4, 0x10, 5 };
+	char given[3 * PROFILE_MAX_LABELS][sizeof(label)];
+
+	for (size_t i = 0; i < ARRAY_SIZE(given); i++)
+		memcpy(given[i], label, sizeof(label));
+
+	AUTO(profile) profile = foreign_profile_with((const char *)given, sizeof(given));
+
+	assert_int_equal(profile_labels(profile, profile->samples.items->labels).count,
+			 PROFILE_MAX_LABELS);
+}
+
+TEST(a_sum_takes_more_parts_without_being_copied)
+{
+	AUTO(profile) part = profile_from(LITERAL(MINIMAL));
+	AUTO(profile) sum = NULL;
+
+	assert_null(task_filter_add(&(struct task_filter){}, part, &sum));
+
+	const struct profile *first = sum;
+
+	assert_null(task_filter_add(&(struct task_filter){ .pid = 7 }, part, &sum));
+	assert_null(task_filter_add(&(struct task_filter){}, part, &sum));
+	assert_ptr_equal(sum, first);
+	assert_int_equal(sum->locations.count, 1);
+	assert_true(profile_total_count(sum) == 2 * profile_total_count(part));
+}
+
+TEST(labels_do_not_change_the_effective_sample_size)
+{
+	AUTO(profile) profile = profile_create();
+	struct profile_label label = { .key = profile_add_string(profile, "slice"), .number = 1 };
+
+	profile->weight_unit = profile_add_string(profile, "count");
+	profile_add_sample(profile, (struct profile_sample){ .count = 5, .weight = 10 });
+	profile_add_sample(profile, (struct profile_sample){
+					    .labels = profile_labels_with(profile, 0, &label, 1),
+					    .count = 5,
+					    .weight = 90 });
+	assert_true(costs_effective_samples(profile, (struct amount){ 10, 100 }) == 10);
 }
 
 TEST(only_a_newer_major_version_is_refused)
@@ -250,6 +343,10 @@ int main(void)
 		cmocka_unit_test(a_file_of_version_1_0_is_read),
 		cmocka_unit_test(sparse_ids_and_unpacked_numbers_are_read),
 		cmocka_unit_test(unknown_values_labels_fields_and_comments_are_skipped),
+		cmocka_unit_test(other_tools_labels_survive_merging_and_saving),
+		cmocka_unit_test(labels_past_the_limit_are_left_out),
+		cmocka_unit_test(a_sum_takes_more_parts_without_being_copied),
+		cmocka_unit_test(labels_do_not_change_the_effective_sample_size),
 		cmocka_unit_test(only_a_newer_major_version_is_refused),
 		cmocka_unit_test(a_damaged_file_is_refused_with_the_cause),
 		cmocka_unit_test(a_file_cut_anywhere_says_so),

@@ -38,7 +38,7 @@ static void guard_first_frame(struct frame_labels *labels, uint32_t *label)
 	*label = frame_labels_add(labels, frame_label_kind(labels, *label), guarded);
 }
 
-/* As we or flamegraph.pl would read one. */
+/* Whether we or flamegraph.pl would read the text as a number. */
 static bool is_number(const char *word, size_t length)
 {
 	AUTO_FREE char *copy = xasprintf("%.*s", (int)length, word);
@@ -66,7 +66,7 @@ static void write_last_frame(FILE *stream, const char *text)
 		fputc('_', stream);
 }
 
-/* As few as give the count to 14 digits, which hides what adding fractions leaves behind. */
+/* The fewest decimals that give the count to 14 digits, which hides the rounding errors of sums. */
 static int decimals_of(double count)
 {
 	int decimals = 0;
@@ -94,7 +94,7 @@ void folded_write(FILE *stream, const struct profile *profile, struct frame_styl
 	style.suffixes |= !!profile_fact(profile, PROFILE_FACT_FOLDED_SUFFIXES);
 
 	CLEANUP(frame_labels_deinit)
-	struct frame_labels labels = { .profile = profile, .style = style };
+	struct frame_labels labels = frame_labels_make(profile, style);
 	AUTO_INTERNER rows = {};
 	AUTO_FREE VECTOR(struct folded_line) lines = {};
 

@@ -1,4 +1,4 @@
-/* Private to pprof: what the parts of the reader share. Field numbers are those of pprof.proto. */
+/* Private to pprof: the state of a file's reading, and lookups of its strings and ids. */
 #pragma once
 
 #include "base/protobuf.h"
@@ -50,8 +50,12 @@ struct pprof_reader {
 	struct expansion expanded, allowed;
 };
 
+void pprof_reader_deinit(struct pprof_reader *reader);
+
+/* Only the first failure is kept. */
 void pprof_reader_fail(struct pprof_reader *reader, const char *format, ...) PRINTF_LIKE(2);
 uint32_t pprof_reader_string(struct pprof_reader *reader, uint64_t index);
+/* Fails if the string is too long for a path or a label. */
 void pprof_reader_check_length(struct pprof_reader *reader, uint32_t string);
 /* A path or a label, which has a limit on its length. */
 uint32_t pprof_reader_short_string(struct pprof_reader *reader, uint64_t index);
@@ -65,7 +69,3 @@ static inline uint32_t pprof_reader_find(struct pprof_reader *reader, const id_t
 		return table->items[file_id - 1].id;
 	return pprof_reader_search(reader, table, file_id);
 }
-
-/* Picks the columns that become counts and weights. Call it before the first sample. */
-void pprof_samples_prepare(struct pprof_reader *reader, size_t file_size);
-void pprof_samples_read(struct pprof_reader *reader, struct cursor message);

@@ -1,7 +1,7 @@
-/* Reads pprof's samples: their stacks, the columns of values that we use, and their labels. */
+#include "profile/formats/pprof_samples.h"
+
 #include "base/clock.h"
 #include "base/text.h"
-#include "profile/formats/pprof_reader.h"
 #include "profile/model/accesses.h"
 #include "profile/model/profile_limits.h"
 
@@ -26,7 +26,7 @@ static double scale_in(const char *unit)
 }
 
 /* As for Go's heap profile: takes the column that pprof's own tools would show. */
-static void count_other_things(struct pprof_reader *reader)
+static void count_by_default_column(struct pprof_reader *reader)
 {
 	struct profile *profile = reader->profile;
 
@@ -66,7 +66,7 @@ static void choose_columns(struct pprof_reader *reader)
 		reader->count_column = reader->weight_column;
 		reader->count_divisor = (double)reader->period;
 	} else {
-		count_other_things(reader);
+		count_by_default_column(reader);
 		return;
 	}
 	if (reader->weight_column != SIZE_MAX)
@@ -77,7 +77,7 @@ static void choose_columns(struct pprof_reader *reader)
 	profile->frequency = has_time_period ? SECOND / (double)reader->period : 0;
 }
 
-/* They are the last columns. */
+/* The columns of --counters come after all others. */
 static void find_counters(struct pprof_reader *reader)
 {
 	struct profile *profile = reader->profile;
@@ -125,7 +125,7 @@ static bool store_as_member(struct pprof_reader *reader, struct profile_label la
 	return false;
 }
 
-/* A label that is not kept costs the file nothing else. */
+/* A label that cannot be kept is left out, and the rest of the file is still read. */
 static bool can_keep(const struct pprof_reader *reader, struct profile_label label)
 {
 	const struct profile *profile = reader->profile;
@@ -203,8 +203,8 @@ static void read_values(struct pprof_reader *reader, struct cursor *values, size
 				  "profiles; give the profiles themselves");
 }
 
-/* One id stands for a location with any number of frames, and each for a name of any length. */
-static void charge(struct pprof_reader *reader, struct expansion size)
+/* A small file can stand for huge stacks: one id names any number of frames, of any length. */
+static void check_expansion(struct pprof_reader *reader, struct expansion size)
 {
 	reader->expanded.frames += size.frames;
 	reader->expanded.bytes += size.bytes;
@@ -242,7 +242,7 @@ void pprof_samples_read(struct pprof_reader *reader, struct cursor message)
 	if (message.failed || columns != reader->columns.count)
 		pprof_reader_fail(reader,
 				  "the file is damaged: a sample lacks a value for each type");
-	charge(reader, size);
+	check_expansion(reader, size);
 	if (reader->error || (!reader->comments.is_ours && !sample.count))
 		return;
 	sample.labels =

@@ -14,7 +14,7 @@ struct source_line {
 	char *function;
 	char *file;
 	uint32_t number;
-	char *text; /* NULL when the source is not at hand */
+	char *text; /* NULL when the source cannot be read */
 };
 
 struct disassembly {
@@ -31,7 +31,7 @@ struct disassembly {
 	double *samples;
 	double *helper_samples; /* the part of them that fell in an atomic helper called there */
 	uint32_t *line_of;
-	const char **callees; /* the name of what it calls or leaves for, or NULL */
+	const char **callees; /* the name of what it calls or jumps to, or NULL */
 };
 
 struct disassembly_options {

@@ -24,7 +24,7 @@ struct chosen_function {
 
 struct chosen_functions {
 	VECTOR(struct chosen_function) list;
-	char *note; /* a sentence on what was passed over, or NULL */
+	char *note; /* a sentence on what was skipped, or NULL */
 };
 
 void chosen_functions_deinit(struct chosen_functions *chosen);

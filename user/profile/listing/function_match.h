@@ -3,7 +3,7 @@
 
 #include "profile/model/profile.h"
 
-/* How well a function answers to a symbol; the best kind of match shuts out the others. */
+/* How well a function matches a symbol. Only those with the best kind of match are taken. */
 enum match {
 	MATCH_NONE,
 	MATCH_PART, /* only good for a suggestion */

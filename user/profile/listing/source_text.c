@@ -24,11 +24,11 @@ static bool is_named_like_source(const char *path)
 	const char *dot = strrchr(text_basename(path), '.');
 	AUTO_FREE char *word = xasprintf(" %s ", dot ? dot + 1 : "");
 
-	/* The headers of C++'s library have no ending. */
+	/* The headers of C++'s library have no file extension. */
 	return dot ? strcasestr(endings, word) != NULL : strstr(path, "/include/") != NULL;
 }
 
-/* A link's name says nothing of what it leads to. */
+/* A symbolic link that is named like source may lead to any file. */
 static int open_source(const char *path)
 {
 	AUTO_FREE char *real = realpath(path, NULL);
@@ -119,6 +119,11 @@ char *source_text_line(struct source_text *text, const char *path, uint32_t line
 		*tab = ' ';
 	text_make_printable(result);
 	return result;
+}
+
+struct source_text source_text_make(const struct source_options *options, int binary_fd)
+{
+	return (struct source_text){ .options = options, .binary_fd = binary_fd };
 }
 
 void source_text_deinit(struct source_text *text)

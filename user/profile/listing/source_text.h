@@ -9,12 +9,13 @@
 
 struct source_options {
 	bool skip;
-	VECTOR(const char *) folders; /* searched for ever shorter endings of a file's path */
+	VECTOR(const char *)
+	folders; /* a file is looked for here by its path, less leading folders */
 };
 
 struct source_file;
 
-/* Set the first two; the rest starts as zeroes. */
+/* The source files of one binary. */
 struct source_text {
 	const struct source_options *options;
 	int binary_fd;
@@ -26,6 +27,8 @@ struct source_text {
 	size_t bytes_read;
 };
 
+/* The options and the descriptor are borrowed. */
+struct source_text source_text_make(const struct source_options *options, int binary_fd);
 void source_text_deinit(struct source_text *text);
 
 /* Printable, without its indentation, and cut if very long; or NULL. The caller frees it. */

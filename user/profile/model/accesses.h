@@ -21,19 +21,19 @@ extern const char *const access_kind_names[ACCESS_KIND_COUNT];
 extern const char *const memory_level_names[LEVEL_COUNT];
 extern const char *const access_miss_names[MISS_COUNT];
 
-/* A meeting is a write and another thread's access, on different CPUs, within 10 ms. */
+/* An overlap is a write and another thread's access to a line, on different CPUs, within 10 ms. */
 struct line_overlaps {
-	uint64_t windows; /* in which samples met */
-	double by_chance; /* as many would, were the threads' windows placed at random */
-	uint64_t bursts;  /* of watchpoints */
-	uint64_t bursts_met;
+	uint64_t windows;    /* the 10 ms intervals in which samples overlapped */
+	double by_chance;    /* how many would, if each thread's intervals were placed at random */
+	uint64_t bursts;     /* the times that watchpoints were set on the line */
+	uint64_t bursts_met; /* those that saw an overlap */
 };
 
 /* The first four are strings. */
 struct access {
 	uint32_t line; /* the same wherever the line is mapped; 0 when the address was not kept */
 	uint32_t variable;
-	uint32_t field; /* of a type, for what is no variable */
+	uint32_t field; /* of a type, for data that is not a named variable */
 	uint32_t region;
 	uint64_t address;
 	uint32_t width; /* 0 when unknown */

@@ -32,6 +32,8 @@ void profile_destroy(struct profile *profile)
 	interner_deinit(&profile->stacks);
 	interner_deinit(&profile->label_sets);
 	interner_deinit(&profile->sample_keys);
+	interner_deinit(&profile->merge_index.mapping_keys);
+	interner_deinit(&profile->merge_index.location_keys);
 	free(profile);
 }
 

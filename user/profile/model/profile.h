@@ -119,6 +119,13 @@ struct profile_lines {
 	size_t count;
 };
 
+/* Private to profile_merge.c: lets a sum take another part without being copied. */
+struct profile_merge_index {
+	size_t parts; /* 0 in a profile that is not a sum */
+	double count;
+	struct interner mapping_keys, location_keys;
+};
+
 struct profile {
 	VECTOR(struct profile_mapping) mappings;
 	VECTOR(struct profile_location) locations;
@@ -138,6 +145,7 @@ struct profile {
 
 	/* Private. */
 	struct interner strings, functions, tasks, stacks, label_sets, sample_keys;
+	struct profile_merge_index merge_index;
 };
 
 struct profile *profile_create(void);

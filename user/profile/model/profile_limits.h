@@ -1,4 +1,4 @@
-/* What the readers refuse. docs/limits.md states these. */
+/* The limits past which the readers refuse a file. docs/limits.md states these. */
 #pragma once
 
 /* Of a file, and of what it unpacks to. */
@@ -9,7 +9,7 @@
 /* Of all counts together. Up to here a double holds every whole number. */
 #define PROFILE_MAX_COUNT 0x1p53
 
-/* The rest are pprof's alone. */
+/* The rest apply only to pprof. */
 #define PROFILE_MAX_PATH 4096
 #define PROFILE_MAX_COLUMNS 256
 #define PROFILE_MAX_COMMENTS 10000

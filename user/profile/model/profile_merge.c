@@ -6,176 +6,181 @@
 #include "profile/model/labels.h"
 #include "profile/model/profile_limits.h"
 
-/* The notes that differ only in their figures. */
-struct note_kind {
-	uint32_t first; /* string */
-	bool varies;
-};
+#define VARIES "In one profile, and with other figures in more: "
+#define RATES_DIFFER                                                                            \
+	"The profiles were sampled at different rates, so shares of samples favour the faster " \
+	"ones."
 
-struct profile_merger {
+/* The adding of one part. */
+struct merge {
 	struct profile *whole;
-	struct interner mapping_keys, location_keys;
+	const struct profile *part;
 	VECTOR(struct profile_line) key;
 	VECTOR(uint32_t) stack;
-	struct interner note_keys;
-	VECTOR(struct note_kind) notes;
-	size_t parts;
-	double count;
-	bool rates_differ;
-
-	const struct profile *part;
-	VECTOR(uint32_t) locations; /* by the part's id: the whole's + 1, or 0 until it is needed */
+	uint32_t *locations; /* by the part's id: the whole's + 1, or 0 until it is needed */
 };
 
-struct profile_merger *profile_merger_create(void)
+static void merge_deinit(struct merge *merge)
 {
-	struct profile_merger *merger = xcalloc(1, sizeof(*merger));
-
-	merger->whole = profile_create();
-	return merger;
+	vector_deinit(&merge->key);
+	vector_deinit(&merge->stack);
+	free(merge->locations);
 }
 
-void profile_merger_destroy(struct profile_merger *merger)
+static uint32_t copy_string(struct merge *merge, uint32_t id)
 {
-	if (!merger)
-		return;
-	profile_destroy(merger->whole);
-	interner_deinit(&merger->mapping_keys);
-	interner_deinit(&merger->location_keys);
-	vector_deinit(&merger->key);
-	vector_deinit(&merger->stack);
-	vector_deinit(&merger->locations);
-	interner_deinit(&merger->note_keys);
-	vector_deinit(&merger->notes);
-	free(merger);
+	return id ? profile_add_string(merge->whole, profile_string(merge->part, id)) : 0;
 }
 
-static uint32_t copy_string(struct profile_merger *merger, uint32_t id)
+static uint32_t copy_mapping(struct merge *merge, struct profile_mapping mapping)
 {
-	return id ? profile_add_string(merger->whole, profile_string(merger->part, id)) : 0;
-}
-
-static uint32_t copy_mapping(struct profile_merger *merger, struct profile_mapping mapping)
-{
-	mapping.path = copy_string(merger, mapping.path);
-	mapping.build_id = copy_string(merger, mapping.build_id);
+	mapping.path = copy_string(merge, mapping.path);
+	mapping.build_id = copy_string(merge, mapping.build_id);
 
 	uint64_t key[] = { mapping.start,    mapping.limit, mapping.file_offset,   mapping.path,
 			   mapping.build_id, mapping.kind,  mapping.follows_kernel };
-	uint32_t id = interner_add(&merger->mapping_keys, key, sizeof(key));
+	uint32_t id = interner_add(&merge->whole->merge_index.mapping_keys, key, sizeof(key));
 
-	return id < merger->whole->mappings.count ? id :
-						    profile_append_mapping(merger->whole, mapping);
+	return id < merge->whole->mappings.count ? id :
+						   profile_append_mapping(merge->whole, mapping);
 }
 
-static struct profile_line copy_line(struct profile_merger *merger, struct profile_line line)
+static struct profile_line copy_line(struct merge *merge, struct profile_line line)
 {
-	struct profile_function function = *profile_function(merger->part, line.function);
+	struct profile_function function = *profile_function(merge->part, line.function);
 
-	function.name = copy_string(merger, function.name);
-	function.system_name = copy_string(merger, function.system_name);
-	function.file = copy_string(merger, function.file);
-	return (struct profile_line){ profile_add_function(merger->whole, function), line.line };
+	function.name = copy_string(merge, function.name);
+	function.system_name = copy_string(merge, function.system_name);
+	function.file = copy_string(merge, function.file);
+	return (struct profile_line){ profile_add_function(merge->whole, function), line.line };
 }
 
 /* The lines are part of the key: a kernel or JIT address holds other code in another recording. */
-static uint32_t copy_location(struct profile_merger *merger, uint32_t part_id)
+static uint32_t copy_location(struct merge *merge, uint32_t part_id)
 {
-	const struct profile_location *location = &merger->part->locations.items[part_id];
-	uint32_t mapping = copy_mapping(merger, *profile_mapping_of(merger->part, part_id));
-	const struct profile_line *lines = merger->part->lines.items;
+	const struct profile_location *location = &merge->part->locations.items[part_id];
+	uint32_t mapping = copy_mapping(merge, *profile_mapping_of(merge->part, part_id));
+	const struct profile_line *lines = merge->part->lines.items;
 
-	merger->key.count = 0;
+	merge->key.count = 0;
 	for (size_t i = 0; i < location->line_count; i++)
-		vector_push(&merger->key, copy_line(merger, lines[location->first_line + i]));
-	vector_push(&merger->key, (struct profile_line){ mapping, location->state });
-	vector_push(&merger->key,
+		vector_push(&merge->key, copy_line(merge, lines[location->first_line + i]));
+	vector_push(&merge->key, (struct profile_line){ mapping, location->state });
+	vector_push(&merge->key,
 		    (struct profile_line){ location->address >> 32, location->address });
 
-	uint32_t id = interner_add(&merger->location_keys, merger->key.items,
-				   merger->key.count * sizeof(struct profile_line));
+	uint32_t id = interner_add(&merge->whole->merge_index.location_keys, merge->key.items,
+				   merge->key.count * sizeof(struct profile_line));
 
-	if (id == merger->whole->locations.count) {
-		profile_append_location(merger->whole, mapping, location->address);
-		merger->whole->locations.items[id].state = location->state;
-		profile_set_lines(merger->whole, id, merger->key.items, location->line_count);
+	if (id == merge->whole->locations.count) {
+		profile_append_location(merge->whole, mapping, location->address);
+		merge->whole->locations.items[id].state = location->state;
+		profile_set_lines(merge->whole, id, merge->key.items, location->line_count);
 	}
 	return id;
 }
 
-static uint32_t copy_labels(struct profile_merger *merger, uint32_t set)
+static uint32_t copy_labels(struct merge *merge, uint32_t set)
 {
-	struct profile_labels labels = profile_labels(merger->part, set);
+	struct profile_labels labels = profile_labels(merge->part, set);
 	struct profile_label copies[PROFILE_MAX_LABELS];
 
 	for (size_t i = 0; i < labels.count; i++) {
 		copies[i] = labels.items[i];
-		copies[i].key = copy_string(merger, copies[i].key);
-		copies[i].text = copy_string(merger, copies[i].text);
-		copies[i].unit = copy_string(merger, copies[i].unit);
+		copies[i].key = copy_string(merge, copies[i].key);
+		copies[i].text = copy_string(merge, copies[i].text);
+		copies[i].unit = copy_string(merge, copies[i].unit);
 	}
-	return profile_labels_with(merger->whole, 0, copies, labels.count);
+	return profile_labels_with(merge->whole, 0, copies, labels.count);
 }
 
-static void copy_sample(struct profile_merger *merger, struct profile_sample sample)
+static void copy_sample(struct merge *merge, struct profile_sample sample)
 {
-	struct profile_stack stack = profile_stack(merger->part, sample.stack);
-	struct profile_task task = *profile_task(merger->part, sample.task);
+	struct profile_stack stack = profile_stack(merge->part, sample.stack);
+	struct profile_task task = *profile_task(merge->part, sample.task);
 
-	merger->stack.count = 0;
+	merge->stack.count = 0;
 	for (size_t i = 0; i < stack.depth; i++) {
-		uint32_t *known = &merger->locations.items[stack.locations[i]];
+		uint32_t *known = &merge->locations[stack.locations[i]];
 
-		*known = *known ?: copy_location(merger, stack.locations[i]) + 1;
-		vector_push(&merger->stack, *known - 1);
+		*known = *known ?: copy_location(merge, stack.locations[i]) + 1;
+		vector_push(&merge->stack, *known - 1);
 	}
-	task.comm = copy_string(merger, task.comm);
-	task.process = copy_string(merger, task.process);
-	task.cgroup = copy_string(merger, task.cgroup);
-	task.container = copy_string(merger, task.container);
-	sample.labels = copy_labels(merger, sample.labels);
-	sample.task = profile_add_task(merger->whole, task);
-	sample.stack = profile_add_stack(merger->whole, merger->stack.items, stack.depth);
-	sample.truncated = copy_string(merger, sample.truncated);
-	profile_add_sample(merger->whole, sample);
+	task.comm = copy_string(merge, task.comm);
+	task.process = copy_string(merge, task.process);
+	task.cgroup = copy_string(merge, task.cgroup);
+	task.container = copy_string(merge, task.container);
+	sample.labels = copy_labels(merge, sample.labels);
+	sample.task = profile_add_task(merge->whole, task);
+	sample.stack = profile_add_stack(merge->whole, merge->stack.items, stack.depth);
+	sample.truncated = copy_string(merge, sample.truncated);
+	profile_add_sample(merge->whole, sample);
 }
 
-static void copy_note(struct profile_merger *merger, uint32_t note)
+/* A note without its figures, and without the words that say that they vary. */
+static char *wording_of(const char *note)
 {
-	const char *text = profile_string(merger->part, note);
-	AUTO_FREE char *key = xstrdup(text);
+	char *wording = xstrdup(note);
 	size_t length = 0;
 
-	for (const char *next = text; *next; next++) {
-		if (!isdigit((unsigned char)*next) && !strchr(".,", *next))
-			key[length++] = *next;
+	for (note += text_starts_with(note, VARIES) ? strlen(VARIES) : 0; *note; note++) {
+		if (!isdigit((unsigned char)*note) && !strchr(".,", *note))
+			wording[length++] = *note;
 	}
-
-	uint32_t id = interner_add(&merger->note_keys, key, length);
-
-	if (id == merger->notes.count)
-		vector_push(&merger->notes, (struct note_kind){ copy_string(merger, note), false });
-	else if (strcmp(text, profile_string(merger->whole, merger->notes.items[id].first)) != 0)
-		merger->notes.items[id].varies = true;
+	wording[length] = '\0';
+	return wording;
 }
 
-static void add_part(struct profile_merger *merger, const struct profile *part)
+/* `wordings` has a key for each of the whole's notes. */
+static void merge_note(struct profile *whole, struct interner *wordings, const char *note)
 {
-	struct profile *whole = merger->whole;
+	AUTO_FREE char *wording = wording_of(note);
+	uint32_t index = interner_add(wordings, wording, strlen(wording));
 
-	merger->part = part;
+	if (index == whole->notes.count)
+		vector_push(&whole->notes, profile_add_string(whole, note));
+
+	const char *first = profile_string(whole, whole->notes.items[index]);
+
+	if (strcmp(first, note) != 0 && !text_starts_with(first, VARIES)) {
+		AUTO_FREE char *marked = xasprintf(VARIES "%s", first);
+
+		whole->notes.items[index] = profile_add_string(whole, marked);
+	}
+}
+
+static void merge_notes(struct profile *whole, const struct profile *part)
+{
+	AUTO_FREE uint32_t *old = whole->notes.items;
+	size_t old_count = whole->notes.count;
+	AUTO_INTERNER wordings = {};
+
+	whole->notes = (__typeof__(whole->notes)){};
+	for (size_t i = 0; i < old_count; i++)
+		merge_note(whole, &wordings, profile_string(whole, old[i]));
+	vector_for_each(note, &part->notes)
+		merge_note(whole, &wordings, profile_string(part, *note));
+}
+
+static void add_part(struct profile *whole, const struct profile *part, struct sample_picker picker)
+{
+	CLEANUP(merge_deinit)
+	struct merge state = { .whole = whole,
+			       .part = part,
+			       .locations = xcalloc(part->locations.count, sizeof(uint32_t)) };
+	struct merge *merge = &state;
+
 	for (size_t i = whole->counters.count; i < part->counters.count; i++)
-		vector_push(&whole->counters, copy_string(merger, part->counters.items[i]));
-	vector_reserve(&merger->locations, part->locations.count);
-	memset(merger->locations.items, 0, part->locations.count * sizeof(uint32_t));
-	vector_for_each(sample, &part->samples)
-		copy_sample(merger, *sample);
+		vector_push(&whole->counters, copy_string(merge, part->counters.items[i]));
+	vector_for_each(sample, &part->samples) {
+		if (!picker.picks || picker.picks(picker.context, part, sample))
+			copy_sample(merge, *sample);
+	}
 	vector_for_each(loss, &part->losses)
 		profile_add_loss(whole, profile_string(part, loss->reason), loss->count);
-	vector_for_each(note, &part->notes)
-		copy_note(merger, *note);
-	whole->event = copy_string(merger, part->event);
-	whole->weight_unit = copy_string(merger, part->weight_unit);
+	merge_notes(whole, part);
+	whole->event = copy_string(merge, part->event);
+	whole->weight_unit = copy_string(merge, part->weight_unit);
 	whole->duration_ns = MIN(add_saturating(whole->duration_ns, part->duration_ns), INT64_MAX);
 	if (part->start_ns && (!whole->start_ns || part->start_ns < whole->start_ns))
 		whole->start_ns = part->start_ns;
@@ -233,13 +238,12 @@ static char *describe_measure(const struct profile *profile)
 	return text;
 }
 
-struct error *profile_merger_add(struct profile_merger *merger, const struct profile *part)
+static struct error *check_same_measure(const struct profile *whole, const struct profile *part)
 {
-	struct profile *whole = merger->whole;
 	AUTO_FREE char *ours = describe_measure(whole);
 	AUTO_FREE char *theirs = describe_measure(part);
 
-	if (merger->parts && strcmp(ours, theirs) != 0)
+	if (strcmp(ours, theirs) != 0)
 		return error_advise(
 			error_create("a profile of %s cannot be added to one of %s", theirs, ours),
 			"%s",
@@ -247,40 +251,79 @@ struct error *profile_merger_add(struct profile_merger *merger, const struct pro
 				"Report on each by itself." :
 				"Folded text names no event. To add it to pprof, first convert "
 				"that: bpfprof report FILE -o FILE.folded");
-	if (merger->parts && strcmp(profile_count_unit(whole), profile_count_unit(part)) != 0)
+	if (strcmp(profile_count_unit(whole), profile_count_unit(part)) != 0)
 		return error_advise(error_create("a profile of %s cannot be added to one of %s",
 						 profile_count_unit(part),
 						 profile_count_unit(whole)),
 				    "Report on each by itself.");
-	merger->count += profile_total_count(part);
-	if (merger->count > PROFILE_MAX_COUNT)
+	return NULL;
+}
+
+static struct error *add_to_sum(struct profile *whole, const struct profile *part,
+				struct sample_picker picker)
+{
+	struct profile_merge_index *index = &whole->merge_index;
+	double count = index->count + profile_total_count(part);
+
+	if (index->parts)
+		TRY(check_same_measure(whole, part));
+	if (count > PROFILE_MAX_COUNT)
 		return error_create("their counts add up to more than the limit of 2^53");
-	add_part(merger, part);
-	if (merger->parts++) {
-		merge_facts(whole, part);
-		merger->rates_differ |= part->frequency != whole->frequency;
-	} else {
+	index->count = count;
+	add_part(whole, part, picker);
+	if (!index->parts++) {
 		copy_facts(whole, part);
 		whole->frequency = part->frequency;
+		return NULL;
+	}
+	merge_facts(whole, part);
+	if (part->frequency != whole->frequency) {
+		whole->frequency = 0;
+		profile_add_note(whole, RATES_DIFFER);
 	}
 	return NULL;
 }
 
+struct error *profile_merge_into(struct profile **sum, const struct profile *part,
+				 struct sample_picker picker)
+{
+	if (!*sum || !(*sum)->merge_index.parts) {
+		AUTO(profile) copy = profile_create();
+
+		if (*sum)
+			TRY(add_to_sum(copy, *sum, (struct sample_picker){}));
+		TRY(add_to_sum(copy, part, picker));
+		profile_destroy(*sum);
+		*sum = TAKE(copy);
+		return NULL;
+	}
+	return add_to_sum(*sum, part, picker);
+}
+
+struct profile_merger {
+	struct profile *sum;
+};
+
+struct profile_merger *profile_merger_create(void)
+{
+	return xcalloc(1, sizeof(struct profile_merger));
+}
+
+void profile_merger_destroy(struct profile_merger *merger)
+{
+	if (merger)
+		profile_destroy(merger->sum);
+	free(merger);
+}
+
+struct error *profile_merger_add(struct profile_merger *merger, const struct profile *part)
+{
+	return profile_merge_into(&merger->sum, part, (struct sample_picker){});
+}
+
 struct profile *profile_merger_finish(struct profile_merger *merger)
 {
-	struct profile *whole = merger->whole;
-
-	vector_for_each(note, &merger->notes)
-		profile_add_note(whole, "%s%s",
-				 note->varies ? "In one profile, and with other figures in more: " :
-						"",
-				 profile_string(whole, note->first));
-	if (merger->rates_differ) {
-		whole->frequency = 0;
-		profile_add_note(whole, "The profiles were sampled at different rates, so shares "
-					"of samples favour the faster ones.");
-	}
-	return TAKE(merger->whole);
+	return merger->sum ? TAKE(merger->sum) : profile_create();
 }
 
 struct error *profile_merge(const struct profile *const *parts, size_t count,

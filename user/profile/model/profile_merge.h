@@ -7,13 +7,28 @@
 
 #include "profile/model/profile.h"
 
+/* Chooses the samples to add. All zeroes takes them all. */
+struct sample_picker {
+	bool (*picks)(const void *context, const struct profile *part,
+		      const struct profile_sample *sample);
+	const void *context;
+};
+
+/*
+ * Adds `part` to `*sum`, which may be NULL at first. A profile that this did not make is replaced
+ * by a copy, once. After that, the time taken depends on the size of the part alone. A profile of
+ * another event than the sum's is refused.
+ */
+struct error *profile_merge_into(struct profile **sum, const struct profile *part,
+				 struct sample_picker picker);
+
+/* The same, for a caller that looks at the sum only at the end. */
 struct profile_merger;
 
 struct profile_merger *profile_merger_create(void);
 void profile_merger_destroy(struct profile_merger *merger);
 DEFINE_AUTO(profile_merger)
 
-/* Refuses a profile of another event than the first one's. */
 struct error *profile_merger_add(struct profile_merger *merger, const struct profile *part);
 /* Hands over the sum. The merger can then only be destroyed. */
 struct profile *profile_merger_finish(struct profile_merger *merger);

@@ -10,9 +10,11 @@ static bool is_under(const char *path, const char *folder)
 	return *path && !strncmp(path, folder, length) && (!path[length] || path[length] == '/');
 }
 
-static bool matches(const struct task_filter *filter, const struct profile *profile, uint32_t id)
+static bool matches(const void *context, const struct profile *profile,
+		    const struct profile_sample *sample)
 {
-	const struct profile_task *task = profile_task(profile, id);
+	const struct task_filter *filter = context;
+	const struct profile_task *task = profile_task(profile, sample->task);
 
 	return (!filter->pid || filter->pid == task->pid) &&
 	       (!filter->comm || !strcmp(filter->comm, profile_string(profile, task->comm)) ||
@@ -25,17 +27,7 @@ static bool matches(const struct task_filter *filter, const struct profile *prof
 struct error *task_filter_add(const struct task_filter *filter, const struct profile *part,
 			      struct profile **sum)
 {
-	const struct profile *parts[] = { part, *sum };
-	struct profile *merged;
-
-	TRY(profile_merge(parts, *sum ? 2 : 1, &merged));
-	vector_for_each(sample, &merged->samples) {
-		if (!matches(filter, merged, sample->task))
-			sample->count = sample->weight = 0;
-	}
-	profile_drop_empty_samples(merged);
-	profile_total_counters(merged);
-	profile_destroy(*sum);
-	*sum = merged;
+	TRY(profile_merge_into(sum, part, (struct sample_picker){ matches, filter }));
+	profile_total_counters(*sum);
 	return NULL;
 }

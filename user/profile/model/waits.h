@@ -1,4 +1,4 @@
-/* In a profile of waiting, a stack ends in a frame that is no code but the thread's state. */
+/* In a profile of waiting, a stack ends in a frame that is not code, but the thread's state. */
 #pragma once
 
 #include "profile/model/profile.h"
@@ -19,7 +19,7 @@ static inline enum wait_state wait_state_at(const struct profile *profile, uint3
 enum wait_state wait_state_of_stack(const struct profile *profile, struct profile_stack stack);
 
 /*
- * The index of the frame that bears a stack's self cost. That is the leaf, except that all waits
- * end in the scheduler, so a wait is borne by its innermost user frame, if it has one.
+ * The index of the frame that gets a stack's self cost. That is the leaf, except that all waits
+ * end in the scheduler, so a wait is charged to its innermost user frame, if it has one.
  */
 size_t stack_self_index(const struct profile *profile, struct profile_stack stack);

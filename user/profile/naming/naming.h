@@ -4,8 +4,9 @@
 #include "base/files.h"
 #include "binary/debuginfo/symbolizer.h"
 #include "profile/model/profile.h"
+#include "profile/naming/name_cache.h"
 
-/* What a recording held on to for one mapping. The descriptors are borrowed; -1 is none. */
+/* The open files that one mapping is named from. The descriptors are borrowed; -1 is none. */
 struct naming_source {
 	int fd;			 /* the mapped file; for CODE_JIT, the process's perf map */
 	int root_fd;		 /* the root directory of a process that mapped it */
@@ -29,11 +30,12 @@ struct naming_sources {
 struct naming_options {
 	VECTOR(const char *) debug_dirs;
 	struct symbolizer_limits limits;
+	struct name_cache *cache; /* borrowed, for a recording with many windows; NULL for none */
 };
 
 /*
  * Names a profile just recorded. Afterwards every location has at least one line; code without a
- * name has a nameless function. Trouble with a file costs it its names and leaves a note.
+ * name has a nameless function. A file that cannot be read gets no names, and a note says why.
  */
 void naming_name_recorded(struct profile *profile, const struct naming_sources *sources,
 			  const struct naming_options *options);

@@ -7,29 +7,30 @@
 #define MAX_NOTES 5
 #define MIN_SHARE 0.01
 
-struct shortfall {
+struct nameless_file {
 	const struct profile_mapping *mapping;
 	double self;	    /* samples whose innermost frame is nameless code of this file */
 	double anywhere;    /* samples with such a frame at any depth */
 	size_t last_sample; /* index + 1, so that a sample counts once */
 };
 
-struct shortfalls {
-	VECTOR(struct shortfall) list;
+struct nameless_files {
+	VECTOR(struct nameless_file) list;
 	struct interner keys;
 };
 
-static struct shortfall *shortfall_of(struct shortfalls *all, const struct profile_mapping *mapping)
+static struct nameless_file *nameless_file_of(struct nameless_files *all,
+					      const struct profile_mapping *mapping)
 {
 	uint32_t key[] = { mapping->kind, mapping->path, mapping->build_id };
 	uint32_t id = interner_add(&all->keys, key, sizeof(key));
 
 	if (id == all->list.count)
-		vector_push(&all->list, (struct shortfall){ .mapping = mapping });
+		vector_push(&all->list, (struct nameless_file){ .mapping = mapping });
 	return &all->list.items[id];
 }
 
-static void count_sample(struct shortfalls *all, const struct profile *profile, size_t index)
+static void count_sample(struct nameless_files *all, const struct profile *profile, size_t index)
 {
 	const struct profile_sample *sample = &profile->samples.items[index];
 	struct profile_stack stack = profile_stack(profile, sample->stack);
@@ -38,35 +39,25 @@ static void count_sample(struct shortfalls *all, const struct profile *profile, 
 		const struct profile_mapping *mapping =
 			profile_mapping_of(profile, stack.locations[i]);
 
-		if (mapping->kind == CODE_KERNEL ||
+		if (!namer_of(mapping->kind)->remedy ||
 		    !naming_is_nameless(profile, stack.locations[i]))
 			continue;
 
-		struct shortfall *shortfall = shortfall_of(all, mapping);
+		struct nameless_file *file = nameless_file_of(all, mapping);
 
 		if (!i)
-			shortfall->self += sample->count;
-		if (shortfall->last_sample != index + 1)
-			shortfall->anywhere += sample->count;
-		shortfall->last_sample = index + 1;
+			file->self += sample->count;
+		if (file->last_sample != index + 1)
+			file->anywhere += sample->count;
+		file->last_sample = index + 1;
 	}
 }
 
 static int compare_largest_first(const void *left, const void *right)
 {
-	const struct shortfall *a = left, *b = right;
+	const struct nameless_file *a = left, *b = right;
 
 	return COMPARE(b->anywhere, a->anywhere) ?: COMPARE(b->self, a->self);
-}
-
-static const char *remedy_for(const struct profile_mapping *mapping)
-{
-	if (mapping->kind == CODE_JIT)
-		return "Have the runtime write a perf map: node --perf-basic-prof, or jcmd PID "
-		       "Compiler.perfmap before the recording ends.";
-	if (!mapping->build_id)
-		return "Build it with -g and do not strip it.";
-	return "Install its debug package, or use --debug-dir or DEBUGINFOD_URLS.";
 }
 
 static void forget_earlier_notes(struct profile *profile)
@@ -82,7 +73,7 @@ static void forget_earlier_notes(struct profile *profile)
 
 void naming_note_missing_symbols(struct profile *profile)
 {
-	struct shortfalls all = {};
+	struct nameless_files all = {};
 	double total = profile_total_count(profile);
 
 	forget_earlier_notes(profile);
@@ -91,15 +82,15 @@ void naming_note_missing_symbols(struct profile *profile)
 	vector_sort(&all.list, compare_largest_first);
 	all.list.count = MIN(all.list.count, MAX_NOTES);
 	vector_for_each(file, &all.list) {
+		const struct namer *namer = namer_of(file->mapping->kind);
+
 		if (file->anywhere <= total * MIN_SHARE)
 			break;
 		profile_add_note(profile,
 				 "%s" LACKS_SYMBOLS "%.0f%% of stacks (%.0f%% at the leaf). %s",
-				 file->mapping->kind == CODE_JIT ?
-					 "JIT code" :
-					 profile_string(profile, file->mapping->path),
+				 namer->description ?: profile_string(profile, file->mapping->path),
 				 100 * file->anywhere / total, 100 * file->self / total,
-				 remedy_for(file->mapping));
+				 namer->remedy(file->mapping));
 	}
 	vector_deinit(&all.list);
 	interner_deinit(&all.keys);

@@ -4,11 +4,18 @@
 
 #include "base/text.h"
 
+struct naming_batches naming_batches_make(struct name_cache *cache)
+{
+	return (struct naming_batches){ .cache = cache };
+}
+
 void naming_batches_deinit(struct naming_batches *batches)
 {
+	symbolizer_destroy(batches->symbolizer);
 	vector_for_each(batch, &batches->list) {
 		vector_deinit(&batch->query.addresses);
 		vector_deinit(&batch->requests);
+		code_names_destroy(batch->cached);
 	}
 	vector_deinit(&batches->list);
 	vector_deinit(&batches->file_queries);
@@ -31,28 +38,44 @@ struct naming_batch *naming_batches_get(struct naming_batches *batches,
 			.build_id = "",
 		};
 
-		vector_push(&batches->list,
-			    (struct naming_batch){ source->kind, mapping, query, {} });
+		vector_push(&batches->list, (struct naming_batch){ .namer = namer_of(source->kind),
+								   .mapping = mapping,
+								   .query = query });
 	}
 	return &batches->list.items[id];
 }
 
-struct symbolizer *naming_batches_start(struct naming_batches *batches,
-					const struct naming_options *options)
+void naming_batches_start(struct naming_batches *batches, const struct naming_options *options)
 {
 	vector_for_each(batch, &batches->list) {
 		vector_for_each(request, &batch->requests)
 			vector_push(&batch->query.addresses, request->address);
 		address_list_sort(&batch->query.addresses);
-		if (batch->kind == CODE_FILE)
+		if (!batch->namer->uses_worker)
+			continue;
+		if (batches->cache) {
+			batch->cache_key = name_cache_key_of(&batch->query);
+			batch->cached = name_cache_take_known(batches->cache, batch->cache_key,
+							      &batch->query);
+		}
+		if (batch->query.addresses.count)
 			vector_push(&batches->file_queries, batch->query);
 	}
-	return symbolizer_create(batches->file_queries.items, batches->file_queries.count,
-				 (struct symbolizer_options){
-					 .debug_dirs = options->debug_dirs.items,
-					 .debug_dir_count = options->debug_dirs.count,
-					 .limits = options->limits,
-				 });
+	batches->symbolizer =
+		symbolizer_create(batches->file_queries.items, batches->file_queries.count,
+				  (struct symbolizer_options){
+					  .debug_dirs = options->debug_dirs.items,
+					  .debug_dir_count = options->debug_dirs.count,
+					  .limits = options->limits,
+				  });
+}
+
+struct code_names *naming_batches_wait(struct naming_batches *batches,
+				       const struct naming_batch *batch)
+{
+	if (!batch->query.addresses.count)
+		return code_names_create(&batch->query.addresses);
+	return symbolizer_next(batches->symbolizer);
 }
 
 static char *place_name(const struct profile *profile, uint32_t location, uint64_t distance)
@@ -62,9 +85,8 @@ static char *place_name(const struct profile *profile, uint32_t location, uint64
 	const char *name = text_basename(profile_string(profile, mapping->path));
 	int length = (int)strlen(name);
 
-	/* These addresses differ from run to run, and nothing tells where a function starts. */
-	if (mapping->kind != CODE_FILE)
-		return xstrdup(mapping->kind == CODE_KERNEL ? "[kernel]" : "[jit]");
+	if (namer_of(mapping->kind)->placeholder)
+		return xstrdup(namer_of(mapping->kind)->placeholder);
 	if (*name == '[' && text_ends_with(name, "]")) {
 		name++;
 		length -= 2;
@@ -105,6 +127,13 @@ static struct profile_line line_of_frame(struct profile *profile, const struct c
 	return (struct profile_line){ profile_add_function(profile, function), frame->line };
 }
 
+static bool has_place(const struct code_names *names, uint64_t address)
+{
+	size_t rank = names ? vector_rank(&names->places, address) : 0;
+
+	return rank && names->places.items[rank - 1].address == address;
+}
+
 void naming_batch_apply(const struct naming_batch *batch, const struct code_names *names,
 			struct profile *profile)
 {
@@ -113,13 +142,15 @@ void naming_batch_apply(const struct naming_batch *batch, const struct code_name
 	vector_for_each(note, &names->notes)
 		profile_add_note(profile, "%s", code_names_string(names, *note));
 	vector_for_each(request, &batch->requests) {
-		const struct code_place *place = code_names_place(names, request->address);
+		const struct code_names *from =
+			has_place(batch->cached, request->address) ? batch->cached : names;
+		const struct code_place *place = code_names_place(from, request->address);
 
 		lines.count = 0;
 		for (uint32_t i = 0; i < place->frame_count; i++)
 			vector_push(&lines,
-				    line_of_frame(profile, names,
-						  &names->frames.items[place->first_frame + i]));
+				    line_of_frame(profile, from,
+						  &from->frames.items[place->first_frame + i]));
 		if (lines.count)
 			profile_set_lines(profile, request->location, lines.items, lines.count);
 		else if (!profile->locations.items[request->location].line_count)

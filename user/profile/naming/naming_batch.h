@@ -1,8 +1,8 @@
-/* Private to naming: the locations that one source of names answers for. */
+/* Private to naming: groups locations by where their names come from, such as one file. */
 #pragma once
 
 #include "binary/debuginfo/symbolizer.h"
-#include "profile/naming/naming.h"
+#include "profile/naming/namers.h"
 
 struct naming_request {
 	uint64_t address; /* as the source of names knows it */
@@ -10,19 +10,24 @@ struct naming_request {
 };
 
 struct naming_batch {
-	enum code_kind kind;
-	uint32_t mapping; /* the first of those that it serves */
-	struct file_query query;
+	const struct namer *namer;
+	uint32_t mapping;	 /* the first of those that it serves */
+	struct file_query query; /* once started, of the addresses that the cache lacks */
 	VECTOR(struct naming_request) requests;
+	struct name_cache_key cache_key;
+	struct code_names *cached; /* NULL without a cache */
 };
 
-/* All zeroes is empty. */
 struct naming_batches {
 	VECTOR(struct naming_batch) list;
 	struct interner keys;
 	VECTOR(struct file_query) file_queries;
+	struct name_cache *cache;
+	struct symbolizer *symbolizer;
 };
 
+/* `cache` may be NULL. */
+struct naming_batches naming_batches_make(struct name_cache *cache);
 void naming_batches_deinit(struct naming_batches *batches);
 
 /*
@@ -32,11 +37,15 @@ struct naming_batch *naming_batches_get(struct naming_batches *batches,
 					const struct profile *profile, uint32_t mapping,
 					uint64_t key);
 
-/* Ends the adding of requests, and sets the worker going on the CODE_FILE batches. */
-struct symbolizer *naming_batches_start(struct naming_batches *batches,
-					const struct naming_options *options);
+/* Ends the adding of requests, and starts the worker on the batches that need it. */
+void naming_batches_start(struct naming_batches *batches, const struct naming_options *options);
 
-/* Copies the answer's frames and notes. A location with no answer keeps any lines that it has. */
+/* Waits for the worker's answer, which the caller owns. Call it for each such batch, in order. */
+struct code_names *naming_batches_wait(struct naming_batches *batches,
+				       const struct naming_batch *batch);
+
+/* Copies frames from the answer and the cache. A location in neither keeps any lines that it has.
+ */
 void naming_batch_apply(const struct naming_batch *batch, const struct code_names *names,
 			struct profile *profile);
 

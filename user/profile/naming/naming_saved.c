@@ -4,7 +4,7 @@
 #include "binary/elf/elf_file.h"
 #include "profile/naming/naming_batch.h"
 
-/* Each costs a descriptor, a search of the debug folders and perhaps a question to debuginfod. */
+/* Each costs a descriptor, a search of the debug folders and perhaps a request to debuginfod. */
 #define MAX_FILES 900
 
 /* Returns -1 unless the file at the path is the one that was recorded. */
@@ -22,8 +22,9 @@ static int open_matching(const struct file_query *query)
 }
 
 /*
- * Other tools save run-time addresses, so where the file is at hand they go by way of its offsets.
- * A debug file has no offsets, but the addresses that we save are the linked ones already.
+ * Other tools save run-time addresses. If the file is here, each becomes an offset and then a
+ * linked address. With only a debug file that cannot be done, but our own addresses are linked
+ * already.
  */
 static void use_linked_addresses(struct naming_batch *batch, const struct profile *profile)
 {
@@ -42,7 +43,7 @@ static void request_name(struct naming_batches *batches, struct profile *profile
 	const struct profile_location *location = &profile->locations.items[id];
 	const struct profile_mapping *mapping = profile_mapping_of(profile, id);
 
-	if (mapping->kind == CODE_FILE && mapping->build_id) {
+	if (namer_of(mapping->kind)->uses_worker && mapping->build_id) {
 		struct naming_batch *batch =
 			naming_batches_get(batches, profile, location->mapping, mapping->build_id);
 
@@ -90,11 +91,9 @@ static void name_batches(struct naming_batches *batches, struct profile *profile
 		batch->query.fd = open_matching(&batch->query);
 		use_linked_addresses(batch, profile);
 	}
-
-	AUTO(symbolizer) symbolizer = naming_batches_start(batches, options);
-
+	naming_batches_start(batches, options);
 	vector_for_each(batch, &batches->list) {
-		AUTO(code_names) names = symbolizer_next(symbolizer);
+		AUTO(code_names) names = naming_batches_wait(batches, batch);
 
 		naming_batch_apply(batch, names, profile);
 		has_gained |= has_gained_names(batch, profile);
@@ -107,7 +106,7 @@ static void name_batches(struct naming_batches *batches, struct profile *profile
 
 void naming_name_saved(struct profile *profile, const struct naming_options *options)
 {
-	CLEANUP(naming_batches_deinit) struct naming_batches batches = {};
+	CLEANUP(naming_batches_deinit) struct naming_batches batches = naming_batches_make(NULL);
 
 	for (uint32_t id = 0; id < profile->locations.count; id++) {
 		if (naming_is_nameless(profile, id))

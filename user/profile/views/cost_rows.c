@@ -47,6 +47,11 @@ static size_t count_task_keys(const struct row_keys *keys)
 	return count;
 }
 
+struct cost_rows cost_rows_make(struct row_keys keys, struct frame_style style, bool merge_kernel)
+{
+	return (struct cost_rows){ .keys = keys, .style = style, .merge_kernel = merge_kernel };
+}
+
 void cost_rows_deinit(struct cost_rows *rows)
 {
 	interner_deinit(&rows->texts);
@@ -247,6 +252,11 @@ void row_walk_sample(struct row_walk *walk, const struct profile_sample *sample)
 		vector_push(&walk->path,
 			    add_row(walk, (struct frame){ sample->task, NO_LOCATION, 0 }));
 	walk->self_row = walk->path.items[self_place];
+}
+
+struct row_walk row_walk_make(struct cost_rows *rows, const struct profile *profile)
+{
+	return (struct row_walk){ .rows = rows, .profile = profile };
 }
 
 void row_walk_deinit(struct row_walk *walk)

@@ -31,10 +31,9 @@ void row_keys_add(struct row_keys *keys, enum row_key key);
 /* The key's place, or -1. */
 int row_keys_find(const struct row_keys *keys, enum row_key key);
 
-/* Set the first three; the rest starts as zeroes. */
 struct cost_rows {
 	struct row_keys keys;
-	struct frame_style style; /* no_inline, user_only and kernel_only count */
+	struct frame_style style; /* only no_inline, user_only and kernel_only are used */
 	bool merge_kernel;	  /* a kernel and a user function of one name are one row */
 
 	/* Private. */
@@ -42,6 +41,7 @@ struct cost_rows {
 	VECTOR(enum frame_kind) kinds;
 };
 
+struct cost_rows cost_rows_make(struct row_keys keys, struct frame_style style, bool merge_kernel);
 void cost_rows_deinit(struct cost_rows *rows);
 
 /* A row that is not code, with `text` as its last cell and the others empty. */
@@ -65,12 +65,12 @@ static inline size_t cost_rows_count(const struct cost_rows *rows)
 	return rows->kinds.count;
 }
 
-/* Finds the rows of one profile's samples. Set the first two; the rest starts as zeroes. */
+/* Finds the rows of one profile's samples. */
 struct row_walk {
 	struct cost_rows *rows;
 	const struct profile *profile;
 	VECTOR(uint32_t) path; /* what row_walk_sample() found: leaf first, and never empty */
-	uint32_t self_row;     /* of those, the one that bears the self cost */
+	uint32_t self_row;     /* of those, the one that gets the self cost */
 
 	/* Private. */
 	struct label_run *by_location;
@@ -82,6 +82,8 @@ struct row_walk {
 
 #define AUTO_ROW_WALK CLEANUP(row_walk_deinit) struct row_walk
 
+/* The table and the profile must outlive the result. */
+struct row_walk row_walk_make(struct cost_rows *rows, const struct profile *profile);
 void row_walk_deinit(struct row_walk *walk);
 
 /* Fills `walk->path`, adding to the table the rows that it lacks. */

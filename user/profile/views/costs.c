@@ -1,24 +1,50 @@
 #include "profile/views/costs.h"
 
-double costs_effective_samples(const struct profile *profile, struct amount total)
+#include "profile/model/accesses.h"
+
+/*
+ * The spread of weights is measured between stacks, so that labelling a profile does not change
+ * its intervals. Memory accesses stay apart, as each is counted by itself.
+ */
+static double sum_squared_shares(const struct profile *profile, double total_weight)
 {
+	bool has_accesses = *access_method_of(profile);
+	AUTO_FREE VECTOR(struct amount) amounts = {};
+	AUTO_INTERNER keys = {};
 	double squares = 0;
 
+	vector_for_each(sample, &profile->samples) {
+		uint32_t key[] = { sample->task, sample->stack, sample->truncated,
+				   has_accesses ? sample->labels : 0 };
+		uint32_t id = interner_add(&keys, key, sizeof(key));
+
+		if (id == amounts.count)
+			vector_push(&amounts, (struct amount){});
+		amount_add(&amounts.items[id], amount_of_sample(profile, sample));
+	}
+	vector_for_each(amount, &amounts) {
+		double share = amount->weight / total_weight;
+
+		if (amount->count > 0)
+			squares += share * share / amount->count;
+	}
+	return squares;
+}
+
+double costs_effective_samples(const struct profile *profile, struct amount total)
+{
 	if (!profile->weight_unit || total.weight <= 0)
 		return total.count;
-	vector_for_each(sample, &profile->samples) {
-		double share = sample->weight / total.weight;
 
-		if (sample->count > 0)
-			squares += share * share / sample->count;
-	}
+	double squares = sum_squared_shares(profile, total.weight);
+
 	/* Equal weights must give the count itself, whatever the rounding. */
 	return squares * total.count > 1 + 1e-9 ? 1 / squares : total.count;
 }
 
 struct costs costs_compute(struct cost_rows *rows, const struct profile *profile)
 {
-	AUTO_ROW_WALK walk = { .rows = rows, .profile = profile };
+	AUTO_ROW_WALK walk = row_walk_make(rows, profile);
 	AUTO_FREE VECTOR(const struct profile_sample *) last_charged = {};
 	struct costs costs = {};
 

@@ -20,7 +20,7 @@ struct cost {
 struct costs {
 	VECTOR(struct cost) by_row;
 	struct amount total;
-	/* As many equal samples would be as sure as these unequal ones (Kish). Intervals use it. */
+	/* Kish's effective sample size, which allows for unequal weights. Intervals use it. */
 	double effective_samples;
 };
 
@@ -45,7 +45,7 @@ static inline double costs_share(const struct costs *costs, struct amount amount
 	return costs->total.weight > 0 ? MIN(1, amount.weight / costs->total.weight) : 0;
 }
 
-/* What sums and quotients of doubles may be out by. */
+/* The rounding error that a share may have. */
 #define SHARE_ROUNDING 1e-12
 
 /* So that 7 samples of 100 reach a limit of 7%. */

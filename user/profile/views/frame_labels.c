@@ -19,6 +19,11 @@ const char *frame_style_stand_in(const struct frame_style *style)
 	return "[no stack]";
 }
 
+struct frame_labels frame_labels_make(const struct profile *profile, struct frame_style style)
+{
+	return (struct frame_labels){ .profile = profile, .style = style };
+}
+
 void frame_labels_deinit(struct frame_labels *labels)
 {
 	interner_deinit(&labels->texts);

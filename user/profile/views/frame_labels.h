@@ -36,12 +36,13 @@ struct frame_label_kind {
 	bool is_thread_state;
 };
 
+/* A range of a vector of ids. */
 struct label_run {
 	uint32_t first;
 	uint32_t count;
 };
 
-/* Set `profile` and `style`; the rest starts as zeroes. Labels have dense ids. */
+/* The texts of one profile's frames, with dense ids. They are unrelated to a sample's labels. */
 struct frame_labels {
 	const struct profile *profile;
 	struct frame_style style;
@@ -55,6 +56,8 @@ struct frame_labels {
 	uint32_t *by_task; /* label + 1 */
 };
 
+/* The profile must outlive the result. */
+struct frame_labels frame_labels_make(const struct profile *profile, struct frame_style style);
 void frame_labels_deinit(struct frame_labels *labels);
 
 uint32_t frame_labels_add(struct frame_labels *labels, enum frame_kind kind, const char *text);

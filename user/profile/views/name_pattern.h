@@ -9,7 +9,7 @@
 struct name_pattern {
 	bool is_set;
 	regex_t expression;
-	char *text; /* a name that is pasted whole matches itself, whatever signs it holds */
+	char *text; /* a name that is pasted whole matches itself, even with special characters */
 };
 
 #define AUTO_NAME_PATTERN CLEANUP(name_pattern_deinit) struct name_pattern
@@ -18,7 +18,7 @@ struct name_pattern {
 struct error *name_pattern_init(struct name_pattern *pattern, const char *text);
 void name_pattern_deinit(struct name_pattern *pattern);
 
-/* For these two the pattern is set. */
+/* These two need a pattern that is set. */
 bool name_pattern_matches(const struct name_pattern *pattern, const char *name);
 /* In any function of the stack. `memo` is NULL, or a byte for each function, zeroes at first. */
 bool name_pattern_matches_stack(const struct name_pattern *pattern, const struct profile *profile,

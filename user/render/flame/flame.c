@@ -105,7 +105,7 @@ static void add_profile(struct builder *builder, enum flame_side side)
 	struct flame *flame = builder->flame;
 	const struct profile *profile = flame->profiles[side];
 	CLEANUP(reading_deinit)
-	struct reading reading = { .labels = { .profile = profile, .style = builder->style } };
+	struct reading reading = { .labels = frame_labels_make(profile, builder->style) };
 
 	reading.labels.style.suffixes = true;
 	vector_for_each(sample, &profile->samples) {
