@@ -199,8 +199,8 @@ tidy/%: | $(GENERATED)
 
 # For clangd. Clang writes each file's entry (-MJ) while it does no more than follow includes (-M).
 # The list is always joined afresh, so that a file that was removed leaves it. A header that is open
-# by itself has unused functions, so warnings are not errors here.
-WRITE_ENTRY = -Wno-error -M -MG -MF /dev/null -MJ $@ $<
+# by itself has unused functions, so that warning is off.
+WRITE_ENTRY = -Wno-unused-function -M -MG -MF /dev/null -MJ $@ $<
 
 compile_commands.json: $(patsubst %,$(BUILD)/commands/%.json,$(TIDIED) $(BPF_SOURCES)) | $(GENERATED)
 	$(call say,GEN,$@)

@@ -81,5 +81,6 @@ deb:
 	mkdir $(BUILD)/deb
 	cp -r packaging/debian $(BUILD)/deb
 	$(call say,DEB,"$(BUILD)/bpfprof_$(VERSION)_*.deb")
-	cd $(BUILD)/deb && CHECKOUT="$(CURDIR)" $(if $(QUIETLY),DH_QUIET=1) debian/rules binary
+	cd $(BUILD)/deb && CHECKOUT="$(CURDIR)" $(if $(QUIETLY),DH_QUIET=1) \
+		$(MAKE) --no-print-directory $(QUIETLY) -f debian/rules binary
 	$(RM) -r $(BUILD)/deb
