@@ -14,6 +14,21 @@ from tests.support.symbols import build_id, build_id_path, debug_file, output_of
 from tests.support.workloads import SOURCES
 
 
+RECORDED = SOURCES.parent / "data/format-1.0-recorded"
+FOLDED = "--format folded -o -"
+# The first release recorded each NAME.pb.gz there, and printed NAME.KIND.txt with these arguments.
+PRINTED = {
+    "cpu.report": "report",
+    "cpu.folded": f"report {FOLDED} --annotations --threads --lines",
+    "wall.report": "report",
+    "wall.folded": f"report {FOLDED} --annotations --delimited --addresses",
+    "wall.user": f"report {FOLDED} -U",
+    "c2c.report": "report",
+    "c2c.folded": f"report {FOLDED} --threads",
+    "c2c.json": "c2c --json -i",
+}
+
+
 def folded(path, *flags, **options):
     result = profiler.run("report", path, "--format", "folded", "-o", "-", *flags, **options)
     assert result.returncode == 0, result.stderr
@@ -115,6 +130,25 @@ def test_names_come_when_the_debug_file_turns_up(bpfprof, build, tmp_path, binar
     after = folded(path, "--debug-dir", tmp_path / "symbols")
     assert Profile.parse(after.stdout).share("main;outer;inner;spin") > 0.8
     assert "bare lacks symbols" not in after.stderr
+
+
+@pytest.mark.parametrize("is_rewritten", [False, True])
+@pytest.mark.parametrize("case", PRINTED)
+def test_a_recording_of_the_first_release_prints_the_same(tmp_path, case, is_rewritten):
+    name = case.split(".")[0] + ".pb.gz"
+    if is_rewritten:
+        assert profiler.run("report", RECORDED / name, "-o", tmp_path / name).returncode == 0
+    result = profiler.run(*PRINTED[case].split(), name, cwd=tmp_path if is_rewritten else RECORDED)
+    assert result.returncode == 0, result.stderr
+    assert result.stdout == (RECORDED / f"{case}.txt").read_text()
+
+
+def test_the_text_of_c2c_has_the_table_and_figures_of_the_first_release():
+    """Its explanations may be worded differently."""
+    then = (RECORDED / "c2c.lines.txt").read_text()
+    now = profiler.run("c2c", "-i", RECORDED / "c2c.pb.gz").stdout
+    assert now.startswith(then[: then.index("2,808 samples")])
+    assert re.findall(r"\d+", now) == re.findall(r"\d+", then)
 
 
 def test_a_fifo_at_a_saved_path_is_not_opened(tmp_path):
