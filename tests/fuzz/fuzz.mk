@@ -17,7 +17,8 @@ GUIDES_events := event_parser event_terms event_generic pmu
 GUIDES_folded := profile_reader folded_reader folded_writer frame_labels
 GUIDES_go := go_module go_table go_names go_unwind go_frames
 GUIDES_perf_map := perf_map
-GUIDES_pprof := profile_reader pprof_reader pprof_samples pprof_extras pprof_writer accesses
+GUIDES_pprof := profile_reader pprof_read pprof_reader pprof_samples pprof_extras pprof_writer \
+	accesses labels
 GUIDES_proc := procfs data_regions cpu_times cpus cgroups machine_facts kallsyms
 
 # The depth of the stack, like the operands of comparisons, varies with where the stack is placed.

@@ -9,10 +9,13 @@
 #define MEMBER(name) offsetof(struct pprof_label_values, name)
 
 const struct pprof_label pprof_labels[] = {
-	{ "pid", MEMBER(task.pid), true },	   { "tid", MEMBER(task.tid), true },
-	{ "thread", MEMBER(task.comm), false },	   { "process", MEMBER(task.process), false },
-	{ "cgroup", MEMBER(task.cgroup), false },  { "container", MEMBER(task.container), false },
-	{ "truncated", MEMBER(truncated), false },
+	{ .key = "pid", .offset = MEMBER(task.pid), .is_number = true },
+	{ .key = "tid", .offset = MEMBER(task.tid), .is_number = true },
+	{ .key = "thread", .offset = MEMBER(task.comm) },
+	{ .key = "process", .offset = MEMBER(task.process) },
+	{ .key = "cgroup", .offset = MEMBER(task.cgroup) },
+	{ .key = "container", .offset = MEMBER(task.container) },
+	{ .key = "truncated", .offset = MEMBER(truncated) },
 };
 
 static void PRINTF_LIKE(2) add_comment(struct interner *comments, const char *format, ...)

@@ -13,6 +13,7 @@ static double sum_squared_shares(const struct profile *profile, double total_wei
 	AUTO_INTERNER keys = {};
 	double squares = 0;
 
+	vector_reserve(&amounts, profile->samples.count + 1);
 	vector_for_each(sample, &profile->samples) {
 		uint32_t key[] = { sample->task, sample->stack, sample->truncated,
 				   has_accesses ? sample->labels : 0 };
