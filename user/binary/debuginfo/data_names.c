@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "binary/debuginfo/dwarf_unit.h"
+#include "binary/debuginfo/dwarf_entry.h"
 #include "binary/decode/instruction.h"
 #include "binary/symbols/demangle.h"
 
@@ -328,7 +328,7 @@ void data_names_add_fields(Dwarf *dwarf, const struct elf_file *binary,
 	Dwarf_Die unit;
 
 	while (!error && !dwarf_get_units(dwarf, position, &position, NULL, NULL, &unit, NULL)) {
-		for (struct range_walk range = {}; range_walk_next(&range, &unit);) {
+		for (struct range_walk range = range_walk_of(&unit); range_walk_next(&range);) {
 			for (size_t i = address_list_lower_bound(addresses, range.start);
 			     i < addresses->count && addresses->items[i] < range.end; i++)
 				name_field(&unit, binary, decoder, search, i);

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "binary/debuginfo/data_names.h"
+#include "binary/debuginfo/dwarf_entry.h"
 #include "binary/debuginfo/dwarf_split.h"
 #include "binary/debuginfo/dwarf_unit.h"
 
@@ -87,9 +88,9 @@ static void find_unnamed_addresses(const struct debug_search *search, Dwarf_Die 
 				   struct address_list *found)
 {
 	const struct address_list *addresses = &search->query->addresses;
-	struct range_walk range = {};
+	struct range_walk range = range_walk_of(unit);
 
-	while (range_walk_next(&range, unit)) {
+	while (range_walk_next(&range)) {
 		for (size_t i = address_list_lower_bound(addresses, range.start);
 		     i < addresses->count && addresses->items[i] < range.end; i++) {
 			if (!search->names->places.items[i].frame_count)

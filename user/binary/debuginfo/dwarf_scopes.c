@@ -3,7 +3,7 @@
 #include <dwarf.h>
 
 #include "base/text.h"
-#include "binary/debuginfo/dwarf_unit.h"
+#include "binary/debuginfo/dwarf_entry.h"
 
 #define MAX_REFERENCES 8
 #define MAX_SCOPES 64

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/files.h"
-#include "binary/debuginfo/dwarf_unit.h"
+#include "binary/debuginfo/dwarf_entry.h"
 
 /* What libdw will try, in its order: beside the file, and in the compile directory. */
 struct split_paths {

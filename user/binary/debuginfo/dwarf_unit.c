@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "binary/debuginfo/dwarf_entry.h"
 #include "binary/debuginfo/dwarf_scopes.h"
 
 #define MAX_NESTING 512
@@ -28,21 +29,6 @@ struct unit_search {
 	struct dwarf_scopes spelling;
 };
 
-bool range_walk_next(struct range_walk *walk, Dwarf_Die *entry)
-{
-	do
-		walk->next = dwarf_ranges(entry, walk->next, &walk->base, &walk->start, &walk->end);
-	while (walk->next > 0 && dwarf_is_tombstone(walk->start));
-	return walk->next > 0;
-}
-
-const char *dwarf_entry_string(Dwarf_Die *entry, unsigned int attribute)
-{
-	Dwarf_Attribute value;
-
-	return dwarf_formstring(dwarf_attr_integrate(entry, attribute, &value));
-}
-
 static uint64_t entry_number(Dwarf_Die *entry, unsigned int attribute, uint64_t otherwise)
 {
 	Dwarf_Attribute value;
@@ -56,10 +42,10 @@ static uint32_t claim(struct unit_search *search, Dwarf_Die *entry, uint32_t cal
 {
 	const struct address_list *addresses = search->addresses;
 	uint32_t scope = search->scopes.count + 1;
-	struct range_walk range = {};
+	struct range_walk range = range_walk_of(entry);
 	size_t claimed = 0;
 
-	while (range_walk_next(&range, entry)) {
+	while (range_walk_next(&range)) {
 		for (size_t i = address_list_lower_bound(addresses, range.start);
 		     i < addresses->count && addresses->items[i] < range.end; i++) {
 			if (search->findings[i].scope == caller) {

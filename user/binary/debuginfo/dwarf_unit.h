@@ -6,17 +6,6 @@
 #include "binary/debuginfo/dwarf_lines.h"
 #include "binary/symbols/code_names.h"
 
-/* Steps through the live address ranges of an entry. Start with all zeroes. */
-struct range_walk {
-	ptrdiff_t next;
-	Dwarf_Addr base, start, end;
-};
-
-bool range_walk_next(struct range_walk *walk, Dwarf_Die *entry);
-
-/* A string attribute of the entry or of those that it completes, or NULL. */
-const char *dwarf_entry_string(Dwarf_Die *entry, unsigned int attribute);
-
 /*
  * Adds frames to the places at `addresses`, in one walk of the unit's entries and one of its line
  * table. For split DWARF, `entries` is the unit in the .dwo file; otherwise it is `unit`.

@@ -5,6 +5,8 @@
 
 #include "base/library.h"
 #include "binary/decode/decoder_aarch64_memory.h"
+#include "binary/decode/decoder_backend.h"
+#include "binary/decode/mnemonics.h"
 
 #define WORD_BYTES 4
 #define STRING_OF(number) #number

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "binary/decode/decoder.h"
+#include "binary/decode/instruction.h"
 
 #define AARCH64_LINK_REGISTER 30
 #define AARCH64_STACK_POINTER 31 /* in a base; elsewhere 31 mostly means zero */

@@ -2,7 +2,8 @@
 #include <Zydis/Zydis.h>
 
 #include "base/text.h"
-#include "binary/decode/decoder.h"
+#include "binary/decode/decoder_backend.h"
+#include "binary/decode/mnemonics.h"
 
 enum {
 	RAX,

@@ -1,7 +1,7 @@
 #include "binary/symbols/elf_symbols.h"
 
 #include "base/text.h"
-#include "binary/elf/stubs.h"
+#include "binary/symbols/stubs.h"
 
 /* Over ten million symbols. A sparse file could claim billions, and take minutes to walk. */
 #define MAX_TABLE_BYTES (256UL << 20)

@@ -4,8 +4,8 @@
  */
 #include "binary/symbols/plt.h"
 
-#include "binary/elf/stubs.h"
 #include "binary/symbols/elf_symbols.h"
+#include "binary/symbols/stubs.h"
 
 struct sampled_stub {
 	uint64_t slot;

@@ -1,7 +1,6 @@
 #include "capture/events/events.h"
 
 #include <errno.h>
-#include <sys/syscall.h>
 
 #include "base/files.h"
 
@@ -45,24 +44,18 @@ bool event_runs_on_cpu(const struct event *event, unsigned int cpu)
 	return !event->pmu || !event->pmu->has_cpus || cpu_list_has(&event->pmu->cpus, cpu);
 }
 
-static int open_attr(struct perf_event_attr attr, struct event_place place)
-{
-	return (int)syscall(SYS_perf_event_open, &attr, place.pid, place.cpu, place.group_fd,
-			    PERF_FLAG_FD_CLOEXEC | (place.is_cgroup ? PERF_FLAG_PID_CGROUP : 0));
-}
-
 static int open_at_precision(struct event *event, unsigned int precision, struct event_place place)
 {
 	struct perf_event_attr attr = event->attr;
 
 	attr.precise_ip = precision;
 
-	int fd = open_attr(attr, place);
+	int fd = perf_event_open_at(&attr, place);
 
 	if (fd < 0 && (errno == EINVAL || errno == EOPNOTSUPP) && attr.exclude_guest &&
 	    !event->states_guest) {
 		attr.exclude_guest = 0;
-		fd = open_attr(attr, place);
+		fd = perf_event_open_at(&attr, place);
 	}
 	if (fd >= 0)
 		event->attr = attr;

@@ -13,6 +13,7 @@
 #pragma once
 
 #include "capture/events/pmu.h"
+#include "capture/host/perf_ring.h"
 
 #define MOST_EVENTS 4096
 
@@ -53,14 +54,6 @@ void event_list_truncate(struct event_list *list, size_t count);
 bool event_is_clock(const struct event *event);
 
 bool event_runs_on_cpu(const struct event *event, unsigned int cpu);
-
-/* The other arguments of perf_event_open(2). */
-struct event_place {
-	int pid;
-	int cpu;
-	int group_fd;
-	bool is_cgroup; /* `pid` is a descriptor of one */
-};
 
 /*
  * Returns a descriptor, or -1 with errno set. An event with :P and a period gets the highest

@@ -5,12 +5,13 @@
 
 #include "base/memory.h"
 
-int perf_event_open(const struct perf_event_attr *attr, int pid, int cpu, int group_fd)
+int perf_event_open_at(const struct perf_event_attr *attr, struct event_place place)
 {
 	struct perf_event_attr sized = *attr;
 
 	sized.size = sizeof(sized);
-	return (int)syscall(SYS_perf_event_open, &sized, pid, cpu, group_fd, PERF_FLAG_FD_CLOEXEC);
+	return (int)syscall(SYS_perf_event_open, &sized, place.pid, place.cpu, place.group_fd,
+			    PERF_FLAG_FD_CLOEXEC | (place.is_cgroup ? PERF_FLAG_PID_CGROUP : 0));
 }
 
 bool perf_ring_init(struct perf_ring *ring, int fd, size_t size)

@@ -1,9 +1,9 @@
-/* Private to instruction.c: what the decoder of each architecture provides. */
+/* Private to decoder.c: what the decoder of each architecture provides. */
 #pragma once
 
 #include "binary/decode/instruction.h"
 
-/* Starts each architecture's own struct. */
+/* The first member of each architecture's own struct. */
 struct decoder {
 	struct calling_convention convention;
 	/* `instruction` comes zeroed but for its address. */
@@ -22,15 +22,3 @@ static inline register_set register_range(unsigned int first, unsigned int last)
 {
 	return (register_bit(last) << 1) - register_bit(first);
 }
-
-/* Mnemonics come in families, which share their first letters. */
-struct mnemonic_family {
-	const char *stems; /* separated by spaces; one that ends in '$' is a whole mnemonic */
-	enum operation operation;
-};
-
-bool mnemonic_is_among(const char *mnemonic, const char *stems);
-
-/* The operation of the first family that has the mnemonic, or OPERATION_OTHER. */
-enum operation mnemonic_operation(const char *mnemonic, const struct mnemonic_family *families,
-				  size_t count);

@@ -1,4 +1,4 @@
-#include "binary/elf/stubs.h"
+#include "binary/symbols/stubs.h"
 
 #include "binary/elf/aarch64/encoding.h"
 

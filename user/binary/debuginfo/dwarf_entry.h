@@ -1,0 +1,27 @@
+/* Reads the attributes of a debugging information entry (DIE). */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+/* An iterator over an entry's address ranges. It skips code that the linker discarded. */
+struct range_walk {
+	Dwarf_Addr start, end;
+	/* Private. */
+	Dwarf_Die *entry;
+	Dwarf_Addr base;
+	ptrdiff_t next;
+};
+
+/* The result stands before the first range. `entry` must outlive it. */
+static inline struct range_walk range_walk_of(Dwarf_Die *entry)
+{
+	return (struct range_walk){ .entry = entry };
+}
+
+/* Sets `start` and `end` to the next range. False when there is none. */
+bool range_walk_next(struct range_walk *walk);
+
+/* A string attribute of the entry, or of its abstract origin or specification; else NULL. */
+const char *dwarf_entry_string(Dwarf_Die *entry, unsigned int attribute);
