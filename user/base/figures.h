@@ -9,7 +9,7 @@ struct figure {
 
 /* Thousands are grouped, and a fraction is kept to two places. */
 struct figure count_text(double count);
-/* As a percentage. Only none reads as 0.00%, and only all as 100.00%. */
+/* As a percentage. Only exactly 0 is shown as 0.00%, and only exactly 1 as 100.00%. */
 struct figure share_text(double share);
 /* Two shares as percentages, rounded outwards. */
 struct figure share_range_text(double low, double high);

@@ -11,7 +11,7 @@
  * opened, so a FIFO cannot block us and a device cannot be set off.
  */
 int file_open_regular(const char *path);
-/* Refuses the kernel's own files too, as reading one can act: /proc/kmsg loses what is read. */
+/* Also refuses /proc and /sys, where a read can have effects: /proc/kmsg loses what is read. */
 int file_open_stored(const char *path);
 /* `root_fd` is "/" for the path and for every symlink on the way. */
 int file_open_in_root(int root_fd, const char *path);
@@ -28,7 +28,7 @@ int file_from_bytes(const void *bytes, size_t size);
 /* All of a small text file, as in /proc or /sys, less its last newline; NULL with errno set. */
 char *file_read_text(const char *path_format, ...) __attribute__((format(printf, 1, 2)));
 
-/* What tells that a file was written to since we first saw it. */
+/* A file's size and modification time, to detect that it was written to later. */
 struct file_stamp {
 	uint64_t size;
 	uint64_t modified_ns;

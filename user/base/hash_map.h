@@ -1,4 +1,4 @@
-/* A map from 64-bit keys to pointers, for what comes and goes. All zeroes is an empty one. */
+/* A map from 64-bit keys to pointers. Keys can be removed. All zeroes is an empty map. */
 #pragma once
 
 #include <stddef.h>

@@ -28,7 +28,10 @@ static uint32_t hash_key(uint64_t seed, const unsigned char *key, size_t size)
 	return fold_multiply(hash ^ word, multiplier);
 }
 
-/* An id needs only a slot's low bits. The hash in the rest spares most visits to the entries. */
+/*
+ * An id needs only a slot's low bits. The rest hold part of the hash, so that a probe seldom has to
+ * read the entry.
+ */
 static uint32_t tag_of(const struct interner *interner, uint32_t hash)
 {
 	return hash & ~(uint32_t)(interner->slot_count - 1);

@@ -1,7 +1,7 @@
 /*
- * Gives each distinct byte string a dense id: 0, 1, 2… in order of arrival. With a vector indexed
- * by that id it is the project's hash map. All zeroes is an empty interner. A struct used as a
- * key must have no padding.
+ * Gives each distinct byte string a dense id: 0, 1, 2… in order of arrival. A vector indexed by
+ * that id makes it a map whose keys are never removed; hash_map.h is for keys that are. All zeroes
+ * is an empty interner. A struct used as a key must have no padding.
  */
 #pragma once
 

@@ -8,18 +8,18 @@
 
 struct destination {
 	char *path; /* with symlinks followed; NULL for what is written in place */
-	char *draft;
-	int draft_fd;
+	char *temporary;
+	int temporary_fd;
 };
 
 static void destination_deinit(struct destination *destination)
 {
 	int saved = errno;
 
-	if (destination->draft)
-		unlink(destination->draft);
-	cleanup_close(&destination->draft_fd);
-	free(destination->draft);
+	if (destination->temporary)
+		unlink(destination->temporary);
+	cleanup_close(&destination->temporary_fd);
+	free(destination->temporary);
 	free(destination->path);
 	errno = saved;
 }
@@ -42,16 +42,17 @@ static mode_t usual_mode(void)
 	return 0666 & ~mask;
 }
 
-static bool create_draft(struct destination *destination, mode_t mode)
+static bool create_temporary(struct destination *destination, mode_t mode)
 {
 	int folder_length = (int)(text_basename(destination->path) - destination->path);
-	AUTO_FREE char *draft = xasprintf("%.*s.bpfprof-XXXXXX", folder_length, destination->path);
+	AUTO_FREE char *temporary =
+		xasprintf("%.*s.bpfprof-XXXXXX", folder_length, destination->path);
 
-	destination->draft_fd = mkostemp(draft, O_CLOEXEC);
-	if (destination->draft_fd < 0)
+	destination->temporary_fd = mkostemp(temporary, O_CLOEXEC);
+	if (destination->temporary_fd < 0)
 		return false;
-	destination->draft = TAKE(draft);
-	fchmod(destination->draft_fd, mode);
+	destination->temporary = TAKE(temporary);
+	fchmod(destination->temporary_fd, mode);
 	return true;
 }
 
@@ -89,7 +90,7 @@ static bool destination_init(struct destination *destination, const char *path)
 		if (errno != ENOENT || !*path)
 			return false;
 		destination->path = path_of_absent(path);
-		return destination->path && create_draft(destination, usual_mode());
+		return destination->path && create_temporary(destination, usual_mode());
 	}
 	if (fstat(existing, &status) || access(path, W_OK))
 		return false;
@@ -98,36 +99,36 @@ static bool destination_init(struct destination *destination, const char *path)
 		return !S_ISDIR(status.st_mode);
 	}
 	destination->path = path_of(existing);
-	return !destination->path || create_draft(destination, status.st_mode & 0777);
+	return !destination->path || create_temporary(destination, status.st_mode & 0777);
 }
 
 struct error *output_file_check(const char *path)
 {
-	CLEANUP(destination_deinit) struct destination destination = { .draft_fd = -1 };
+	CLEANUP(destination_deinit) struct destination destination = { .temporary_fd = -1 };
 
 	return !strcmp(path, "-") || destination_init(&destination, path) ? NULL :
 									    cannot_write(path);
 }
 
 /* NULL for what is written in place, or cannot be written. */
-static char *place_of(const char *path)
+static char *final_path_of(const char *path)
 {
-	CLEANUP(destination_deinit) struct destination destination = { .draft_fd = -1 };
+	CLEANUP(destination_deinit) struct destination destination = { .temporary_fd = -1 };
 
-	if (!strcmp(path, "-") || !destination_init(&destination, path) || !destination.draft)
+	if (!strcmp(path, "-") || !destination_init(&destination, path) || !destination.temporary)
 		return NULL;
 
-	AUTO_FREE char *draft = path_of(destination.draft_fd);
+	AUTO_FREE char *temporary = path_of(destination.temporary_fd);
 
-	return draft ? xasprintf("%.*s%s", (int)(text_basename(draft) - draft), draft,
-				 text_basename(destination.path)) :
-		       NULL;
+	return temporary ? xasprintf("%.*s%s", (int)(text_basename(temporary) - temporary),
+				     temporary, text_basename(destination.path)) :
+			   NULL;
 }
 
 bool output_files_collide(const char *first, const char *second)
 {
-	AUTO_FREE char *one = place_of(first);
-	AUTO_FREE char *other = place_of(second);
+	AUTO_FREE char *one = final_path_of(first);
+	AUTO_FREE char *other = final_path_of(second);
 
 	return one && other && !strcmp(one, other);
 }
@@ -157,22 +158,23 @@ static struct error *write_stream(FILE *stream, const char *name, output_writer 
 
 struct error *output_file_write(const char *path, output_writer *writer, const void *context)
 {
-	CLEANUP(destination_deinit) struct destination destination = { .draft_fd = -1 };
+	CLEANUP(destination_deinit) struct destination destination = { .temporary_fd = -1 };
 
 	if (!strcmp(path, "-"))
 		return write_stream(stdout, "the output", writer, context);
 	if (!destination_init(&destination, path))
 		return cannot_write(path);
 
-	AUTO_FCLOSE FILE *stream =
-		destination.draft ? fdopen(take_fd(&destination.draft_fd), "w") : fopen(path, "we");
+	AUTO_FCLOSE FILE *stream = destination.temporary ?
+					   fdopen(take_fd(&destination.temporary_fd), "w") :
+					   fopen(path, "we");
 
 	TRY(write_stream(stream, path, writer, context));
-	if (!destination.draft)
+	if (!destination.temporary)
 		return NULL;
-	if (fclose(TAKE(stream)) || rename(destination.draft, destination.path))
+	if (fclose(TAKE(stream)) || rename(destination.temporary, destination.path))
 		return cannot_write(path);
-	free(TAKE(destination.draft));
+	free(TAKE(destination.temporary));
 	return NULL;
 }
 

@@ -1,9 +1,12 @@
-/* Writes a result so that a file is whole or not there. The path "-" is standard output. */
+/*
+ * Writes a result atomically, to a temporary file that is then renamed. The path "-" is standard
+ * output.
+ */
 #pragma once
 
 #include "base/error.h"
 
-/* Need not check its writes: the stream's error flag is. */
+/* A writer need not check its writes, because the caller checks the stream's error flag. */
 typedef struct error *output_writer(FILE *stream, const void *context);
 
 /* Fails if output_file_write() would be refused. Leaves nothing behind. */
@@ -16,8 +19,8 @@ bool output_file_is_terminal(const char *path);
 /* After a failure to write, errno says why. A device or a pipe is written in place. */
 struct error *output_file_write(const char *path, output_writer *writer, const void *context);
 
-/* Passes on the result of a write, unless it failed only as a pipe's reader, such as head, left. */
+/* Returns the error of a write, or NULL if it was EPIPE: a reader such as `head` had exited. */
 struct error *output_file_allow_closed_pipe(struct error *error);
 
-/* For a result that can be had again: output_file_write(), through the above. */
+/* Like output_file_write(), but a closed pipe is no error. For results that can be made again. */
 struct error *output_file_show(const char *path, output_writer *writer, const void *context);

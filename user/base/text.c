@@ -53,11 +53,11 @@ const char *text_basename(const char *path)
 static bool is_printable(wchar_t character)
 {
 	bool control = character < 0x20 || (character >= 0x7f && character < 0xa0);
-	bool snapshot = (character >= 0x2028 && character <= 0x202e) ||
-			(character >= 0x2066 && character <= 0x2069);
+	bool changes_layout = (character >= 0x2028 && character <= 0x202e) ||
+			      (character >= 0x2066 && character <= 0x2069);
 	bool not_text = character == 0xfffe || character == 0xffff || character > 0x10ffff;
 
-	return !control && !snapshot && !not_text;
+	return !control && !changes_layout && !not_text;
 }
 
 /* Returns the locale that was in use. */

@@ -15,7 +15,7 @@ bool text_ends_with(const char *text, const char *suffix);
 /* Replaces `*text`, which was allocated, with a longer one. */
 void text_append(char **text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* One word to a shell, whatever it holds. The caller frees it. */
+/* Quotes the text so that a shell reads it as one word. The caller frees the result. */
 char *text_quote_for_shell(const char *text);
 
 /* The part after the last slash. */

@@ -1,3 +1,11 @@
+/*
+ * Finds the memory access behind a sample, and a formula for its address.
+ *
+ * A timer interrupt is taken after a slow instruction retires, so the pc usually points just past
+ * the access. The function's control flow tells which instruction ran before. That one may have
+ * overwritten its own address registers: a constant step is undone, and any other change makes the
+ * formula unusable.
+ */
 #include "binary/code/access_site.h"
 
 #define LOOKAHEAD 4
@@ -130,7 +138,8 @@ static struct access_site stalled_site(const struct function_code *code, uint32_
 		site = site_of(code, index - 1, pc, true);
 		site.formula.flags |= FORMULA_IS_GUESS;
 		/*
-		 * A guess is worth more than a certain access only if it is the kind that stalls.
+		 * The previous instruction is only a guess here. If the one at the pc accesses
+		 * memory too, prefer that, unless the guess is atomic and so likely to stall.
 		 */
 		if (site.kind < ACCESS_ATOMIC_UPDATE && instruction_at(code, index)->memory_count &&
 		    instruction_at(code, index)->flow == FLOW_NEXT)

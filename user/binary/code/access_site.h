@@ -18,11 +18,11 @@ enum access_kind {
 	ACCESS_KIND_COUNT,
 };
 
-/* Which instruction a pc speaks of. */
+/* Which instruction made the access, relative to the sampled pc. */
 enum site_mode {
-	SITE_AT,      /* its own, which has not run */
-	SITE_BEFORE,  /* the one above it, which has */
-	SITE_STALLED, /* after a timer's interrupt: the one that ran last, or else its own */
+	SITE_AT,      /* the one at the pc, which has not run yet */
+	SITE_BEFORE,  /* the one before it in memory, which has run */
+	SITE_STALLED, /* for a timer sample: the one that ran last, or else SITE_AT */
 };
 
 struct access_site {

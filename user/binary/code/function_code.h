@@ -1,4 +1,7 @@
-/* A function's instructions, and which of them can run right before which. Safe on any bytes. */
+/*
+ * A function's instructions, and which of them can run right before which. Safe on any bytes. The
+ * target of an indirect jump is unknown, so such a jump is no instruction's predecessor.
+ */
 #pragma once
 
 #include "binary/decode/instruction.h"
@@ -16,7 +19,6 @@ struct instruction_list {
 struct function_code {
 	VECTOR(struct instruction) instructions; /* by address; never empty */
 	struct decoder *decoder;		 /* borrowed */
-	/* A jump through a register or a table may lead anywhere, and is nobody's predecessor. */
 
 	/* Private. */
 	VECTOR(uint8_t) bytes;

@@ -8,8 +8,8 @@
 #include "binary/decode/instruction.h"
 #include "binary/symbols/demangle.h"
 
-#define MOST_NESTING 32
-#define MOST_DIMENSIONS 8
+#define MAX_NESTING 32
+#define MAX_DIMENSIONS 8
 #define LONGEST_INSTRUCTION 16
 
 #define for_each_child(child, parent)                            \
@@ -42,14 +42,14 @@ static bool number_of(Dwarf_Die *entry, unsigned int name, Dwarf_Word *number)
 /* These two move `type` and `offset` one level inwards, or fail. */
 static bool enter_element(Dwarf_Die *type, uint64_t *offset, char **name)
 {
-	Dwarf_Word lengths[MOST_DIMENSIONS];
+	Dwarf_Word lengths[MAX_DIMENSIONS];
 	Dwarf_Die range, element;
 	size_t count = 0;
 
 	if (!type_of(type, &element) || !size_of(&element))
 		return false;
 	for_each_child(&range, type) {
-		if (count == MOST_DIMENSIONS)
+		if (count == MAX_DIMENSIONS)
 			return false;
 		if (!number_of(&range, DW_AT_count, &lengths[count]))
 			lengths[count] = number_of(&range, DW_AT_upper_bound, &lengths[count]) ?
@@ -110,7 +110,7 @@ static bool is_record(Dwarf_Die *type)
 /* Nothing says which member of a union is meant, so a path ends there. */
 static void append_path(char **name, Dwarf_Die type, uint64_t offset)
 {
-	for (int depth = 0; depth < MOST_NESTING; depth++) {
+	for (int depth = 0; depth < MAX_NESTING; depth++) {
 		if (dwarf_tag(&type) == DW_TAG_array_type ?
 			    !enter_element(&type, &offset, name) :
 			    !is_record(&type) || !enter_member(&type, &offset, name))
@@ -166,7 +166,7 @@ static void name_variable(Dwarf_Die *variable, const struct debug_search *search
 	}
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): bounded by MOST_NESTING */
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_NESTING */
 static void name_variables_in(Dwarf_Die *scope, int depth, const struct debug_search *search)
 {
 	Dwarf_Die child;
@@ -176,7 +176,7 @@ static void name_variables_in(Dwarf_Die *scope, int depth, const struct debug_se
 
 		if (tag == DW_TAG_variable)
 			name_variable(&child, search);
-		else if (depth < MOST_NESTING &&
+		else if (depth < MAX_NESTING &&
 			 (tag == DW_TAG_namespace || tag == DW_TAG_subprogram ||
 			  tag == DW_TAG_lexical_block))
 			name_variables_in(&child, depth + 1, search);
@@ -277,7 +277,7 @@ static void try_pointer(Dwarf_Die *variable, struct field_search *field)
 }
 
 /* Outer scopes come first, as an inlined accessor knows only the innermost part of an object. */
-/* NOLINTNEXTLINE(misc-no-recursion): bounded by MOST_NESTING */
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_NESTING */
 static void find_field_in(Dwarf_Die *scope, int depth, struct field_search *field)
 {
 	Dwarf_Die child;
@@ -289,7 +289,7 @@ static void find_field_in(Dwarf_Die *scope, int depth, struct field_search *fiel
 			try_pointer(&child, field);
 	}
 	for_each_child(&child, scope) {
-		if (field->name || depth == MOST_NESTING)
+		if (field->name || depth == MAX_NESTING)
 			return;
 		if (dwarf_tag(&child) == DW_TAG_namespace || dwarf_haspc(&child, field->pc) > 0)
 			find_field_in(&child, depth + 1, field);

@@ -26,7 +26,7 @@ struct wanted {
 	bool symbols_suffice;	   /* a file with a symbol table and no DWARF would be a gain */
 	VECTOR(char *) in_root;	   /* whole paths */
 	VECTOR(char *) in_folders; /* paths below any debug folder */
-	char *refused;		   /* the first file that did not match */
+	char *mismatched;	   /* the first file that did not match */
 };
 
 void debug_file_destroy(struct debug_file *file)
@@ -89,7 +89,7 @@ static void wanted_deinit(struct wanted *wanted)
 		free(*path);
 	vector_deinit(&wanted->in_root);
 	vector_deinit(&wanted->in_folders);
-	free(wanted->refused);
+	free(wanted->mismatched);
 }
 
 static bool has_checksum(int fd, uint32_t expected)
@@ -131,7 +131,7 @@ static struct debug_file *consider(struct wanted *wanted, int fd, const char *pa
 		return NULL;
 	if (matches(wanted, file))
 		return TAKE(file);
-	wanted->refused = wanted->refused ?: xstrdup(path);
+	wanted->mismatched = wanted->mismatched ?: xstrdup(path);
 	return NULL;
 }
 
@@ -192,10 +192,10 @@ static struct debug_file *find(struct wanted *wanted)
 	struct debug_file *file = look_in_root(wanted) ?: look_on_host(wanted);
 
 	file = file ?: ask_servers(wanted);
-	if (!file && wanted->refused)
+	if (!file && wanted->mismatched)
 		code_names_add_note(wanted->search->names,
 				    "%s was not used: it is from another build than %s.",
-				    wanted->refused, wanted->search->query->path);
+				    wanted->mismatched, wanted->search->query->path);
 	return file;
 }
 

@@ -8,7 +8,7 @@
 #include "base/library.h"
 #include "base/text.h"
 
-#define DEFAULT_PATIENCE_SECONDS 3
+#define DEFAULT_TIMEOUT_SECONDS 3
 
 struct debuginfod {
 	struct heartbeat heartbeat;
@@ -18,7 +18,7 @@ struct debuginfod {
 	__typeof__(debuginfod_get_url) *answering_url;
 	__typeof__(debuginfod_end) *end;
 
-	uint64_t patience_seconds;
+	uint64_t timeout_seconds;
 	long progress;
 	uint64_t progress_time;
 	jmp_buf give_up;
@@ -35,8 +35,8 @@ struct debuginfod *debuginfod_create(struct heartbeat heartbeat)
 
 	servers->heartbeat = heartbeat;
 	servers->off = !urls[strspn(urls, " ")];
-	if (!text_to_u64(timeout, 10, &servers->patience_seconds) || !servers->patience_seconds)
-		servers->patience_seconds = DEFAULT_PATIENCE_SECONDS;
+	if (!text_to_u64(timeout, 10, &servers->timeout_seconds) || !servers->timeout_seconds)
+		servers->timeout_seconds = DEFAULT_TIMEOUT_SECONDS;
 	return servers;
 }
 
@@ -59,7 +59,7 @@ static int watch_progress(debuginfod_client *client, long done, long total)
 	}
 	servers->heartbeat.beat(servers->heartbeat.context);
 	/* Told to stop, the library would cache "no such file", and later runs would not ask. */
-	if ((clock_now() - servers->progress_time) / SECOND >= servers->patience_seconds)
+	if ((clock_now() - servers->progress_time) / SECOND >= servers->timeout_seconds)
 		longjmp(servers->give_up, 1);
 	return 0;
 }
@@ -103,7 +103,7 @@ static struct error *ask(struct debuginfod *servers, const char *build_id, int *
 
 	*fd = MAX(result, -1);
 	if (result == -ETIME)
-		return error_advise(error_create("no answer in %lu s", servers->patience_seconds),
+		return error_advise(error_create("no answer in %lu s", servers->timeout_seconds),
 				    "Unset DEBUGINFOD_URLS, or raise DEBUGINFOD_TIMEOUT.");
 	if (result < 0 && result != -ENOENT)
 		return error_advise(error_create("%s", strerror(-result)),

@@ -1,8 +1,8 @@
 /*
- * Private to dwarf_names: what a function's entry is called.
+ * Private to dwarf_unit.c: the qualified name of a function's DWARF entry.
  *
  * GCC gives no linkage name to a static C++ function, a lambda, or a template of either. Those
- * would all be a bare `run` or `operator()`, so they get the scopes that their entries lie in.
+ * would all be a bare `run` or `operator()`, so they are prefixed with their enclosing scopes.
  */
 #pragma once
 

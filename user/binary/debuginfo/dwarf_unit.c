@@ -13,7 +13,7 @@ struct scope {
 	uint32_t caller; /* the scope that this was inlined in, or 0 */
 };
 
-struct finding {
+struct address_match {
 	uint32_t scope; /* the innermost */
 	uint32_t line;
 	uint64_t file;
@@ -22,11 +22,11 @@ struct finding {
 
 struct unit_search {
 	const struct address_list *addresses;
-	struct finding *findings; /* by address */
-	size_t unclaimed;	  /* addresses in no function so far */
-	bool thorough;		  /* look inside functions that were not sampled, too */
+	struct address_match *matches; /* by address */
+	size_t unclaimed;	       /* addresses in no function so far */
+	bool searches_all_functions;   /* look inside functions that were not sampled, too */
 	VECTOR(struct scope) scopes;
-	struct dwarf_scopes spelling;
+	struct dwarf_scopes qualifier;
 };
 
 static uint64_t entry_number(Dwarf_Die *entry, unsigned int attribute, uint64_t otherwise)
@@ -48,8 +48,8 @@ static uint32_t claim(struct unit_search *search, Dwarf_Die *entry, uint32_t cal
 	while (range_walk_next(&range)) {
 		for (size_t i = address_list_lower_bound(addresses, range.start);
 		     i < addresses->count && addresses->items[i] < range.end; i++) {
-			if (search->findings[i].scope == caller) {
-				search->findings[i].scope = scope;
+			if (search->matches[i].scope == caller) {
+				search->matches[i].scope = scope;
 				claimed++;
 			}
 		}
@@ -76,7 +76,7 @@ static void search_children(struct unit_search *search, Dwarf_Die *parent, uint3
 		switch (dwarf_tag(&entry)) {
 		case DW_TAG_subprogram:
 			inner = claim(search, &entry, 0);
-			descend = inner || search->thorough;
+			descend = inner || search->searches_all_functions;
 			break;
 		case DW_TAG_inlined_subroutine:
 			inner = scope ? claim(search, &entry, scope) : 0;
@@ -100,23 +100,24 @@ static void note_row(void *context, uint64_t start, uint64_t end, uint64_t file,
 
 	for (size_t i = address_list_lower_bound(addresses, start);
 	     i < addresses->count && addresses->items[i] < end; i++) {
-		struct finding *finding = &search->findings[i];
+		struct address_match *address_match = &search->matches[i];
 
-		if (!finding->has_row)
-			*finding = (struct finding){ finding->scope, line, file, true };
+		if (!address_match->has_row)
+			*address_match =
+				(struct address_match){ address_match->scope, line, file, true };
 	}
 }
 
 /* A frame's position is the call of the frame inside it. The last frame may lack a name. */
-static void add_frames(struct unit_search *search, struct finding at, struct line_table *lines,
-		       struct code_place *place, struct code_names *names)
+static void add_frames(struct unit_search *search, struct address_match at,
+		       struct line_table *lines, struct code_place *place, struct code_names *names)
 {
 	do {
 		struct scope *scope = at.scope ? &search->scopes.items[at.scope - 1] : NULL;
 		struct code_frame frame = {};
 
 		if (scope)
-			frame = dwarf_scopes_frame(&search->spelling, &scope->entry, names);
+			frame = dwarf_scopes_frame(&search->qualifier, &scope->entry, names);
 		frame.file = code_names_add_string(names, line_table_path(lines, at.file));
 		frame.line = at.line;
 		at.scope = scope ? scope->caller : 0;
@@ -132,27 +133,27 @@ static void add_frames(struct unit_search *search, struct finding at, struct lin
 void dwarf_unit_name(Dwarf_Die *unit, Dwarf_Die *entries, const struct line_sections *sections,
 		     const struct address_list *addresses, struct code_names *names)
 {
-	AUTO_FREE struct finding *findings = xcalloc(addresses->count, sizeof(*findings));
-	struct unit_search search = { addresses, findings, .unclaimed = addresses->count,
-				      .spelling = dwarf_scopes_of_unit(entries) };
+	AUTO_FREE struct address_match *matches = xcalloc(addresses->count, sizeof(*matches));
+	struct unit_search search = { addresses, matches, .unclaimed = addresses->count,
+				      .qualifier = dwarf_scopes_of_unit(entries) };
 	AUTO(line_table) lines =
 		line_table_read(sections, entry_number(unit, DW_AT_stmt_list, UINT64_MAX),
 				dwarf_entry_string(unit, DW_AT_comp_dir));
 
 	for (size_t i = 0; i < addresses->count; i++)
-		findings[i].file = UINT64_MAX;
+		matches[i].file = UINT64_MAX;
 	line_table_visit_rows(lines, note_row, &search);
 	search_children(&search, entries, 0, 0);
 
 	/* GCC puts lambdas and OpenMP regions inside the function that they were written in. */
-	search.thorough = true;
+	search.searches_all_functions = true;
 	if (search.unclaimed)
 		search_children(&search, entries, 0, 0);
 	for (size_t i = 0; i < addresses->count; i++) {
-		if (findings[i].scope || findings[i].has_row)
-			add_frames(&search, findings[i], lines,
+		if (matches[i].scope || matches[i].has_row)
+			add_frames(&search, matches[i], lines,
 				   code_names_place(names, addresses->items[i]), names);
 	}
 	vector_deinit(&search.scopes);
-	dwarf_scopes_deinit(&search.spelling);
+	dwarf_scopes_deinit(&search.qualifier);
 }

@@ -6,7 +6,7 @@
 
 #include "binary/symbols/code_names.h"
 
-/* What the addresses are of. data_names.h says what the last two give. */
+/* What the addresses point to. data_names.h describes the names of the last two. */
 enum query_subject {
 	SUBJECT_CODE,
 	SUBJECT_VARIABLES,
@@ -21,10 +21,10 @@ struct file_query {
 	const char *build_id; /* hexadecimal; used when `fd` is -1 */
 	struct address_list addresses; /* as linked */
 	enum query_subject subject;
-	bool symbols_only; /* spare the DWARF */
+	bool symbols_only; /* do not read DWARF */
 };
 
-/* Each level leaves out what the one before may have died of. */
+/* A file that crashes the symbolizer is tried again at the next level, which parses less. */
 enum naming_depth {
 	NAMING_WITH_DWARF,
 	NAMING_WITHOUT_DWARF,

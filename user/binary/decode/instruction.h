@@ -97,7 +97,10 @@ struct memory_operand {
 	bool overwrites_address : 1; /* the instruction changes `base` or `index` */
 };
 
-/* Whether the two are written alike, and so name one address while their registers stay. */
+/*
+ * Whether the two have the same address expression, and so the same address until one of its
+ * registers changes.
+ */
 bool memory_is_same_place(const struct memory_operand *a, const struct memory_operand *b);
 
 #define MAX_MEMORY_OPERANDS 2

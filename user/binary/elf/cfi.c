@@ -6,10 +6,10 @@
 #include "base/interner.h"
 
 #define MAX_REMEMBERED_ROWS 8
-#define MAX_COMMONS 4096
+#define MAX_CIES 4096
 #define MAX_FUNCTIONS (4UL << 20)
 
-struct cfi_common {
+struct cfi_cie {
 	struct cfi_row initial;
 	uint64_t code_alignment;
 	int64_t data_alignment;
@@ -25,7 +25,7 @@ struct frame_section {
 };
 
 struct machine {
-	const struct cfi_common *common;
+	const struct cfi_cie *cie;
 	struct cursor program;
 	struct cfi_row row;
 	struct cfi_row remembered[MAX_REMEMBERED_ROWS];
@@ -78,13 +78,13 @@ static struct cfi_recovery *recovery_of(struct machine *machine, uint64_t number
 static void restore(struct machine *machine, uint64_t number)
 {
 	if (number < UNWIND_REGISTER_COUNT)
-		machine->row.registers[number] = machine->common->initial.registers[number];
+		machine->row.registers[number] = machine->cie->initial.registers[number];
 }
 
 static int64_t read_factored(struct machine *machine, bool is_signed)
 {
 	return (int64_t)(cursor_leb128(&machine->program, is_signed) *
-			 (uint64_t)machine->common->data_alignment);
+			 (uint64_t)machine->cie->data_alignment);
 }
 
 static struct cfi_expression read_expression(struct cursor *program)
@@ -211,12 +211,11 @@ static uint64_t run_instruction(struct machine *machine)
 	return 0;
 }
 
-static void machine_init(struct machine *machine, const struct cfi_common *common,
-			 struct cursor program)
+static void machine_init(struct machine *machine, const struct cfi_cie *cie, struct cursor program)
 {
-	machine->common = common;
+	machine->cie = cie;
 	machine->program = program;
-	machine->row = common->initial;
+	machine->row = cie->initial;
 	machine->remembered_count = 0;
 }
 
@@ -226,10 +225,10 @@ void cfi_visit_rows(const struct cfi *cfi, const struct cfi_function *function,
 	uint64_t address = function->start;
 	struct machine machine;
 
-	machine_init(&machine, &cfi->commons.items[function->common],
+	machine_init(&machine, &cfi->cies.items[function->cie],
 		     cursor_over(function->program, function->program_size));
 	while (machine.program.left && address < function->end) {
-		uint64_t advance = run_instruction(&machine) * machine.common->code_alignment;
+		uint64_t advance = run_instruction(&machine) * machine.cie->code_alignment;
 
 		if (machine.program.failed)
 			return;
@@ -243,21 +242,21 @@ void cfi_visit_rows(const struct cfi *cfi, const struct cfi_function *function,
 		visit(context, address, function->end, &machine.row);
 }
 
-static bool read_augmentation(const Dwarf_CIE *entry, struct cfi_common *common)
+static bool read_augmentation(const Dwarf_CIE *entry, struct cfi_cie *cie)
 {
 	struct cursor data = cursor_over(entry->augmentation_data, entry->augmentation_data_size);
 
 	for (const char *letter = entry->augmentation; *letter; letter++) {
 		if (*letter == 'z')
-			common->has_augmentation_data = true;
+			cie->has_augmentation_data = true;
 		else if (*letter == 'R')
-			common->address_encoding = cursor_u8(&data);
+			cie->address_encoding = cursor_u8(&data);
 		else if (*letter == 'L')
 			cursor_u8(&data);
 		else if (*letter == 'P')
 			read_encoded(&data, cursor_u8(&data));
 		else if (*letter == 'S')
-			common->initial.signal_frame = true;
+			cie->initial.signal_frame = true;
 		else if (*letter != 'B' && *letter != 'G')
 			return false;
 	}
@@ -275,9 +274,9 @@ static uint64_t return_address_register(const struct elf_file *file)
 	return file->header.e_machine == EM_AARCH64 ? 30 : 16;
 }
 
-static struct cfi_common read_common(const struct elf_file *file, const Dwarf_CIE *entry)
+static struct cfi_cie read_cie(const struct elf_file *file, const Dwarf_CIE *entry)
 {
-	struct cfi_common common = {
+	struct cfi_cie cie = {
 		.code_alignment = entry->code_alignment_factor,
 		.data_alignment = entry->data_alignment_factor,
 		.initial.cfa_register = UNWIND_REGISTER_COUNT,
@@ -285,42 +284,42 @@ static struct cfi_common read_common(const struct elf_file *file, const Dwarf_CI
 	struct machine machine;
 
 	if (entry->return_address_register != return_address_register(file) ||
-	    !read_augmentation(entry, &common))
-		return common;
-	machine_init(&machine, &common,
+	    !read_augmentation(entry, &cie))
+		return cie;
+	machine_init(&machine, &cie,
 		     cursor_between(entry->initial_instructions, entry->initial_instructions_end));
 	while (machine.program.left && !machine.program.failed)
 		run_instruction(&machine);
-	common.initial = machine.row;
-	common.usable = !machine.program.failed;
-	return common;
+	cie.initial = machine.row;
+	cie.usable = !machine.program.failed;
+	return cie;
 }
 
 static void add_function(struct cfi *cfi, const struct frame_section *section,
-			 const Dwarf_FDE *entry, uint32_t common_index)
+			 const Dwarf_FDE *entry, uint32_t cie_index)
 {
-	const struct cfi_common *common = &cfi->commons.items[common_index];
+	const struct cfi_cie *cie = &cfi->cies.items[cie_index];
 	struct cursor bytes = cursor_between(entry->start, entry->end);
-	uint64_t start = read_address(&bytes, common->address_encoding, section);
-	uint64_t end = start + read_encoded(&bytes, common->address_encoding);
+	uint64_t start = read_address(&bytes, cie->address_encoding, section);
+	uint64_t end = start + read_encoded(&bytes, cie->address_encoding);
 
-	if (common->has_augmentation_data)
+	if (cie->has_augmentation_data)
 		cursor_take(&bytes, cursor_uleb128(&bytes));
 	/* A linker leaves the entries of discarded functions at address 0. */
-	if (common->usable && !bytes.failed && start && start < end)
-		vector_push(&cfi->functions, (struct cfi_function){ start, end, bytes.next,
-								    bytes.left, common_index });
+	if (cie->usable && !bytes.failed && start && start < end)
+		vector_push(&cfi->functions,
+			    (struct cfi_function){ start, end, bytes.next, bytes.left, cie_index });
 }
 
 static void read_section(struct cfi *cfi, const struct elf_file *file,
 			 const struct frame_section *section)
 {
 	Elf_Data data = { .d_buf = (void *)section->bytes.next, .d_size = section->bytes.left };
-	size_t first_common = cfi->commons.count;
-	AUTO_INTERNER common_offsets = {};
+	size_t first_cie = cfi->cies.count;
+	AUTO_INTERNER cie_offsets = {};
 	Dwarf_CFI_Entry entry;
 	Dwarf_Off next;
-	uint32_t common;
+	uint32_t cie;
 
 	for (Dwarf_Off offset = 0; offset < data.d_size; offset = next) {
 		if (dwarf_next_cfi(file->header.e_ident, &data, section->is_eh_frame, offset, &next,
@@ -328,12 +327,12 @@ static void read_section(struct cfi *cfi, const struct elf_file *file,
 		    next <= offset || cfi->functions.count == MAX_FUNCTIONS)
 			return;
 		if (!dwarf_cfi_cie_p(&entry)) {
-			if (interner_find(&common_offsets, &entry.fde.CIE_pointer, sizeof(offset),
-					  &common))
-				add_function(cfi, section, &entry.fde, first_common + common);
-		} else if (cfi->commons.count < MAX_COMMONS) {
-			interner_add(&common_offsets, &offset, sizeof(offset));
-			vector_push(&cfi->commons, read_common(file, &entry.cie));
+			if (interner_find(&cie_offsets, &entry.fde.CIE_pointer, sizeof(offset),
+					  &cie))
+				add_function(cfi, section, &entry.fde, first_cie + cie);
+		} else if (cfi->cies.count < MAX_CIES) {
+			interner_add(&cie_offsets, &offset, sizeof(offset));
+			vector_push(&cfi->cies, read_cie(file, &entry.cie));
 		}
 	}
 }
@@ -384,7 +383,7 @@ void cfi_destroy(struct cfi *cfi)
 	if (!cfi)
 		return;
 	vector_deinit(&cfi->functions);
-	vector_deinit(&cfi->commons);
+	vector_deinit(&cfi->cies);
 	free(cfi);
 }
 

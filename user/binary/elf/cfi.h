@@ -46,14 +46,14 @@ struct cfi_function {
 	uint64_t end;
 	const uint8_t *program;
 	uint32_t program_size;
-	uint32_t common; /* which common information entry it uses */
+	uint32_t cie; /* the index of its common information entry (CIE) */
 };
 
-struct cfi_common;
+struct cfi_cie;
 
 struct cfi {
 	VECTOR(struct cfi_function) functions; /* sorted by start */
-	VECTOR(struct cfi_common) commons;
+	VECTOR(struct cfi_cie) cies;
 };
 
 /* Never fails: what is broken or past a limit is left out. The result points into `file`. */

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/interner.h"
 
-/* The first three are strings. */
+/* `name`, `system_name` and `file` are ids for code_names_string(). */
 struct code_frame {
 	uint32_t name;	      /* as shown */
 	uint32_t system_name; /* as the compiler wrote it */
@@ -27,7 +27,7 @@ struct address_list {
 	size_t capacity;
 };
 
-/* Makes a list of pushed addresses so. */
+/* Sorts the addresses that were pushed, and removes duplicates. */
 void address_list_sort(struct address_list *list);
 
 /* The index of the first address at or above `address`. */

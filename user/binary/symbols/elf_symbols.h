@@ -4,7 +4,7 @@
 #include "binary/elf/cfi.h"
 #include "binary/symbols/symbol_search.h"
 
-/* Offers every function, and every other symbol as a bound. */
+/* Offers every function. Other symbols are offered nameless, to end the function before them. */
 void elf_symbols_offer(const struct elf_file *file, struct symbol_search *search);
 
 /* Offers only indirect functions, each at the first byte of its resolver. */

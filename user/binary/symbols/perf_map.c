@@ -12,31 +12,31 @@
  * count + i is address i, and node n / 2 is above node n. A node holds the file offset of the name
  * in the last line that spanned all of it, or 0.
  */
-struct winners {
+struct name_tree {
 	const struct address_list *addresses;
 	uint64_t *nodes;
 };
 
-static void winners_set(struct winners *winners, uint64_t start, uint64_t end, uint64_t name)
+static void name_tree_set(struct name_tree *name_tree, uint64_t start, uint64_t end, uint64_t name)
 {
-	size_t count = winners->addresses->count;
-	size_t low = count + address_list_lower_bound(winners->addresses, start);
-	size_t high = count + address_list_lower_bound(winners->addresses, end);
+	size_t count = name_tree->addresses->count;
+	size_t low = count + address_list_lower_bound(name_tree->addresses, start);
+	size_t high = count + address_list_lower_bound(name_tree->addresses, end);
 
 	for (; low < high; low /= 2, high /= 2) {
 		if (low & 1)
-			winners->nodes[low++] = name;
+			name_tree->nodes[low++] = name;
 		if (high & 1)
-			winners->nodes[--high] = name;
+			name_tree->nodes[--high] = name;
 	}
 }
 
-static uint64_t winners_get(const struct winners *winners, size_t index)
+static uint64_t name_tree_get(const struct name_tree *name_tree, size_t index)
 {
 	uint64_t name = 0;
 
-	for (size_t node = winners->addresses->count + index; node; node /= 2)
-		name = MAX(name, winners->nodes[node]);
+	for (size_t node = name_tree->addresses->count + index; node; node /= 2)
+		name = MAX(name, name_tree->nodes[node]);
 	return name;
 }
 
@@ -53,17 +53,17 @@ static bool take_number(char **text, uint64_t *value)
 	return blanks;
 }
 
-static void read_line(struct winners *winners, char *line, uint64_t offset)
+static void read_line(struct name_tree *name_tree, char *line, uint64_t offset)
 {
 	char *rest = line;
 	uint64_t start, size;
 
 	if (take_number(&rest, &start) && take_number(&rest, &size) && *rest && *rest != '\r')
-		winners_set(winners, start, start + size, offset + (rest - line));
+		name_tree_set(name_tree, start, start + size, offset + (rest - line));
 }
 
 /* `midline` says that `offset` may not be the start of a line. */
-static void read_lines(struct winners *winners, int fd, uint64_t offset, uint64_t size,
+static void read_lines(struct name_tree *name_tree, int fd, uint64_t offset, uint64_t size,
 		       bool midline)
 {
 	AUTO_FREE char *chunk = xcalloc(CHUNK_BYTES, 1);
@@ -75,7 +75,7 @@ static void read_lines(struct winners *winners, int fd, uint64_t offset, uint64_
 		for (; (newline = memchr(line, '\n', chunk + got - line)); line = newline + 1) {
 			*newline = '\0';
 			if (!midline)
-				read_line(winners, line, offset + (line - chunk));
+				read_line(name_tree, line, offset + (line - chunk));
 			midline = false;
 		}
 		midline = line == chunk;
@@ -97,16 +97,16 @@ struct code_names *perf_map_resolve(int fd, const struct address_list *addresses
 {
 	struct code_names *names = code_names_create(addresses);
 	AUTO_FREE uint64_t *nodes = xcalloc(2 * addresses->count + 1, sizeof(*nodes));
-	struct winners winners = { addresses, nodes };
+	struct name_tree name_tree = { addresses, nodes };
 	uint64_t size = file_stamp_of(fd).size;
 	uint64_t skipped = size > PERF_MAP_MAX_BYTES ? size - PERF_MAP_MAX_BYTES : 0;
 
 	if (skipped)
 		code_names_add_note(names, "Only the last %d MiB of a perf map were read.",
 				    PERF_MAP_MAX_BYTES >> 20);
-	read_lines(&winners, fd, skipped, size, skipped);
+	read_lines(&name_tree, fd, skipped, size, skipped);
 	for (size_t i = 0; i < addresses->count; i++) {
-		uint64_t offset = winners_get(&winners, i);
+		uint64_t offset = name_tree_get(&name_tree, i);
 		struct code_frame frame =
 			offset ? read_name(names, fd, offset) : (struct code_frame){};
 

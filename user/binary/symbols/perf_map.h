@@ -3,7 +3,7 @@
 
 #include "binary/symbols/code_names.h"
 
-/* Of a larger map only the end is read, which holds the lines that win. */
+/* Only the end of a larger map is read, because later lines override earlier ones. */
 #define PERF_MAP_MAX_BYTES (256 << 20)
 
 /*

@@ -2,7 +2,7 @@
 
 #define MAX_SYMBOL_BYTES 65536
 
-struct leaders {
+struct candidates {
 	struct symbol covering; /* the best of those whose size spans the address */
 	struct symbol nearest;	/* the last to start since the address before */
 	bool has_nearest;
@@ -11,7 +11,7 @@ struct leaders {
 
 struct symbol_search {
 	const struct address_list *addresses;
-	struct leaders *leaders;
+	struct candidates *candidates;
 	bool finished;
 };
 
@@ -20,7 +20,7 @@ struct symbol_search *symbol_search_create(const struct address_list *addresses)
 	struct symbol_search *search = xcalloc(1, sizeof(*search));
 
 	search->addresses = addresses;
-	search->leaders = xcalloc(addresses->count + 1, sizeof(*search->leaders));
+	search->candidates = xcalloc(addresses->count + 1, sizeof(*search->candidates));
 	return search;
 }
 
@@ -29,10 +29,10 @@ void symbol_search_destroy(struct symbol_search *search)
 	if (!search)
 		return;
 	for (size_t i = 0; i < search->addresses->count; i++) {
-		free((char *)search->leaders[i].covering.name);
-		free((char *)search->leaders[i].nearest.name);
+		free((char *)search->candidates[i].covering.name);
+		free((char *)search->candidates[i].nearest.name);
 	}
-	free(search->leaders);
+	free(search->candidates);
 	free(search);
 }
 
@@ -48,15 +48,14 @@ static int compare_aliases(const struct symbol *a, const struct symbol *b)
 		       strcmp(a->name, b->name);
 }
 
-static void challenge(struct symbol *leader, bool has_leader, const struct symbol *symbol)
+static void keep_better(struct symbol *best, bool has_best, const struct symbol *symbol)
 {
-	if (has_leader &&
-	    (COMPARE(leader->start, symbol->start) ?: compare_aliases(symbol, leader)) >= 0)
+	if (has_best && (COMPARE(best->start, symbol->start) ?: compare_aliases(symbol, best)) >= 0)
 		return;
-	free((char *)leader->name);
-	*leader = *symbol;
+	free((char *)best->name);
+	*best = *symbol;
 	if (symbol->name)
-		leader->name = strndup(symbol->name, MAX_SYMBOL_BYTES);
+		best->name = strndup(symbol->name, MAX_SYMBOL_BYTES);
 }
 
 void symbol_search_offer(struct symbol_search *search, const struct symbol *symbol)
@@ -66,12 +65,13 @@ void symbol_search_offer(struct symbol_search *search, const struct symbol *symb
 
 	if (i == addresses->count)
 		return;
-	challenge(&search->leaders[i].nearest, search->leaders[i].has_nearest, symbol);
-	search->leaders[i].has_nearest = true;
+	keep_better(&search->candidates[i].nearest, search->candidates[i].has_nearest, symbol);
+	search->candidates[i].has_nearest = true;
 	if (!symbol->name)
 		return;
 	for (; i < addresses->count && addresses->items[i] - symbol->start < symbol->size; i++)
-		challenge(&search->leaders[i].covering, search->leaders[i].covering.name, symbol);
+		keep_better(&search->candidates[i].covering, search->candidates[i].covering.name,
+			    symbol);
 }
 
 static void finish(struct symbol_search *search)
@@ -79,9 +79,9 @@ static void finish(struct symbol_search *search)
 	const struct symbol *preceding = NULL;
 
 	for (size_t i = 0; i < search->addresses->count; i++) {
-		if (search->leaders[i].has_nearest)
-			preceding = &search->leaders[i].nearest;
-		search->leaders[i].preceding = preceding;
+		if (search->candidates[i].has_nearest)
+			preceding = &search->candidates[i].nearest;
+		search->candidates[i].preceding = preceding;
 	}
 	search->finished = true;
 }
@@ -90,10 +90,10 @@ const struct symbol *symbol_search_result(struct symbol_search *search, size_t i
 {
 	if (!search->finished)
 		finish(search);
-	if (search->leaders[index].covering.name)
-		return &search->leaders[index].covering;
+	if (search->candidates[index].covering.name)
+		return &search->candidates[index].covering;
 
-	const struct symbol *symbol = search->leaders[index].preceding;
+	const struct symbol *symbol = search->candidates[index].preceding;
 
 	if (!symbol || !symbol->name || symbol->size)
 		return NULL;

@@ -1,6 +1,6 @@
 /*
  * Finds the symbols of a few addresses among very many symbols. Symbols are offered one by one, in
- * any order, and only those that lead for some address are kept.
+ * any order, and only the best match so far for each address is kept.
  */
 #pragma once
 

@@ -1,3 +1,14 @@
+/*
+ * Compiles what is known about a file's frames into the rows that BPF searches.
+ *
+ * Rules come from three sources. PLT stubs and Go's table are collected first, as spans, and
+ * override CFI. Then each executable segment is written once, in order of address, by running each
+ * function's CFI program and merging the spans in. The gaps that neither covers are examined by
+ * unwind_describe_gap(), and what remains follows the frame pointer.
+ *
+ * Equal rules are stored once, so a row is one word: a rule's number and an offset in a page. The
+ * file is untrusted, so every count has a limit.
+ */
 #include "binary/unwind/unwind_table.h"
 
 #include "binary/elf/function_starts.h"
@@ -41,7 +52,7 @@ struct numbered_rule {
 	uint32_t number;
 };
 
-/* The number of the rule that is all zeroes. */
+/* The number of the UNWIND_GUESS rule, which follows the frame pointer. */
 #define GUESS 0
 
 struct unwind_builder {

@@ -59,7 +59,7 @@ static void add_by_name(counted_task_list *list, const char *name)
 	}
 }
 
-static int compare_subjects(const void *left, const void *right)
+static int compare_tasks(const void *left, const void *right)
 {
 	const struct counted_task *a = left, *b = right;
 
@@ -76,18 +76,17 @@ void count_scope_find_tasks(const struct target *target, counted_task_list *list
 		add_by_name(list, target->options->comm);
 	vector_for_each(tid, &target->options->tids)
 		vector_push(list, (struct counted_task){ *tid, false });
-	vector_sort(list, compare_subjects);
-	vector_for_each(subject, list) {
-		if (!kept || compare_subjects(subject, &list->items[kept - 1]))
-			list->items[kept++] = *subject;
+	vector_sort(list, compare_tasks);
+	vector_for_each(task, list) {
+		if (!kept || compare_tasks(task, &list->items[kept - 1]))
+			list->items[kept++] = *task;
 	}
 	list->count = kept;
 }
 
-bool counted_task_list_has(const counted_task_list *list, struct counted_task subject)
+bool counted_task_list_has(const counted_task_list *list, struct counted_task task)
 {
-	return list->count &&
-	       bsearch(&subject, list->items, list->count, sizeof(subject), compare_subjects);
+	return list->count && bsearch(&task, list->items, list->count, sizeof(task), compare_tasks);
 }
 
 bool count_scope_includes_children(const struct target *target)

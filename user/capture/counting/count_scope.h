@@ -21,7 +21,7 @@ typedef VECTOR(struct counted_task) counted_task_list;
 
 /* Appends what a target of SCOPE_TASKS consists of now, and sorts the list. */
 void count_scope_find_tasks(const struct target *target, counted_task_list *list);
-bool counted_task_list_has(const counted_task_list *list, struct counted_task subject);
+bool counted_task_list_has(const counted_task_list *list, struct counted_task task);
 
-/* Whether the processes that subjects start are part of the target. */
+/* Whether child processes are counted as part of the target. */
 bool count_scope_includes_children(const struct target *target);

@@ -12,14 +12,14 @@ struct counter_file {
 	int fd;
 	int cpu;
 	size_t event;	   /* an index into the plan, or PRESENCE_CLOCK */
-	size_t group_size; /* 0 unless it leads */
+	size_t group_size; /* 0 unless it is a group's leader */
 	bool is_software;  /* so is its whole group, which therefore never waits for a counter */
-	struct counted_task subject;
+	struct counted_task task;
 	uint64_t count, enabled_ns, running_ns; /* at the last read */
 };
 
 struct site {
-	struct counted_task subject;
+	struct counted_task task;
 	struct event_place place;
 };
 
@@ -65,7 +65,7 @@ void counter_files_deinit(struct counter_files *files)
 static bool open_file(struct counter_files *files, struct event event, size_t index,
 		      struct site site)
 {
-	if (!site.subject.is_process)
+	if (!site.task.is_process)
 		event.attr.inherit = event.attr.inherit_thread = 0;
 
 	int fd = event_open(&event, site.place);
@@ -74,7 +74,7 @@ static bool open_file(struct counter_files *files, struct event event, size_t in
 		vector_push(&files->all, (struct counter_file){ .fd = fd,
 								.cpu = site.place.cpu,
 								.event = index,
-								.subject = site.subject });
+								.task = site.task });
 	return fd >= 0;
 }
 
@@ -124,7 +124,7 @@ static bool open_group_on_cpus(struct counter_files *files, size_t leader, struc
 
 static bool open_presence_clocks(struct counter_files *files, struct site site)
 {
-	/* Every event of a plan that leads is inherited and started alike. */
+	/* All group leaders of a plan have the same flags for inheriting and starting. */
 	const struct perf_event_attr *model = &files->plan->list->events.items[0].attr;
 	struct event clock = {
 		.attr = { .type = PERF_TYPE_SOFTWARE,
@@ -174,7 +174,7 @@ struct error *counter_files_open_cpus(struct counter_files *files)
 						 "controller",
 						 what),
 				    "Boot with cgroup_no_v1=perf_event, or use --pid.");
-	return counting_refusal(what);
+	return counting_error_explain(what);
 }
 
 static struct error *open_thread(struct counter_files *files, struct site site)
@@ -194,37 +194,35 @@ static struct error *open_thread(struct counter_files *files, struct site site)
 	     (!procfs_read_status(site.place.pid, &status) || status.is_zombie)))
 		return NULL;
 	errno = failure;
-	return counting_refusal(what);
+	return counting_error_explain(what);
 }
 
-struct error *counter_files_open_subjects(struct counter_files *files,
-					  const counted_task_list *subjects)
+struct error *counter_files_open_tasks(struct counter_files *files, const counted_task_list *tasks)
 {
 	AUTO_FREE VECTOR(struct site) sites = {};
 
 	/* All are listed first. A thread born later may inherit counters, and must not get more. */
-	vector_for_each(subject, subjects) {
+	vector_for_each(task, tasks) {
 		AUTO_FREE pid_list threads = {};
 
-		if (subject->is_process)
-			procfs_list_threads(subject->id, &threads);
+		if (task->is_process)
+			procfs_list_threads(task->id, &threads);
 		else
-			vector_push(&threads, subject->id);
+			vector_push(&threads, task->id);
 		vector_for_each(tid, &threads)
-			vector_push(&sites,
-				    (struct site){ *subject, { (int)*tid, -1, -1, false } });
+			vector_push(&sites, (struct site){ *task, { (int)*tid, -1, -1, false } });
 	}
 	vector_for_each(site, &sites)
 		TRY(open_thread(files, *site));
 	return NULL;
 }
 
-void counter_files_keep(struct counter_files *files, const counted_task_list *subjects)
+void counter_files_keep(struct counter_files *files, const counted_task_list *tasks)
 {
 	size_t kept = 0;
 
 	vector_for_each(file, &files->all) {
-		if (counted_task_list_has(subjects, file->subject))
+		if (counted_task_list_has(tasks, file->task))
 			files->all.items[kept++] = *file;
 		else
 			close(file->fd);

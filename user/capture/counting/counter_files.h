@@ -27,12 +27,11 @@ void counter_files_deinit(struct counter_files *files);
 /* For SCOPE_CGROUP and SCOPE_MACHINE. */
 struct error *counter_files_open_cpus(struct counter_files *files);
 /* A task that has gone is no error. */
-struct error *counter_files_open_subjects(struct counter_files *files,
-					  const counted_task_list *subjects);
-/* Closes those of any other subject. */
-void counter_files_keep(struct counter_files *files, const counted_task_list *subjects);
+struct error *counter_files_open_tasks(struct counter_files *files, const counted_task_list *tasks);
+/* Closes the descriptors of every task that is not in `tasks`. */
+void counter_files_keep(struct counter_files *files, const counted_task_list *tasks);
 
-/* Those from index `first` on. */
+/* Enables the groups from index `first` of `all` on. */
 void counter_files_enable(const struct counter_files *files, size_t first);
 void counter_files_disable(const struct counter_files *files);
 

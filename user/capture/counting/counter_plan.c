@@ -8,7 +8,7 @@
 
 #define CACHE_RESULT_BIT (PERF_COUNT_HW_CACHE_RESULT_MISS << 16)
 
-struct error *counting_refusal(const char *what)
+struct error *counting_error_explain(const char *what)
 {
 	int failure = errno;
 	struct error *error = error_create("cannot count %s: %m", what);
@@ -31,7 +31,7 @@ struct error *counting_refusal(const char *what)
 	return error_advise(error, "Run it with sudo; without, you can count your own processes.");
 }
 
-/* Opens it on ourselves, where it never runs. */
+/* Opens the event on this process, disabled, to see whether the kernel accepts it. */
 static int try_event(struct event *event, int group_fd)
 {
 	struct event trial = *event;
@@ -136,14 +136,14 @@ static void drop_unusable(struct counter_plan *plan)
 	struct event *events = plan->list->events.items;
 
 	for (size_t i = 0; i < plan->list->events.count; i++) {
-		size_t heir = i;
+		size_t new_leader = i;
 
 		if (is_usable(plan, i))
 			continue;
 		events[i].leader = i;
 		for (size_t j = i + 1; j < plan->list->events.count; j++) {
 			if (events[j].leader == i)
-				events[j].leader = heir = heir == i ? j : heir;
+				events[j].leader = new_leader = new_leader == i ? j : new_leader;
 		}
 	}
 }
@@ -265,7 +265,7 @@ static struct error *check_access(void)
 					   .exclude_kernel = 1 } };
 
 	errno = try_alone(&nothing);
-	return errno ? counting_refusal("events") : NULL;
+	return errno ? counting_error_explain("events") : NULL;
 }
 
 struct error *counter_plan_create(struct event_list *list, const struct target *target,

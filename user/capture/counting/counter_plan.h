@@ -1,6 +1,6 @@
 /*
- * Finds out, by trying them, which events can be counted here and in which groups. The two
- * events of a ratio are put in one group, so that multiplexing gives both the same moments.
+ * Finds out, by opening them, which events can be counted here and in which groups. The two events
+ * of a ratio are put in one group, so that multiplexing runs both at the same times.
  */
 #pragma once
 
@@ -27,5 +27,5 @@ DEFINE_AUTO(counter_plan)
 /* Whether one event would open for this process, in user space at least. */
 bool event_can_be_counted(const struct event *event);
 
-/* Says why counting `what` was refused. Reads errno. */
-struct error *counting_refusal(const char *what) MAKES_ERROR;
+/* The error for a failure to count `what`, with its remedy. Reads errno. */
+struct error *counting_error_explain(const char *what) MAKES_ERROR;

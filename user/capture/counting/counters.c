@@ -9,10 +9,16 @@
 #include "capture/counting/counter_files.h"
 #include "capture/host/descriptors.h"
 
-#define SHORTEST_CHORE_INTERVAL (100 * MILLISECOND)
-/* Chores read all of /proc, which is slow on a large machine. They get one part in this many. */
-#define CHORE_TIME_PARTS 50
-/* A presence clock is read a moment after its events. A gap under one part in this many is that. */
+#define SHORTEST_REFRESH_INTERVAL (100 * MILLISECOND)
+/*
+ * A refresh reads all of /proc, which is slow on a large machine. It may use one part in this many
+ * of the time.
+ */
+#define REFRESH_TIME_PARTS 50
+/*
+ * A presence clock is read just after its events, so it runs a little longer. A gap of less than
+ * one part in this many is not taken for multiplexing.
+ */
 #define READ_SKEW_PARTS 100
 /* Opening and reading thousands of counters must not wait behind the threads that they count. */
 #define COUNTING_NICENESS (-10)
@@ -20,13 +26,13 @@
 struct counters {
 	struct target *target;
 	struct counter_files files;
-	counted_task_list subjects;
+	counted_task_list tasks;
 	bool found_target;
 	struct rlimit usual_limit;
 	int usual_niceness;
 	struct cpu_times last_times;
 	struct reading pending, latest, total;
-	uint64_t read_ns, stopped_ns, chores_due_ns;
+	uint64_t read_ns, stopped_ns, refresh_due_ns;
 };
 
 static size_t event_count(const struct counters *counters)
@@ -42,25 +48,25 @@ static void clear_reading(struct reading *reading, size_t count)
 }
 
 /* Opens counters on the tasks that are new to the target, and closes those of tasks that left. */
-static struct error *follow_subjects(struct counters *counters)
+static struct error *follow_tasks(struct counters *counters)
 {
-	AUTO_FREE counted_task_list before = counters->subjects, arrivals = {};
+	AUTO_FREE counted_task_list before = counters->tasks, arrivals = {};
 
-	counters->subjects = (counted_task_list){};
-	count_scope_find_tasks(counters->target, &counters->subjects);
-	vector_for_each(subject, &counters->subjects) {
-		if (!counted_task_list_has(&before, *subject))
-			vector_push(&arrivals, *subject);
+	counters->tasks = (counted_task_list){};
+	count_scope_find_tasks(counters->target, &counters->tasks);
+	vector_for_each(task, &counters->tasks) {
+		if (!counted_task_list_has(&before, *task))
+			vector_push(&arrivals, *task);
 	}
 	counters->found_target |= arrivals.count > 0;
-	if (counters->subjects.count - arrivals.count < before.count) {
+	if (counters->tasks.count - arrivals.count < before.count) {
 		counter_files_read(&counters->files, counters->pending.events);
-		counter_files_keep(&counters->files, &counters->subjects);
+		counter_files_keep(&counters->files, &counters->tasks);
 	}
 
 	size_t first = counters->files.all.count;
 
-	TRY(counter_files_open_subjects(&counters->files, &arrivals));
+	TRY(counter_files_open_tasks(&counters->files, &arrivals));
 	if (counters->read_ns)
 		counter_files_enable(&counters->files, first);
 	return arrivals.count ? descriptors_demand(DESCRIPTORS_FOR_CHORES) : NULL;
@@ -83,7 +89,7 @@ struct error *counters_create(const struct counter_plan *plan, struct target *ta
 	clear_reading(&counters->total, event_count(counters));
 	counters->found_target = count_scope_of(target) != SCOPE_TASKS;
 	TRY(counters->found_target ? counter_files_open_cpus(&counters->files) :
-				     follow_subjects(counters));
+				     follow_tasks(counters));
 	TRY(descriptors_demand(DESCRIPTORS_FOR_CHORES));
 	*result = TAKE(counters);
 	return NULL;
@@ -97,7 +103,7 @@ void counters_destroy(struct counters *counters)
 	/* The next command must not inherit these. */
 	setpriority(PRIO_PROCESS, 0, counters->usual_niceness);
 	setrlimit(RLIMIT_NOFILE, &counters->usual_limit);
-	vector_deinit(&counters->subjects);
+	vector_deinit(&counters->tasks);
 	free(counters->pending.events);
 	free(counters->latest.events);
 	free(counters->total.events);
@@ -120,13 +126,13 @@ struct error *counters_start(struct counters *counters)
 	struct target *target = counters->target;
 
 	counters->read_ns = clock_now();
-	counters->chores_due_ns = UINT64_MAX;
+	counters->refresh_due_ns = UINT64_MAX;
 	/* A command's counters start at its exec, and its times at 0. */
 	if (!is_only_a_command(target)) {
 		counter_files_enable(&counters->files, 0);
 		counters->read_ns = midway_since(counters->read_ns);
 		counters->last_times = cpu_times_read(target);
-		counters->chores_due_ns = counters->read_ns + SHORTEST_CHORE_INTERVAL;
+		counters->refresh_due_ns = counters->read_ns + SHORTEST_REFRESH_INTERVAL;
 	}
 	return target->launch ? launch_release(target->launch) : NULL;
 }
@@ -152,7 +158,7 @@ static void add_times(struct cpu_times *sum, struct cpu_times times)
 	add_known(&sum->switches, times.switches);
 }
 
-/* Often, since the times of a task or a cgroup vanish with it. */
+/* Called at each refresh, because the times of a task or a cgroup vanish with it. */
 static void note_times(struct counters *counters)
 {
 	struct cpu_times now = cpu_times_read(counters->target), last = counters->last_times;
@@ -163,18 +169,18 @@ static void note_times(struct counters *counters)
 	counters->last_times = now;
 }
 
-static struct error *do_chores(struct counters *counters)
+static struct error *refresh_target(struct counters *counters)
 {
 	uint64_t began_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
 
 	if (counters->target->kind == TARGET_COMM)
-		TRY(follow_subjects(counters));
+		TRY(follow_tasks(counters));
 	note_times(counters);
 
 	uint64_t cost_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) - began_ns;
 
-	counters->chores_due_ns =
-		clock_now() + MAX(SHORTEST_CHORE_INTERVAL, cost_ns * CHORE_TIME_PARTS);
+	counters->refresh_due_ns =
+		clock_now() + MAX(SHORTEST_REFRESH_INTERVAL, cost_ns * REFRESH_TIME_PARTS);
 	return NULL;
 }
 
@@ -185,7 +191,8 @@ struct error *counters_wait(struct counters *counters, uint64_t deadline_ns, int
 	do {
 		struct pollfd waits[] = { { fd, POLLIN, 0 },
 					  { target_end_fd(counters->target), POLLIN, 0 } };
-		uint64_t until_ns = MIN(deadline_ns, counters->chores_due_ns), now_ns = clock_now();
+		uint64_t until_ns = MIN(deadline_ns, counters->refresh_due_ns),
+			 now_ns = clock_now();
 		uint64_t wait_ns = until_ns - MIN(until_ns, now_ns);
 
 		ppoll(waits, ARRAY_SIZE(waits),
@@ -195,13 +202,13 @@ struct error *counters_wait(struct counters *counters, uint64_t deadline_ns, int
 			*wake = COUNTERS_DESCRIPTOR;
 		else if (target_has_ended(counters->target))
 			*wake = COUNTERS_TARGET_ENDED;
-		else if (clock_now() >= counters->chores_due_ns)
-			TRY(do_chores(counters));
+		else if (clock_now() >= counters->refresh_due_ns)
+			TRY(refresh_target(counters));
 	} while (*wake == COUNTERS_DEADLINE && clock_now() < deadline_ns);
 	return NULL;
 }
 
-static void forgive_skew(struct event_reading *event)
+static void ignore_read_skew(struct event_reading *event)
 {
 	if (event->running_ns >= event->due_ns - event->due_ns / READ_SKEW_PARTS)
 		event->due_ns = event->running_ns;
@@ -225,7 +232,7 @@ struct readings counters_read(struct counters *counters)
 	add_times(&total->times, latest->times);
 	for (size_t i = 0; i < event_count(counters); i++) {
 		if (counters->files.uses_presence)
-			forgive_skew(&latest->events[i]);
+			ignore_read_skew(&latest->events[i]);
 		total->events[i].count += latest->events[i].count;
 		total->events[i].due_ns += latest->events[i].due_ns;
 		total->events[i].running_ns += latest->events[i].running_ns;

@@ -19,7 +19,7 @@ static void read_ticks(char *text, int skipped, double *seconds, int count)
 		seconds[i] = text ? strtod(text, &text) / (double)sysconf(_SC_CLK_TCK) : 0;
 }
 
-static struct cpu_times read_subjects(const struct target *target)
+static struct cpu_times read_tasks(const struct target *target)
 {
 	enum {
 		USER,
@@ -29,17 +29,17 @@ static struct cpu_times read_subjects(const struct target *target)
 		FIELD_COUNT,
 		FIELDS_AFTER_NAME = 12
 	};
-	AUTO_FREE counted_task_list subjects = {};
+	AUTO_FREE counted_task_list tasks = {};
 	struct cpu_times times = { .switches = NAN };
 	bool has_children = count_scope_includes_children(target);
 	double fields[FIELD_COUNT];
 
-	count_scope_find_tasks(target, &subjects);
-	vector_for_each(subject, &subjects) {
+	count_scope_find_tasks(target, &tasks);
+	vector_for_each(task, &tasks) {
 		AUTO_FREE char *text =
-			subject->is_process ?
-				file_read_text("/proc/%u/stat", subject->id) :
-				file_read_text("/proc/%u/task/%u/stat", subject->id, subject->id);
+			task->is_process ?
+				file_read_text("/proc/%u/stat", task->id) :
+				file_read_text("/proc/%u/task/%u/stat", task->id, task->id);
 
 		read_ticks(text ? strrchr(text, ')') : NULL, FIELDS_AFTER_NAME, fields,
 			   FIELD_COUNT);
@@ -128,5 +128,5 @@ struct cpu_times cpu_times_read(const struct target *target)
 	if (target->launch && target->kind == TARGET_PROCESSES && !target->options->no_inherit &&
 	    read_ended_command(target->launch->pid, &times))
 		return times;
-	return read_subjects(target);
+	return read_tasks(target);
 }

@@ -1,4 +1,4 @@
-/* The kernel's own account of a target's user and system time, which needs no counter. */
+/* A target's user and system time from the kernel's CPU accounting, which needs no counter. */
 #pragma once
 
 #include "capture/counting/count_scope.h"

@@ -1,4 +1,7 @@
-/* Opens each kind of event. Those that should count are made to, since a VM's may stay at 0. */
+/*
+ * Opens each kind of event. Counting events are also run and read, because in a virtual machine
+ * they may open and yet stay at 0.
+ */
 #include <errno.h>
 #include <linux/hw_breakpoint.h>
 #include <sched.h>
@@ -29,7 +32,7 @@ static uint64_t read_count(int fd)
 	return read(fd, &count, sizeof(count)) == sizeof(count) ? count : 0;
 }
 
-/* What trying one spelling of an event came to. */
+/* The result of opening and running one event. */
 struct trial {
 	int failure; /* an errno, or 0 */
 	bool has_counted;
@@ -71,10 +74,10 @@ static struct trial try_counting(const char *spelling)
 static void conclude_refused(struct check *check, int failure, const char *what)
 {
 	errno = failure;
-	check_take_failure(check, counting_refusal(what));
+	check_take_failure(check, counting_error_explain(what));
 }
 
-/* Concludes the check, unless there are hardware counters to go on with. */
+/* If there are no hardware counters, sets the check's result and returns true. */
 static bool lacks_counters(struct check *check)
 {
 	struct trial trial = try_counting("cycles:u");

@@ -10,7 +10,7 @@ enum check_status {
 	CHECK_LIMITED,
 	CHECK_FAILS,	 /* a setting or a privilege is in the way */
 	CHECK_ABSENT,	 /* the hardware does not have it */
-	CHECK_NOT_TRIED, /* what it rests on failed */
+	CHECK_NOT_TRIED, /* a prerequisite failed */
 };
 
 struct checkup_options {

@@ -50,8 +50,8 @@ static const struct plain_event plain_events[] = {
 };
 
 /* A cache event is a cache, then an operation and a result in either order, or left out. */
-#define MOST_SPELLINGS 5
-typedef const char *const spellings[MOST_SPELLINGS];
+#define MAX_SPELLINGS 5
+typedef const char *const spellings[MAX_SPELLINGS];
 
 /* Each table is in the order of the kernel's enum. */
 static spellings caches[] = {
@@ -80,8 +80,8 @@ static bool cache_has_operation(unsigned int cache, unsigned int operation)
 /* Moves `text` past one word of the table and its dash. Returns the row, or -1. */
 static int take_word(const char **text, spellings *table, size_t rows)
 {
-	for (size_t i = 0; i < rows * MOST_SPELLINGS; i++) {
-		const char *word = table[i / MOST_SPELLINGS][i % MOST_SPELLINGS];
+	for (size_t i = 0; i < rows * MAX_SPELLINGS; i++) {
+		const char *word = table[i / MAX_SPELLINGS][i % MAX_SPELLINGS];
 
 		if (!word || !text_starts_with(*text, word))
 			continue;
@@ -90,7 +90,7 @@ static int take_word(const char **text, spellings *table, size_t rows)
 
 		if (!*end || (*end == '-' && end[1])) {
 			*text = end + !!*end;
-			return (int)(i / MOST_SPELLINGS);
+			return (int)(i / MAX_SPELLINGS);
 		}
 	}
 	return -1;

@@ -214,8 +214,8 @@ static struct error *parse_event(struct event_list *list, const char **text)
 
 	TRY(split_spelling(pieces, &spelling));
 	TRY(look_up(list, &spelling));
-	if (list->events.count > MOST_EVENTS)
-		return error_usage("there can be at most %d events", MOST_EVENTS);
+	if (list->events.count > MAX_EVENTS)
+		return error_usage("there can be at most %d events", MAX_EVENTS);
 	for (size_t i = spelling.first_part; i < list->events.count; i++) {
 		TRY(event_apply_terms(&list->events.items[i], &list->pmus, spelling.terms ?: ""));
 		TRY(event_apply_modifiers(&list->events.items[i], spelling.modifiers, false));

@@ -97,13 +97,13 @@ void event_vendor_visit(event_visitor *visit, void *context)
 {
 	/* The library that is installed may know more models than its header did. */
 	enum {
-		MOST_MODELS = 4 * PFM_PMU_MAX
+		MAX_MODELS = 4 * PFM_PMU_MAX
 	};
 	struct libpfm pfm;
 
 	if (!libpfm_load(&pfm))
 		return;
-	for (int model = 0; model < MOST_MODELS; model++) {
+	for (int model = 0; model < MAX_MODELS; model++) {
 		pfm_pmu_info_t pmu = { .size = sizeof(pmu) };
 
 		if (pfm.get_pmu_info(model, &pmu) != PFM_SUCCESS || !pmu.is_present ||

@@ -15,7 +15,7 @@
 #include "capture/events/pmu.h"
 #include "capture/host/perf_ring.h"
 
-#define MOST_EVENTS 4096
+#define MAX_EVENTS 4096
 
 struct event {
 	char *name; /* as it was spelled, or its name= term */

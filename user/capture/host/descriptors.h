@@ -8,7 +8,10 @@
 
 /* Enough for reading files and writing one. */
 #define DESCRIPTORS_FOR_CHORES 8
-/* What held files leave free: for chores, the symbolizer, watchpoints and HTTP clients. */
+/*
+ * How many descriptor_hold() leaves free: for short reads, the symbolizer, watchpoints and HTTP
+ * clients.
+ */
 #define DESCRIPTORS_IN_RESERVE 96
 
 /* Lifts the soft limit to the hard one. A later child inherits that. */
@@ -17,5 +20,8 @@ void descriptors_raise_limit(void);
 /* Fails unless `count` more can be opened. */
 struct error *descriptors_demand(unsigned int count);
 
-/* For one that is to stay open: returns it, or closes it and returns -1 if it is of the reserve. */
+/*
+ * For a descriptor that is to stay open. Returns it, or closes it and returns -1 if keeping it
+ * would leave fewer than DESCRIPTORS_IN_RESERVE free.
+ */
 int descriptor_hold(int fd);

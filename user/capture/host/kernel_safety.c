@@ -9,7 +9,7 @@ struct kernel_version {
 
 /* Each holds the versions from `first` up to, but not including, `mended`. */
 static const struct {
-	struct kernel_version first, mended;
+	struct kernel_version first, fixed;
 } unsafe_ranges[] = {
 	{ { 5, 19, 0 }, { 6, 1, 36 } },
 	{ { 6, 2, 0 }, { 6, 3, 10 } },
@@ -57,9 +57,9 @@ struct error *kernel_safety_check(void)
 	struct kernel_version running = running_version();
 
 	for (size_t i = 0; i < ARRAY_SIZE(unsafe_ranges); i++) {
-		struct kernel_version mended = unsafe_ranges[i].mended;
+		struct kernel_version fixed = unsafe_ranges[i].fixed;
 
-		if (is_before(running, unsafe_ranges[i].first) || !is_before(running, mended))
+		if (is_before(running, unsafe_ranges[i].first) || !is_before(running, fixed))
 			continue;
 		return error_advise(
 			error_create("recording can freeze Linux %lu.%lu.%lu, which deadlocks on "
@@ -68,7 +68,7 @@ struct error *kernel_safety_check(void)
 			"Upgrade to %lu.%lu.%lu, the first safe version. If this kernel has the "
 			"fix, "
 			"or lacks CONFIG_HARDENED_USERCOPY, give --allow-unsafe-kernel.",
-			mended.major, mended.minor, mended.patch);
+			fixed.major, fixed.minor, fixed.patch);
 	}
 	return NULL;
 }

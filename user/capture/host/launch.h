@@ -28,5 +28,8 @@ DEFINE_AUTO(launch)
 /* Returns once the command runs, or has failed to. */
 struct error *launch_release(struct launch *launch);
 
-/* Its status as a shell gives it. One that still runs is sent SIGTERM and waited for: 0. */
+/*
+ * Returns the exit status as a shell reports it. A command that still runs is sent SIGTERM and
+ * waited for, and gives 0.
+ */
 int launch_finish(struct launch *launch);

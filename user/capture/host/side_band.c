@@ -248,7 +248,10 @@ void side_band_fetch(struct side_band *band)
 	vector_for_each(listener, &band->listeners) {
 		if (!listener->ring.page)
 			continue;
-		/* The kernel owns up to a loss only when it next has something to write. */
+		/*
+		 * The kernel reports a loss only with its next record, so a full ring counts as
+		 * one.
+		 */
 		band->lost |= perf_ring_used(&listener->ring) > RING_SIZE - LARGEST_RECORD;
 		perf_ring_read(&listener->ring, queue_record, listener);
 	}

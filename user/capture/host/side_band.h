@@ -1,4 +1,9 @@
-/* The kernel's reports of what processes do to their code, from every CPU, in order of time. */
+/*
+ * perf's side-band records (mmap, fork, exec, exit and others) from every CPU, in order of time.
+ *
+ * Each CPU has a dummy event with a ring buffer of its own. A process can map a file on one CPU and
+ * exit on another, so the records of all rings go into one queue, sorted by their timestamps.
+ */
 #pragma once
 
 #include "capture/host/procfs.h"
@@ -50,7 +55,7 @@ void side_band_fetch(struct side_band *band);
 /* Says that reports were missed, as on a CPU that nothing listened on. */
 void side_band_declare_loss(struct side_band *band);
 
-/* True once after reports were lost. The queue is then emptied, as it tells half a story. */
+/* True once after records were lost. The queue is then emptied, because it is incomplete. */
 bool side_band_take_loss(struct side_band *band);
 
 /* Takes the next event up to that time, fetching if need be. It lives until the next call. */

@@ -178,9 +178,9 @@ static bool add_children(struct family_search *search)
 void target_visit_processes(const struct target *target, void (*visit)(void *context, uint32_t pid),
 			    void *context)
 {
-	/* A family that forks all the time shows new members for ever. */
+	/* Processes that fork all the time would keep the search going for ever. */
 	enum {
-		MOST_ROUNDS = 8
+		MAX_ROUNDS = 8
 	};
 	struct family_search search = { .visit = visit, .context = context };
 	bool has_children = target->options->pids.count && !target->options->no_inherit;
@@ -189,7 +189,7 @@ void target_visit_processes(const struct target *target, void (*visit)(void *con
 		if (!is_member(&search, *pid))
 			add_member(&search, *pid);
 	}
-	for (int round = 0; has_children && round < MOST_ROUNDS; round++)
+	for (int round = 0; has_children && round < MAX_ROUNDS; round++)
 		has_children = add_children(&search);
 	interner_deinit(&search.members);
 }

@@ -1,4 +1,4 @@
-/* What to watch, as every command that measures is told it, and whether it is still there. */
+/* The processes, threads or cgroup that a command measures, and whether they still exist. */
 #pragma once
 
 #include "capture/host/cpus.h"
@@ -34,7 +34,7 @@ struct error *target_create(const struct target_options *options, struct target 
 void target_destroy(struct target *target);
 DEFINE_AUTO(target)
 
-/* A descriptor that becomes readable when the target may have ended; -1 if only asking tells. */
+/* Becomes readable when the target may have ended. -1 if target_has_ended() must be polled. */
 int target_end_fd(const struct target *target);
 bool target_has_ended(struct target *target);
 
