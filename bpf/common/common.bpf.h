@@ -1,4 +1,4 @@
-/* What every part of the stack sampler uses: its settings and its line to the loader. */
+/* What every part of the stack sampler uses: its settings and its messages to the loader. */
 #pragma once
 
 #include <linux/bpf.h>
@@ -9,9 +9,10 @@
 #include <bpf/bpf_tracing.h>
 
 #include "kernel_types.h"
-#include "shared/stacks.h"
+#include "shared/hash.h"
+#include "shared/messages.h"
 
-/* The loader sets the size of every map that has none here. */
+/* The loader sets the sizes. A map that it gives none is not created. */
 #define HASH_MAP(name, key_type, value_type)     \
 	struct {                                 \
 		__uint(type, BPF_MAP_TYPE_HASH); \

@@ -8,12 +8,13 @@
 #pragma once
 
 #include "common/common.bpf.h"
+#include "shared/mapping_snapshot.h"
 
 HASH_MAP(processes, __u32, struct process_state);
 HASH_MAP(snapshots, __u64, struct snapshot_chunk);
 HASH_MAP(target_threads, __u32, __u8);
 /* Targets that are tearing themselves down, by the kernel's own PID. */
-HASH_MAP(departing, __u32, __u8);
+HASH_MAP(exiting, __u32, __u8);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
@@ -92,7 +93,7 @@ static __always_inline bool is_target(struct task_struct *task, const struct pro
 		if (process)
 			return !process->awaits_exec;
 		key = task->tgid;
-		return (task->flags & PF_EXITING) && bpf_map_lookup_elem(&departing, &key);
+		return (task->flags & PF_EXITING) && bpf_map_lookup_elem(&exiting, &key);
 	case TARGET_THREADS:
 		key = visible_tid(task);
 		return process && bpf_map_lookup_elem(&target_threads, &key);
@@ -107,10 +108,10 @@ static __always_inline bool is_target(struct task_struct *task, const struct pro
 }
 
 /* An entry makes us notice the process's next exec, so it must exist before any layout does. */
-static __always_inline const struct process_state *meet_process(__u32 pid)
+static __always_inline const struct process_state *add_process(__u32 pid)
 {
 	__u64 now = bpf_ktime_get_ns();
-	struct process_state fresh = { .voided_ns = now, .born_ns = now };
+	struct process_state fresh = { .invalidated_ns = now, .born_ns = now };
 
 	if (!targets_are_listed())
 		bpf_map_update_elem(&processes, &pid, &fresh, BPF_NOEXIST);
@@ -152,15 +153,15 @@ static __always_inline const struct snapshot_mapping *snapshot_find(__u64 snapsh
 	return &chunk->mappings[index % SNAPSHOT_CHUNK_SIZE];
 }
 
-static __always_inline void void_snapshot(struct process_state *process)
+static __always_inline void invalidate_snapshot(struct process_state *process)
 {
-	__sync_lock_test_and_set(&process->voided_ns, bpf_ktime_get_ns());
+	__sync_lock_test_and_set(&process->invalidated_ns, bpf_ktime_get_ns());
 	process->snapshot = 0;
 }
 
 /* Run once by the loader, so that we learn its PID namespace. */
 SEC("raw_tp")
-int meet_loader(void *context)
+int note_loader_namespace(void *context)
 {
 	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
 	struct pid *pid = BPF_CORE_READ(task, thread_pid);
@@ -180,12 +181,36 @@ int set_snapshot(struct snapshot_update *update)
 	__u64 as_of_ns = update->as_of_ns;
 	struct process_state *process = bpf_map_lookup_elem(&processes, &pid);
 
-	if (!process || as_of_ns < process->voided_ns)
+	if (!process || as_of_ns < process->invalidated_ns)
 		return 0;
 	__sync_lock_test_and_set(&process->snapshot, update->snapshot);
-	if (as_of_ns >= *(volatile __u64 *)&process->voided_ns)
+	if (as_of_ns >= *(volatile __u64 *)&process->invalidated_ns)
 		return 1;
 	process->snapshot = 0;
+	return 0;
+}
+
+/* For an iterator over tasks. Adds a target's process, and returns its PID; 0 for other tasks. */
+static __always_inline __u32 add_if_target(struct task_struct *task)
+{
+	__u32 pid = visible_pid(task);
+	const struct process_state *process = bpf_map_lookup_elem(&processes, &pid);
+
+	if (!pid || (task->flags & PF_EXITING) || !is_target(task, process, false))
+		return 0;
+	if (!process && !(task->flags & PF_KTHREAD))
+		add_process(pid);
+	return pid;
+}
+
+/* Run by the loader at the start, to find the targets that are there already. */
+SEC("iter/task")
+int find_targets(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+
+	if (task)
+		add_if_target(task);
 	return 0;
 }
 
@@ -206,7 +231,7 @@ int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
 
 	__u64 now = bpf_ktime_get_ns();
 	struct process_state process = { .snapshot = inherited->snapshot,
-					 .voided_ns = now,
+					 .invalidated_ns = now,
 					 .born_ns = now };
 
 	shared.may_be_listed[pid % LISTED_FILTER_SIZE] = true;
@@ -222,8 +247,8 @@ int BPF_PROG(on_exec, struct task_struct *task)
 	struct process_state *process = bpf_map_lookup_elem(&processes, &pid);
 
 	if (process) {
-		void_snapshot(process);
-		process->born_ns = process->voided_ns;
+		invalidate_snapshot(process);
+		process->born_ns = process->invalidated_ns;
 		process->awaits_exec = 0;
 		send_message(MESSAGE_WAKE, 0, 0, 0);
 	}
@@ -243,10 +268,12 @@ int BPF_PROG(on_exit, struct task_struct *task)
 
 	if (pid == shared.loader_pid)
 		shared.loader_pid = 0;
+	if (pid && pid == settings.command_pid && !shared.command_ended_ns)
+		shared.command_ended_ns = bpf_ktime_get_ns();
 	if (!process)
 		return 0;
 	if (settings.target == TARGET_PROCESSES && !process->awaits_exec)
-		bpf_map_update_elem(&departing, &kernel_pid, &present, BPF_ANY);
+		bpf_map_update_elem(&exiting, &kernel_pid, &present, BPF_ANY);
 	bpf_map_delete_elem(&processes, &pid);
 	return 0;
 }
@@ -256,7 +283,7 @@ int BPF_PROG(on_free, struct task_struct *task)
 {
 	__u32 kernel_pid = task->pid;
 
-	bpf_map_delete_elem(&departing, &kernel_pid);
+	bpf_map_delete_elem(&exiting, &kernel_pid);
 	return 0;
 }
 
@@ -278,7 +305,7 @@ int BPF_PROG(on_address_chosen, unsigned long address, struct vm_unmapped_area_i
 
 	/* Without a layout, we cannot tell what the loader believes. */
 	if (!mapping || mapping->start < end) {
-		void_snapshot(process);
+		invalidate_snapshot(process);
 		send_message(MESSAGE_UNMAPPED, pid, address, end);
 	}
 	return 0;

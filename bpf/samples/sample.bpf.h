@@ -1,57 +1,54 @@
-/* A sample being handled, from the task that it is of to its place in the sums. */
+/*
+ * What every source does with a sample: sample_begin(), describe_origin(), set its weight and its
+ * kernel frames, take_user_stack(), keep_sample() unless it went to the loader, and sample_end().
+ */
 #pragma once
 
-#include "samples/counts.bpf.h"
-#include "walker/copy.bpf.h"
+#include "samples/copy.bpf.h"
+#include "samples/sums.bpf.h"
 
-/*
- * Indexed by CPU, with one more for programs that the loader runs. A per-CPU map could neither be
- * this large nor be mapped by the loader. Being mappable also aligns a map's values.
- */
-ARRAY_MAP(samples, struct sample, BPF_F_MMAPABLE);
-ARRAY_MAP(counters, struct cpu_state, BPF_F_MMAPABLE);
+/* In samples, or in nanoseconds when time is what we sum. */
+static __always_inline void count_loss(__u32 cpu_slot, __u64 reason, __u64 weight)
+{
+	struct cpu_state *cpu = array_at(&cpu_states, cpu_slot);
 
-/* Returns NULL if there is no such seat. Otherwise sample_end() must follow. */
+	if (cpu && reason < LOSS_REASON_COUNT)
+		__sync_fetch_and_add(&cpu->lost[reason], settings.sums_time ? weight : 1);
+}
+
+/* On NULL, the source counts what it had as LOST_SCRATCH_BUSY. Else sample_end() must follow. */
 static __always_inline struct sample *sample_begin(__u32 cpu_slot)
 {
-	struct cpu_state *cpu = array_at(&counters, cpu_slot);
-	struct sample *sample = array_at(&samples, cpu_slot);
+	struct cpu_state *cpu = array_at(&cpu_states, cpu_slot);
 
-	if (!cpu || !sample)
+	if (!cpu)
 		return NULL;
-	add_with_barrier(&cpu->entered, 1);
-	sample->cpu_slot = cpu_slot;
-	if (settings.timed)
+	__sync_fetch_and_add(&cpu->samples, 1);
+
+	struct sample *sample = scratch_claim(cpu, cpu_slot);
+
+	if (sample && settings.timed)
 		sample->began_ns = bpf_ktime_get_ns();
 	return sample;
 }
 
 static __always_inline void sample_end(const struct sample *sample)
 {
-	struct cpu_state *cpu = array_at(&counters, sample->cpu_slot);
+	struct cpu_state *cpu = array_at(&cpu_states, sample->cpu_slot);
 
 	if (!cpu)
 		return;
 	if (settings.timed)
 		cpu->busy_ns += bpf_ktime_get_ns() - sample->began_ns;
-	add_with_barrier(&cpu->left, 1);
-}
-
-/* In samples, or in nanoseconds when time is what we sum. */
-static __always_inline void count_loss(const struct sample *sample, __u64 reason, __u64 weight)
-{
-	struct cpu_state *cpu = array_at(&counters, sample->cpu_slot);
-
-	if (cpu && reason < LOSS_REASON_COUNT)
-		__sync_fetch_and_add(&cpu->lost[reason], settings.waits ? weight : 1);
+	scratch_release(cpu);
 }
 
 static __always_inline void describe_origin(struct sample_origin *origin, struct task_struct *task,
-					    __u32 pid, __u64 cgroup)
+					    __u32 pid)
 {
 	origin->pid = pid;
 	origin->tid = visible_tid(task);
-	origin->cgroup = cgroup;
+	origin->cgroup = cgroup_of(task)->kn->id;
 	__builtin_memcpy(origin->comm, task->comm, COMM_SIZE);
 	__builtin_memcpy(origin->process, task->group_leader->comm, COMM_SIZE);
 }
@@ -98,7 +95,7 @@ __noinline int keep_sample(struct sample *sample)
 				  hash_callers(sample->walk.frames, sample->walk.state.depth),
 				  hash_callers(sample->kernel_frames, sample->kernel_depth));
 
-	count_loss(sample, loss, sample->weight);
+	count_loss(sample->cpu_slot, loss, sample->weight);
 	return 0;
 }
 
@@ -116,7 +113,7 @@ static __always_inline void take_user_stack(struct sample *sample, struct task_s
 	if (!settings.user_stacks || !walk_begin(walk, interrupted, task))
 		return;
 	if (!process)
-		process = meet_process(sample->record.origin.pid);
+		process = add_process(sample->record.origin.pid);
 	walk->snapshot = process ? process->snapshot : 0;
 	walk->born_ns = process ? process->born_ns : 0;
 	unwind_sample(sample, most_frames);

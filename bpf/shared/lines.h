@@ -1,11 +1,13 @@
-/* What the sampler of memory accesses in the kernel and its loader share. */
+/* What the two sides of the source of memory accesses share. */
 #pragma once
 
 #include "shared/data_source.h"
-#include "shared/stacks.h"
+#include "shared/messages.h"
 
 #define LINE_BYTES 64
-#define LINE_WINDOW_NS 10000000ULL
+/* Threads overlap on a cache line if they touch it in the same interval of this length. */
+#define OVERLAP_INTERVAL_NS 10000000ULL
+#define RECENT_LINE_BITS 13
 
 #define ACCESS_CAPACITY 32768
 #define ACCESS_SLOTS (2 * ACCESS_CAPACITY)
@@ -81,7 +83,7 @@ struct access_slot {
 	struct access_key key;
 	__u64 latency; /* cycles, summed over the samples that have one */
 	__u32 latency_samples;
-	__u32 window; /* the last in which it was seen */
+	__u32 interval; /* the last in which it was seen */
 };
 
 enum access_miss {
@@ -107,15 +109,16 @@ struct access_cpu_state {
 	struct unwind_state state;
 } __attribute__((aligned(64)));
 
-/* An access's first sample in a window or, with no slot, a wish for a location's recipe. */
-struct line_report {
-	__u64 location;
-	__u32 slot; /* its index + 1 */
-	__u32 window;
+/* How often a cache line was sampled lately. */
+struct line_count {
+	__u32 tag;
+	__u32 samples;
 };
 
-struct line_settings {
-	__u8 from_timer;
-	__u8 needs_source; /* the event samples more than memory operations */
-	__u8 keeps_scattered;
+/* An access's first sample in an interval or, with no slot, a request for a location's formula. */
+struct access_message {
+	struct message message;
+	__u64 location;
+	__u32 slot; /* its index + 1 */
+	__u32 interval;
 };

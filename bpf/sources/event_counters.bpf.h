@@ -30,11 +30,10 @@ static __always_inline bool read_event_counter(__u32 key, struct bpf_perf_event_
 /* Sets `moved[]`, and starts the next stretch. Global, so that it is verified once. */
 __noinline int read_event_counters(struct sample *sample)
 {
-	struct cpu_state *cpu = sample ? array_at(&counters, sample->cpu_slot) : NULL;
 	struct bpf_perf_event_value now;
 	bool is_missing = false;
 
-	if (!sample || !cpu)
+	if (!sample)
 		return 0;
 	for (__u32 i = 0; i < MOST_COUNTERS && i < settings.counter_count; i++) {
 		struct bpf_perf_event_value *before = &sample->counters_before[i];
@@ -57,12 +56,13 @@ __noinline int read_event_counters(struct sample *sample)
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_counters_switch)
 {
-	__u32 cpu = bpf_get_smp_processor_id();
-	struct sample *sample = array_at(&samples, cpu);
+	__u32 cpu_slot = bpf_get_smp_processor_id();
+	struct cpu_state *cpu = array_at(&cpu_states, cpu_slot);
+	struct sample *sample = cpu ? scratch_claim(cpu, cpu_slot) : NULL;
 
-	if (sample) {
-		sample->cpu_slot = cpu;
+	if (cpu && sample) {
 		read_event_counters(sample);
+		scratch_release(cpu);
 	}
 	return 0;
 }

@@ -1,9 +1,6 @@
 /*
  * Sums the time that threads spend off the CPU. A stack can be read only while its thread is
  * current, so it is taken when the thread leaves, kept, and counted when the thread returns.
- *
- * These programs run with interrupts off, and beside them we sample only on a clock, so a CPU's
- * seat is never used by two at once.
  */
 #pragma once
 
@@ -71,7 +68,7 @@ __noinline int count_wait(struct sample *sample, struct waiter *waiter, int ends
 
 	woken = LESSER(GREATER(woken, from), now);
 	if (is_short) {
-		count_loss(sample, SKIPPED_AS_SHORT, now - from);
+		count_loss(sample->cpu_slot, SKIPPED_AS_SHORT, now - from);
 	} else {
 		wait.sleeping_ns = woken - from;
 		wait.runnable_ns = now - woken;
@@ -124,14 +121,23 @@ static __always_inline void leave_cpu(void *context, struct sample *sample,
 		return;
 	}
 	sample->extras.wait_since_ns = bpf_ktime_get_ns();
-	describe_origin(&sample->record.origin, task, visible_pid(task),
-			bpf_get_current_cgroup_id());
+	describe_origin(&sample->record.origin, task, visible_pid(task));
 	sample->kernel_depth = 0;
 	if (settings.kernel_stacks)
 		sample->kernel_depth = kernel_depth_of(bpf_get_stack(
 			context, sample->kernel_frames, KERNEL_MAX_DEPTH * sizeof(__u64), 0));
 	take_user_stack(sample, task, process, NULL, WAITER_USER_DEPTH);
 	begin_wait(waiter, sample, is_runnable);
+}
+
+/* For want of scratch space: ends a wait, and counts its time as lost. */
+static __always_inline void lose_wait(__u32 cpu_slot, struct waiter *waiter)
+{
+	__u64 counted = __sync_lock_test_and_set(&waiter->counted_ns, 0), now = bpf_ktime_get_ns();
+
+	if (counted)
+		count_loss(cpu_slot, LOST_SCRATCH_BUSY,
+			   now - LESSER(GREATER(counted, shared.counting_since_ns), now));
 }
 
 SEC("tp_btf/sched_switch")
@@ -148,11 +154,19 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *leaving, struct task
 		bpf_map_delete_elem(&waiters, &key);
 		waits = false;
 	}
-
-	struct sample *sample = waiter || waits ? sample_begin(bpf_get_smp_processor_id()) : NULL;
-
-	if (!sample)
+	if (!waiter && !waits)
 		return 0;
+
+	__u32 cpu_slot = bpf_get_smp_processor_id();
+	struct sample *sample = sample_begin(cpu_slot);
+
+	if (!sample) {
+		if (waiter)
+			lose_wait(cpu_slot, waiter);
+		if (waits)
+			__sync_fetch_and_add(&shared.unfollowed_waits, 1);
+		return 0;
+	}
 	if (waiter)
 		count_wait(sample, waiter, true);
 	if (waits)
@@ -197,10 +211,10 @@ static __always_inline bool is_on_cpu(struct task_struct *task)
 }
 
 /* Begins the wait of a thread that is off the CPU already. Only the loader can read its stack. */
-static __always_inline void sight_waiter(struct seq_file *output, struct task_struct *task,
-					 __u32 pid)
+static __always_inline void report_existing_waiter(struct seq_file *output,
+						   struct task_struct *task, __u32 pid)
 {
-	struct sample *sample = array_at(&samples, settings.loader_slot);
+	struct sample *sample = array_at(&scratch, settings.loader_slot);
 	struct waiter *waiter = sample && !is_on_cpu(task) ? add_waiter(sample, task->pid) : NULL;
 
 	if (!sample || !waiter)
@@ -209,7 +223,7 @@ static __always_inline void sight_waiter(struct seq_file *output, struct task_st
 	struct existing_waiter *existing = &sample->existing;
 	bool has_user_stack = settings.user_stacks && walk_begin(&sample->walk, NULL, task);
 
-	describe_origin(&sample->record.origin, task, pid, cgroup_of(task)->kn->id);
+	describe_origin(&sample->record.origin, task, pid);
 	sample->record.status = has_user_stack ? STACK_NEEDS_LOADER : STACK_KERNEL_ONLY;
 	sample->extras.wait_since_ns = bpf_ktime_get_ns();
 	sample->walk.state.depth = sample->kernel_depth = 0;
@@ -226,4 +240,16 @@ static __always_inline void sight_waiter(struct seq_file *output, struct task_st
 		describe_copy(&existing->copy, sample, &message);
 		bpf_seq_write(output, existing, sizeof(*existing));
 	}
+}
+
+/* Run by the loader at the start. Only it uses the loader's slot, so that needs no claim. */
+SEC("iter/task")
+int find_waiters(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+	__u32 pid = task ? add_if_target(task) : 0;
+
+	if (task && pid)
+		report_existing_waiter(context->meta->seq, task, pid);
+	return 0;
 }

@@ -8,7 +8,7 @@
 #include "processes/processes.bpf.h"
 #include "registers.bpf.h"
 
-#define WINDOW_SIZE 2048
+#define BUFFER_SIZE 2048
 #define RULE_CACHE_BITS 11
 /* A leaf can be at any address, so neighbours share a cache entry. */
 #define LEAF_GRANULE_BITS 8
@@ -22,7 +22,7 @@ struct unwind_memory {
 	__u64 size;
 	__u64 word; /* for a read outside the window */
 	__u64 top;  /* where the last walk ended; the next will probably end there too */
-	__u64 window[WINDOW_SIZE / 8];
+	__u64 buffer[BUFFER_SIZE / 8];
 };
 
 struct cached_rule {
@@ -60,13 +60,13 @@ static __always_inline const union unwind_unit *unwind_table_unit(unwind_table_r
 
 #include "shared/unwind_search.h"
 
-static __always_inline bool fill_window(struct unwind_memory *memory, __u64 address, __u64 size)
+static __always_inline bool fill_buffer(struct unwind_memory *memory, __u64 address, __u64 size)
 {
 	barrier_var(size);
-	if (size > WINDOW_SIZE)
-		size = WINDOW_SIZE;
+	if (size > BUFFER_SIZE)
+		size = BUFFER_SIZE;
 	memory->start = address;
-	memory->size = bpf_probe_read_user(memory->window, size, (void *)address) ? 0 : size & ~7;
+	memory->size = bpf_probe_read_user(memory->buffer, size, (void *)address) ? 0 : size & ~7;
 	return memory->size;
 }
 
@@ -74,7 +74,7 @@ static __always_inline bool fill_window(struct unwind_memory *memory, __u64 addr
  * This and fill_rule() are global functions, which the verifier checks once rather than at each
  * call. Their pointers may be NULL as far as it knows.
  */
-__noinline int read_outside_window(struct unwind_memory *memory, __u64 address, int ahead)
+__noinline int read_outside_buffer(struct unwind_memory *memory, __u64 address, int ahead)
 {
 	if (!memory)
 		return false;
@@ -84,9 +84,9 @@ __noinline int read_outside_window(struct unwind_memory *memory, __u64 address, 
 	/* We cannot fault a page in, so a window leaves its page only if the last walk did. */
 	__u64 size = memory->top - address;
 
-	if (size - 1 >= COPY_PAGE_SIZE || !fill_window(memory, address, size))
-		fill_window(memory, address, COPY_PAGE_SIZE - address % COPY_PAGE_SIZE);
-	memory->word = memory->window[0];
+	if (size - 1 >= COPY_PAGE_SIZE || !fill_buffer(memory, address, size))
+		fill_buffer(memory, address, COPY_PAGE_SIZE - address % COPY_PAGE_SIZE);
+	memory->word = memory->buffer[0];
 	return memory->size != 0;
 }
 
@@ -96,10 +96,10 @@ static __always_inline bool unwind_read(struct unwind_memory *memory, __u64 addr
 	__u64 offset = address - memory->start;
 
 	if (offset < memory->size && !(offset % 8)) {
-		*value = memory->window[offset / 8 % (WINDOW_SIZE / 8)];
+		*value = memory->buffer[offset / 8 % (BUFFER_SIZE / 8)];
 		return true;
 	}
-	if (!read_outside_window(memory, address, ahead))
+	if (!read_outside_buffer(memory, address, ahead))
 		return false;
 	*value = memory->word;
 	return true;
@@ -308,7 +308,7 @@ static __always_inline enum unwind_status walk_run(struct walk *walk,
 	walk->is_light = settings.method == UNWIND_TABLES && !is_32_bit;
 	bpf_loop(is_32_bit ? 1 : 2 * (UNWIND_MAX_DEPTH + 1), walk_next, &context, 0);
 	walk->memory.top = walk->state.registers[UNWIND_STACK_POINTER];
-	if ((settings.precise || settings.accesses) && extras->precise_pc && walk->state.depth) {
+	if (settings.has_exact_leaf && extras->precise_pc && walk->state.depth) {
 		const struct cached_rule *leaf = find_rule(walk, extras->precise_pc);
 
 		if (!leaf) {

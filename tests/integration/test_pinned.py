@@ -77,11 +77,13 @@ def test_new_code_is_cut_short_until_a_dump_loads_it(pins, chain, cgroup, start_
     pins.run("start", "a", "--cgroup", cgroup.path, "-F", 999)
     pid = start_busy(*cgroup.enter, chain, 120).pid
     let_it_work(pid)
+    # A dump loads the tables before it reads, so a sample taken meanwhile would be whole.
+    pause(pid)
     result = pins.run("dump", "a", "--reset")
     early = Profile.parse(result.stdout).under("spin")
     assert early.samples > 20 and all(stack.truncated for stack in early)
     assert "no loader" in result.stderr
-    let_it_work(pid)
+    work_between_pauses(pid, 0.1)
     expect_whole(pins.dump("a").under("spin"), f"main;{CHAIN}")
 
 

@@ -31,7 +31,7 @@ FOLDERS: dict[str, list[str]] = {
     "profile": "model views formats naming listing".split(),
     "analysis": "common stat report diff annotate memory".split(),
     "render": "common stat report diff annotate memory flame formats".split(),
-    "capture": "host events counting maps processes collect sources recorder memory doctor".split(),
+    "capture": "host events counting maps processes collect sources memory upgrade recorder doctor".split(),
     "cli": "core flags io commands".split(),
 }
 
@@ -112,6 +112,8 @@ def judge_header(user: Place, name: str, is_ours: bool) -> Iterator[str]:
         yield from judge_step(user, place_of_header(name)) if is_ours else ()
         return
     layer = user.layer
+    if name.endswith("_private.h") and place_of_header(name) != user:
+        yield f"that is for {place_of_header(name)} alone"
     owned = [each for each in PRIVILEGES if re.fullmatch(each.headers, name)]
     yield from (f"{each.name} is for {each.owner} alone" for each in owned if each.owner != layer)
     if not owned and (is_ours or name.partition("/")[0] in BELOW):

@@ -73,6 +73,6 @@ struct error *metrics_write(FILE *stream, const void *context)
 		  (double)cost->resident_bytes);
 	write_one(stream, "map_bytes", "gauge", "Memory of the BPF maps.", (double)cost->map_bytes);
 	write_one(stream, "rate_ratio", "gauge", "The rate in force over the one asked for.",
-		  cost->pace);
+		  cost->rate_scale);
 	return NULL;
 }

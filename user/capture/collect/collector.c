@@ -61,7 +61,7 @@ struct collector *collector_create(const struct collector_setup *setup)
 	collector->profile = profile_create();
 	collector->setup = setup;
 	collector->sources.resolve_kernel = kernel_names_resolve;
-	for (uint32_t i = 0; i < setup->counter_count; i++)
+	for (uint32_t i = 0; setup->counter_names && setup->counter_names[i]; i++)
 		vector_push(&collector->profile->counters,
 			    profile_add_string(collector->profile, setup->counter_names[i]));
 	return collector;
@@ -123,7 +123,8 @@ static void append_user_location(struct collector *collector, uint64_t location)
 {
 	uint32_t file_id = location >> LOCATION_OFFSET_BITS;
 	uint64_t offset = location & LOCATION_OFFSET_MASK;
-	struct code_file *file = code_files_by_id(&collector->setup->tracker->files, file_id);
+	struct code_file *file =
+		code_files_by_id(tracker_files(collector->setup->tracker), file_id);
 	struct elf_segment segment =
 		file ? segment_of(file, offset) :
 		       (struct elf_segment){ .size = LOCATION_OFFSET_MASK + 1 };
@@ -297,7 +298,7 @@ void collector_add_sample(struct collector *collector, const struct raw_sample *
 	double counters[MOST_COUNTERS];
 
 	if (!push_stack(collector, sample)) {
-		collector_add_loss(collector, reason_key(REASON_MEMORY_LIMIT), amount);
+		collector_add_loss(collector, REASON_MEMORY_LIMIT, amount);
 		return;
 	}
 	if (!reason && depth_of(sample->kernel) >= KERNEL_MAX_DEPTH)
@@ -322,15 +323,24 @@ void collector_add_sample(struct collector *collector, const struct raw_sample *
 		});
 }
 
-void collector_add_loss(struct collector *collector, const char *reason, uint64_t amount)
+void collector_add_loss(struct collector *collector, enum reason reason, uint64_t amount)
 {
 	collector->amount += amount;
-	profile_add_loss(collector->profile, reason, amount);
+	profile_add_loss(collector->profile, reason_key(reason), amount);
 }
 
-void collector_add_skipped(struct collector *collector, enum loss_reason reason, uint64_t amount)
+void collector_add_unkept(struct collector *collector, enum loss_reason reason, uint64_t amount)
 {
-	collector->skipped[reason] += amount;
+	static const enum reason losses[LOSS_REASON_COUNT] = {
+		[LOST_STACKS_FULL] = REASON_STACK_MAP_FULL,
+		[LOST_FRAMES_FULL] = REASON_FRAME_STORE_FULL,
+		[LOST_SCRATCH_BUSY] = REASON_SCRATCH_BUSY,
+	};
+
+	if (losses[reason])
+		collector_add_loss(collector, losses[reason], amount);
+	else
+		collector->skipped[reason] += amount;
 }
 
 uint64_t collector_amount(const struct collector *collector)

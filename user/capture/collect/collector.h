@@ -6,7 +6,7 @@
 #include "capture/processes/tracker.h"
 #include "profile/model/reasons.h"
 #include "profile/naming/naming.h"
-#include "shared/stacks.h"
+#include "shared/sums.h"
 
 /* The key of a numeric label that holds sample_origin.access, until access_labels_apply(). */
 #define COLLECTOR_ACCESS_SLOT_LABEL "access_slot"
@@ -17,6 +17,12 @@ struct raw_frames {
 	const __u64 *callers;
 	uint32_t caller_count;
 };
+
+static inline struct raw_frames raw_frames_of(const __u64 *frames, uint32_t depth)
+{
+	return depth ? (struct raw_frames){ frames[0], frames + 1, depth - 1 } :
+		       (struct raw_frames){};
+}
 
 struct raw_sample {
 	const struct sample_origin *origin;
@@ -34,8 +40,7 @@ struct raw_sample {
 struct collector_setup {
 	struct tracker *tracker;
 	struct cgroup_names *cgroups;
-	const char *const *counter_names;
-	uint32_t counter_count;
+	const char *const *counter_names; /* ends with NULL; may be NULL */
 	bool sums_time; /* then amounts are nanoseconds, and the profile counts microseconds */
 	bool has_kernel_stacks;
 	struct kernel_range scheduler; /* a wait's kernel stack is cut to start there */
@@ -53,10 +58,9 @@ struct profile *collector_profile(const struct collector *collector);
 void collector_add_sample(struct collector *collector, const struct raw_sample *sample);
 void collector_add_kernel_code(struct collector *collector, const struct mapped_region *code);
 
-/* `reason` is a reason_key(). */
-void collector_add_loss(struct collector *collector, const char *reason, uint64_t amount);
-/* For the reasons that are no loss. */
-void collector_add_skipped(struct collector *collector, enum loss_reason reason, uint64_t amount);
+void collector_add_loss(struct collector *collector, enum reason reason, uint64_t amount);
+/* What BPF counted and did not keep, whether that is a loss or not. */
+void collector_add_unkept(struct collector *collector, enum loss_reason reason, uint64_t amount);
 
 /* All that it has been given, losses included. */
 uint64_t collector_amount(const struct collector *collector);

@@ -1,7 +1,5 @@
 #include "capture/collect/copy_path.h"
 
-#include "binary/unwind/unwind_walk.h"
-
 struct code_search {
 	struct address_space *space;
 	bool frame_pointers_only;
@@ -26,12 +24,6 @@ static bool find_code(void *context, uint64_t address, struct unwind_code *code)
 	return true;
 }
 
-static struct raw_frames frames_of(const __u64 *frames, uint32_t depth)
-{
-	return depth ? (struct raw_frames){ frames[0], frames + 1, depth - 1 } :
-		       (struct raw_frames){};
-}
-
 static enum unwind_status follow_branches(struct unwind_walk *walk,
 					  const struct sample_extras *extras)
 {
@@ -54,12 +46,12 @@ static enum unwind_status follow_branches(struct unwind_walk *walk,
 }
 
 static enum unwind_status finish_walk(struct unwind_walk *walk, const struct stack_copy *copy,
+				      const struct sampler_settings *settings,
 				      struct tracker *tracker)
 {
-	const struct sampler_settings *settings = &tracker->snapshots.sampler->settings;
 	const struct process *process = tracker_watch(tracker, copy->origin.pid, copy->origin.tid);
 
-	if (!process || copy->message.time_ns < tracker->blind_until_ns) {
+	if (!process || tracker_was_blind(tracker, copy->message.time_ns)) {
 		walk->state.depth = walk->state.certain_depth ?: walk->state.depth;
 		return STACK_LOADER_BEHIND;
 	}
@@ -82,34 +74,31 @@ static enum unwind_status finish_walk(struct unwind_walk *walk, const struct sta
 	return copy->is_32_bit ? STACK_32_BIT : status;
 }
 
-void copy_path_finish(const struct paged_copy *paged, size_t size, struct inbox *inbox)
+struct raw_sample copy_path_walk(const struct paged_copy *paged, size_t size,
+				 const struct sampler_settings *settings, struct tracker *tracker,
+				 struct unwind_walk *walk)
 {
 	const struct stack_copy *copy = &paged->copy;
-	struct unwind_walk walk;
 
-	walk.state = copy->state;
-	walk.stack = (struct stack_image){
+	walk->state = copy->state;
+	walk->stack = (struct stack_image){
 		.address = copy->message.start,
 		.bytes = paged->pages[0],
 		.page_count = MIN(size - sizeof(*paged), copy->message.end - copy->message.start) /
 			      COPY_PAGE_SIZE,
 		.present = copy->present,
 	};
-	memcpy(walk.frames, copy->frames, sizeof(copy->frames));
+	memcpy(walk->frames, copy->frames, sizeof(copy->frames));
 
-	enum unwind_status status = finish_walk(&walk, copy, inbox->tracker);
-	struct raw_sample sample = {
+	enum unwind_status status = finish_walk(walk, copy, settings, tracker);
+
+	return (struct raw_sample){
 		.origin = &copy->origin,
-		.user = frames_of(walk.frames, walk.state.depth),
-		.kernel = frames_of(copy->kernel_frames, copy->kernel_depth),
+		.user = raw_frames_of(walk->frames, walk->state.depth),
+		.kernel = raw_frames_of(copy->kernel_frames, copy->kernel_depth),
 		.status = status,
 		.count = 1,
 		.weight = copy->weight,
 		.counters = copy->extras.counters,
 	};
-
-	if (copy->extras.wait_since_ns)
-		waits_hold(&inbox->waits, copy->extras.wait_since_ns, &sample);
-	else
-		collector_add_sample(inbox->collector, &sample);
 }

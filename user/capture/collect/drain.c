@@ -1,10 +1,6 @@
 #include "capture/collect/drain.h"
 
-/* These are keys of --stats, and docs/reference/recording.md explains each. */
-static const char *const loss_reasons[LOSS_REASON_COUNT] = {
-	[LOST_STACKS_FULL] = "stack_map_full",
-	[LOST_FRAMES_FULL] = "frame_store_full",
-};
+#include "capture/maps/map_view.h"
 
 /* One generation's half of each map. */
 struct half {
@@ -13,21 +9,20 @@ struct half {
 
 #define AUTO_HALF CLEANUP(half_close) struct half
 
-static struct map_view open_window(const struct bpf_map *map, uint32_t side)
+static struct map_view open_half_of(const struct sampler *sampler, const char *name, uint32_t side)
 {
-	size_t size = (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map) / 2;
+	struct kernel_object map = sampler_map(sampler, name);
+	size_t size = (size_t)map.value_size * map.entries / 2;
 
 	return map_view_open(map, side * size, size, true);
 }
 
 static struct error *half_open(struct half *half, const struct sampler *sampler, uint32_t side)
 {
-	const struct stacks_bpf *bpf = sampler->bpf;
-
-	*half = (struct half){ open_window(bpf->maps.slots, side),
-			       open_window(bpf->maps.records, side),
-			       open_window(bpf->maps.counter_sums, side),
-			       open_window(bpf->maps.frame_stores, side) };
+	*half = (struct half){ open_half_of(sampler, "slots", side),
+			       open_half_of(sampler, "records", side),
+			       open_half_of(sampler, "counter_sums", side),
+			       open_half_of(sampler, "frame_stores", side) };
 	if (!half->slots.bytes || !half->records.bytes || !half->sums.bytes || !half->frames.bytes)
 		return error_create("cannot read a BPF map: %m");
 	return NULL;
@@ -43,28 +38,33 @@ static void half_close(struct half *half)
 
 static uint32_t side_in_use(const struct drain *drain)
 {
-	return drain->sampler->state->generation % 2;
+	return sampler_side_in_use(drain->sampler);
 }
 
 static bool is_empty(const struct drain *drain, uint32_t side)
 {
-	struct generation_usage usage = drain->sampler->state->usage[side];
+	struct generation_usage usage = sampler_usage(drain->sampler, side);
 
 	return !usage.stacks && !usage.frames;
 }
 
+struct drain drain_create(struct sampler *sampler)
+{
+	return (struct drain){ .sampler = sampler };
+}
+
 void drain_deinit(struct drain *drain)
 {
-	vector_deinit(&drain->receipts);
+	vector_deinit(&drain->readings);
 }
 
 bool drain_is_due(const struct drain *drain)
 {
 	const struct sampler *sampler = drain->sampler;
-	struct generation_usage usage = sampler->state->usage[side_in_use(drain)];
+	struct generation_usage usage = sampler_usage(sampler, side_in_use(drain));
 
-	return usage.frames > sampler->settings.frame_capacity / 2 ||
-	       usage.stacks > sampler->settings.stack_capacity / 2;
+	return usage.frames > sampler_settings(sampler)->frame_capacity / 2 ||
+	       usage.stacks > sampler_settings(sampler)->stack_capacity / 2;
 }
 
 static struct raw_frames frames_of(const struct half *half, struct stored_stack stack)
@@ -79,7 +79,7 @@ static struct counter_sums *sums_of(const struct half *half, const struct stack_
 }
 
 static void collect(struct collector *collector, const struct half *half,
-		    const struct stack_slot *slot, const struct drain_receipt *receipt)
+		    const struct stack_slot *slot, const struct slot_reading *reading)
 {
 	const struct stack_record *record =
 		(struct stack_record *)half->records.bytes + slot->record - 1;
@@ -91,15 +91,15 @@ static void collect(struct collector *collector, const struct half *half,
 						.status = record->status,
 						.activity = record->activity,
 						.born_ns = record->born_ns,
-						.count = receipt->samples,
-						.weight = receipt->weight,
-						.counters = receipt->sums.values,
+						.count = reading->samples,
+						.weight = reading->weight,
+						.counters = reading->sums.values,
 					});
 }
 
 static struct error *read_side(struct drain *drain, uint32_t side, struct collector *collector)
 {
-	const struct sampler_settings *settings = &drain->sampler->settings;
+	const struct sampler_settings *settings = sampler_settings(drain->sampler);
 	AUTO_HALF half = {};
 
 	if (is_empty(drain, side))
@@ -112,13 +112,13 @@ static struct error *read_side(struct drain *drain, uint32_t side, struct collec
 		if (!samples)
 			continue;
 
-		struct drain_receipt receipt = { i, samples, slot->weight, {} };
+		struct slot_reading reading = { i, samples, slot->weight, {} };
 
 		if (settings->counter_count)
-			receipt.sums = *sums_of(&half, slot);
-		collect(collector, &half, slot, &receipt);
+			reading.sums = *sums_of(&half, slot);
+		collect(collector, &half, slot, &reading);
 		if (side == side_in_use(drain))
-			vector_push(&drain->receipts, receipt);
+			vector_push(&drain->readings, reading);
 	}
 	return NULL;
 }
@@ -129,10 +129,7 @@ static void read_losses(struct drain *drain, struct collector *collector)
 
 	for (int reason = 0; reason < LOSS_REASON_COUNT; reason++) {
 		drain->lost[reason] = totals.lost[reason];
-		if (loss_reasons[reason])
-			collector_add_loss(collector, loss_reasons[reason], totals.lost[reason]);
-		else
-			collector_add_skipped(collector, reason, totals.lost[reason]);
+		collector_add_unkept(collector, reason, totals.lost[reason]);
 	}
 }
 
@@ -140,11 +137,9 @@ struct error *drain_read(struct drain *drain, bool will_commit, struct collector
 {
 	bool flips = will_commit && is_empty(drain, !side_in_use(drain));
 
-	drain->receipts.count = 0;
-	if (flips) {
-		__atomic_fetch_add(&drain->sampler->state->generation, 1, __ATOMIC_SEQ_CST);
-		sampler_wait_for_samples(drain->sampler);
-	}
+	drain->readings.count = 0;
+	if (flips)
+		sampler_switch_sides(drain->sampler);
 	TRY(read_side(drain, !side_in_use(drain), collector));
 	if (!flips)
 		TRY(read_side(drain, side_in_use(drain), collector));
@@ -154,7 +149,7 @@ struct error *drain_read(struct drain *drain, bool will_commit, struct collector
 
 static struct error *clear_side(const struct drain *drain, uint32_t side)
 {
-	const struct sampler_settings *settings = &drain->sampler->settings;
+	const struct sampler_settings *settings = sampler_settings(drain->sampler);
 	AUTO_HALF half = {};
 
 	if (is_empty(drain, side))
@@ -163,7 +158,7 @@ static struct error *clear_side(const struct drain *drain, uint32_t side)
 	memset(half.slots.bytes, 0, settings->slot_count * sizeof(struct stack_slot));
 	if (settings->counter_count)
 		memset(half.sums.bytes, 0, settings->stack_capacity * sizeof(struct counter_sums));
-	drain->sampler->state->usage[side] = (struct generation_usage){};
+	sampler_mark_empty(drain->sampler, side);
 	return NULL;
 }
 
@@ -173,29 +168,28 @@ static void subtract(__u64 *sum, uint64_t amount)
 }
 
 /* BPF is still adding to these. */
-static struct error *subtract_receipts(const struct drain *drain)
+static struct error *subtract_readings(const struct drain *drain)
 {
 	AUTO_HALF half = {};
 
-	if (drain->receipts.count)
+	if (drain->readings.count)
 		TRY(half_open(&half, drain->sampler, side_in_use(drain)));
-	vector_for_each(receipt, &drain->receipts) {
-		struct stack_slot *slot = (struct stack_slot *)half.slots.bytes + receipt->slot;
+	vector_for_each(reading, &drain->readings) {
+		struct stack_slot *slot = (struct stack_slot *)half.slots.bytes + reading->slot;
 
-		subtract(&slot->samples, receipt->samples);
-		subtract(&slot->weight, receipt->weight);
-		for (uint32_t i = 0; i < drain->sampler->settings.counter_count; i++)
-			subtract(&sums_of(&half, slot)->values[i], receipt->sums.values[i]);
+		subtract(&slot->samples, reading->samples);
+		subtract(&slot->weight, reading->weight);
+		for (uint32_t i = 0; i < sampler_settings(drain->sampler)->counter_count; i++)
+			subtract(&sums_of(&half, slot)->values[i], reading->sums.values[i]);
 	}
 	return NULL;
 }
 
 struct error *drain_commit(struct drain *drain)
 {
-	TRY(subtract_receipts(drain));
+	TRY(subtract_readings(drain));
 	TRY(clear_side(drain, !side_in_use(drain)));
-	/* Only the sum over the seats means anything, so one of them can wrap round. */
 	for (int reason = 0; reason < LOSS_REASON_COUNT; reason++)
-		subtract(&drain->sampler->counters[0].lost[reason], drain->lost[reason]);
+		sampler_subtract_lost(drain->sampler, reason, drain->lost[reason]);
 	return NULL;
 }

@@ -5,22 +5,22 @@
 #include "capture/maps/sampler.h"
 
 /* What was read of one stack. */
-struct drain_receipt {
+struct slot_reading {
 	uint32_t slot;
 	uint64_t samples;
 	uint64_t weight;
 	struct counter_sums sums;
 };
 
-/* Set `sampler`; the rest starts as zeroes. */
 struct drain {
 	struct sampler *sampler;
 
 	/* What drain_read() found, for drain_commit(). */
-	VECTOR(struct drain_receipt) receipts;
+	VECTOR(struct slot_reading) readings;
 	uint64_t lost[LOSS_REASON_COUNT];
 };
 
+struct drain drain_create(struct sampler *sampler);
 void drain_deinit(struct drain *drain);
 
 /* Whether the maps in use are half full. */

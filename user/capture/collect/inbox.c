@@ -3,17 +3,30 @@
 #include "base/clock.h"
 #include "capture/collect/copy_path.h"
 #include "capture/host/kernel_error.h"
+#include "capture/maps/message_ring.h"
 
-/* Layouts are published between turns, and only they can stem a flood of copies. */
+/* Mapping snapshots are published between turns, and only they can stem a flood of copies. */
 #define TURN_LENGTH (2 * MILLISECOND)
 /* A process that has started or mapped something will probably soon map more. */
 #define ATTENTION_SPAN (250 * MILLISECOND)
 /* Short enough that a side band's ring does not fill. */
-#define REST_LENGTH (20 * MILLISECOND)
+#define MUTE_LENGTH (20 * MILLISECOND)
+
+struct inbox {
+	const struct sampler *sampler;
+	struct side_band *band;
+	struct tracker *tracker;
+	const struct collector_setup *setup;
+	struct inbox_listener listener;
+	struct message_ring ring;
+	struct inbox_window window;
+	uint64_t band_muted_until_ns;
+	uint64_t attends_until_ns;
+};
 
 static bool is_watched(const struct inbox *inbox, uint32_t pid)
 {
-	const struct process *process = hash_map_get(&inbox->tracker->processes, pid);
+	const struct process *process = tracker_find(inbox->tracker, pid);
 
 	return process && process->is_watched;
 }
@@ -21,21 +34,22 @@ static bool is_watched(const struct inbox *inbox, uint32_t pid)
 static void apply_event(struct inbox *inbox, const struct side_event *event)
 {
 	if (event->kind == SIDE_KERNEL_CODE) {
-		collector_add_kernel_code(inbox->collector, &event->region);
+		collector_add_kernel_code(inbox->window.collector, &event->region);
 	} else if (event->kind == SIDE_THROTTLE) {
 		if (is_watched(inbox, event->pid))
-			inbox->throttled_ns += event->paused_ns;
+			inbox->window.throttled_ns += event->paused_ns;
 	} else if (event->kind == SIDE_DROP) {
 		if (is_watched(inbox, event->pid))
-			collector_add_loss(inbox->collector, "dropped_by_pmu", event->dropped);
+			collector_add_loss(inbox->window.collector, REASON_DROPPED_BY_PMU,
+					   event->dropped);
 	} else {
 		tracker_apply(inbox->tracker, event);
 		if (is_watched(inbox, event->pid))
 			inbox->attends_until_ns = event->time_ns + ATTENTION_SPAN;
 		if (event->time_ns > inbox->attends_until_ns)
-			inbox->band_rests_until_ns = event->time_ns + REST_LENGTH;
+			inbox->band_muted_until_ns = event->time_ns + MUTE_LENGTH;
 		else
-			inbox->band_rests_until_ns = 0;
+			inbox->band_muted_until_ns = 0;
 	}
 }
 
@@ -43,11 +57,21 @@ static void advance(struct inbox *inbox, uint64_t time_ns)
 {
 	struct tracker *tracker = inbox->tracker;
 
-	for (const struct side_event *event; (event = side_band_next(tracker->band, time_ns));)
+	for (const struct side_event *event; (event = side_band_next(inbox->band, time_ns));)
 		apply_event(inbox, event);
-	if (side_band_take_loss(tracker->band))
+	if (side_band_take_loss(inbox->band))
 		tracker_forget_all(tracker);
-	tracker->now_ns = MAX(tracker->now_ns, time_ns);
+	tracker_reach(tracker, time_ns);
+}
+
+void inbox_handle_copy(struct inbox *inbox, const struct paged_copy *paged, size_t size)
+{
+	struct unwind_walk walk;
+	struct raw_sample sample = copy_path_walk(paged, size, sampler_settings(inbox->sampler),
+						  inbox->tracker, &walk);
+
+	if (!inbox->listener.take_stack(inbox->listener.context, &paged->copy, &sample))
+		collector_add_sample(inbox->window.collector, &sample);
 }
 
 static void handle_message(struct inbox *inbox, void *bytes, size_t size)
@@ -56,44 +80,75 @@ static void handle_message(struct inbox *inbox, void *bytes, size_t size)
 
 	advance(inbox, message->time_ns);
 	if (message->kind == MESSAGE_NEW_CGROUP) {
-		cgroup_names_find(inbox->cgroups, message->start);
+		cgroup_names_find(inbox->setup->cgroups, message->start);
 	} else if (message->kind == MESSAGE_UNMAPPED) {
 		/* /proc has told us more since, and the report of what was mapped there is lost. */
-		if (message->time_ns >= inbox->tracker->blind_until_ns)
+		if (!tracker_was_blind(inbox->tracker, message->time_ns))
 			tracker_unmap(inbox->tracker, message->pid, message->start, message->end);
 	} else if (message->kind == MESSAGE_STACK_COPY) {
-		copy_path_finish(bytes, size, inbox);
-		inbox->copied++;
-	} else if (message->kind == MESSAGE_WAITED) {
-		waits_count(&inbox->waits, bytes, inbox->collector);
+		inbox_handle_copy(inbox, bytes, size);
+		inbox->window.copied++;
+	} else if (message->kind != MESSAGE_WAKE) {
+		inbox->listener.handle_message(inbox->listener.context, message);
 	}
 }
 
-struct error *inbox_open(struct inbox *inbox)
+struct error *inbox_create(const struct sampler *sampler, struct side_band *band,
+			   const struct collector_setup *setup, struct inbox_listener listener,
+			   struct inbox **result)
 {
-	const struct bpf_map *map = inbox->tracker->snapshots.sampler->bpf->maps.messages;
+	struct inbox *inbox = *result = xcalloc(1, sizeof(*inbox));
 
-	return message_ring_init(&inbox->ring, map) ?
-		       NULL :
-		       kernel_error_explain("map the BPF ring buffer");
+	*inbox = (struct inbox){ sampler, band,	    setup->tracker,
+				 setup,	  listener, .window.collector = collector_create(setup) };
+	if (!message_ring_init(&inbox->ring, sampler_map(sampler, "messages"), LARGEST_MESSAGE))
+		return kernel_error_explain("map the BPF ring buffer");
+	return NULL;
 }
 
-void inbox_deinit(struct inbox *inbox)
+void inbox_destroy(struct inbox *inbox)
 {
-	waits_deinit(&inbox->waits);
+	if (!inbox)
+		return;
+	collector_destroy(inbox->window.collector);
 	message_ring_deinit(&inbox->ring);
+	free(inbox);
+}
+
+int inbox_fd(const struct inbox *inbox)
+{
+	return inbox->ring.fd;
+}
+
+uint64_t inbox_band_muted_until(const struct inbox *inbox)
+{
+	return inbox->band_muted_until_ns;
+}
+
+const struct inbox_window *inbox_window(const struct inbox *inbox)
+{
+	return &inbox->window;
+}
+
+struct inbox_window inbox_close_window(struct inbox *inbox)
+{
+	struct inbox_window closed = inbox->window;
+
+	inbox->window = (struct inbox_window){ .collector = collector_create(inbox->setup) };
+	return closed;
 }
 
 bool inbox_handle(struct inbox *inbox)
 {
 	uint64_t turn_ends_ns = clock_now() + TURN_LENGTH;
+	uint64_t position = message_ring_oldest(&inbox->ring);
 	void *message;
 	size_t size;
 
-	side_band_fetch(inbox->tracker->band);
-	while ((message = message_ring_peek(&inbox->ring, &size))) {
+	side_band_fetch(inbox->band);
+	while ((message = message_ring_read(&inbox->ring, &position, &size))) {
 		handle_message(inbox, message, size);
-		message_ring_release(&inbox->ring, size);
+		message_ring_release(&inbox->ring, position);
 		if (clock_now() >= turn_ends_ns)
 			break;
 	}

@@ -1,34 +1,49 @@
-/* Handles what the kernel sends during a recording, BPF's messages and the side band, in order. */
+/*
+ * Handles what the kernel sends during a recording, in order of time: BPF's messages, and the side
+ * band's reports of forks, execs and mappings.
+ */
 #pragma once
 
 #include "capture/collect/collector.h"
-#include "capture/collect/waits.h"
-#include "capture/maps/message_ring.h"
 #include "capture/processes/tracker.h"
+#include "shared/messages.h"
 
-/* Set the first three; the rest starts as zeroes. */
-struct inbox {
-	struct tracker *tracker;
-	struct cgroup_names *cgroups;
-	struct collector *collector;
-
-	/* The owner may reset these. */
-	uint64_t copied;       /* samples that took the copy path */
-	uint64_t throttled_ns; /* while a sampled process ran */
-
-	struct waits waits;
-	struct message_ring ring;
-
-	/*
-	 * Until then, the side band is not worth waking for, as it tells only of bystanders. BPF
-	 * sends a message when a process that we know starts a program.
-	 */
-	uint64_t band_rests_until_ns;
-	uint64_t attends_until_ns; /* private */
+/* What the inbox passes on to the sources; see struct source_type. */
+struct inbox_listener {
+	void (*handle_message)(void *context, const struct message *message);
+	bool (*take_stack)(void *context, const struct stack_copy *copy,
+			   const struct raw_sample *sample);
+	void *context;
 };
 
-struct error *inbox_open(struct inbox *inbox);
-void inbox_deinit(struct inbox *inbox);
+/* What has come in since a window began. */
+struct inbox_window {
+	struct collector *collector;
+	uint64_t copied;       /* samples that took the copy path */
+	uint64_t throttled_ns; /* while a sampled process ran */
+};
+
+struct inbox;
+
+/* All of these must outlive it. Call inbox_destroy() either way. */
+struct error *inbox_create(const struct sampler *sampler, struct side_band *band,
+			   const struct collector_setup *setup, struct inbox_listener listener,
+			   struct inbox **result);
+void inbox_destroy(struct inbox *inbox);
+
+/* Readable while BPF has messages. */
+int inbox_fd(const struct inbox *inbox);
+/*
+ * Until this time the side band is not worth waking for, as it tells only of processes that we do
+ * not sample. BPF sends a message when a process that we know starts a program.
+ */
+uint64_t inbox_band_muted_until(const struct inbox *inbox);
 
 /* Works for a few milliseconds at most. Returns whether it has caught up. */
 bool inbox_handle(struct inbox *inbox);
+/* For a copy that did not come by the ring. `size` includes the pages. */
+void inbox_handle_copy(struct inbox *inbox, const struct paged_copy *paged, size_t size);
+
+const struct inbox_window *inbox_window(const struct inbox *inbox);
+/* Begins the next window. The collector of the one that it returns is the caller's. */
+struct inbox_window inbox_close_window(struct inbox *inbox);

@@ -19,7 +19,7 @@ static struct error *record_self(const struct check *check, const struct target_
 				 struct recording *recording)
 {
 	const struct recorder_options options = {
-		.ticker.frequency = FREQUENCY,
+		.sources.frequency = FREQUENCY,
 		.sampler.no_kernel_stacks = true,
 		.allows_unsafe_kernel = check->options->allows_unsafe_kernel,
 	};

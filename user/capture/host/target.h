@@ -4,7 +4,7 @@
 #include "capture/host/cpus.h"
 #include "capture/host/launch.h"
 #include "capture/host/procfs.h"
-#include "shared/stacks.h"
+#include "shared/sampler.h"
 
 struct target_options {
 	pid_list pids;

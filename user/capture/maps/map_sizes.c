@@ -1,11 +1,11 @@
 #include "capture/maps/map_sizes.h"
 
-#include "base/files.h"
-#include "base/text.h"
+#include <sys/param.h>
+
+#include "shared/mapping_snapshot.h"
+#include "shared/sums.h"
 
 #define MEGABYTE (1U << 20)
-#define DEPARTING_CAPACITY 2048
-#define WAITER_CAPACITY 65536
 /* Its own, and at worst one for its user callers and one for its kernel callers. */
 #define SLOTS_PER_STACK 4
 /* What a hash map adds to each value. */
@@ -14,17 +14,6 @@
 #define USUAL_STACKS 16384U
 /* An unwind table takes about an eighth of its code's size. This allows twice that. */
 #define CODE_BYTES_PER_TABLE_BYTE 4
-
-struct sizes {
-	uint32_t processes;
-	uint32_t snapshot_chunks;
-	uint32_t table_bytes;
-	uint32_t ring_bytes;
-	uint32_t stacks;
-	uint32_t frames;
-	uint32_t slots;
-	uint32_t waiters;
-};
 
 /* Stack copies wait here while the loader compiles a table. */
 static uint32_t ring_size(const struct sampler_options *options)
@@ -71,84 +60,53 @@ static uint32_t table_size(const struct sampler_options *options, const struct t
 		       MEGABYTE);
 }
 
-static struct sizes sizes_for(const struct sampler_options *options, const struct target *target,
-			      unsigned int halvings)
+static struct map_sizes sizes_for(const struct sampler_options *options,
+				  const struct target *target, uint32_t table_bytes,
+				  unsigned int halvings)
 {
 	bool is_wide = !target->pids.count;
 	uint32_t stacks = stack_count(options) >> halvings;
-	struct sizes sizes = {
+	struct map_sizes sizes = {
 		.processes = 32768 >> halvings,
 		.snapshot_chunks = (is_wide ? 8192 : 4096) >> halvings,
-		.table_bytes = MAX(table_size(options, target) >> halvings, MEGABYTE),
+		.table_bytes = MAX(table_bytes >> halvings, MEGABYTE),
 		.ring_bytes = MAX(ring_size(options) >> halvings, MEGABYTE),
 		.stacks = options->stack_capacity ?: stacks,
 		.frames = options->frame_capacity ?:
 				  MIN(stacks * FRAMES_PER_STACK, LARGEST_FRAME_CAPACITY),
 		.slots = 1,
-		/* These take memory only when used. */
-		.waiters = options->map_budget ? options->map_budget / 4 / sizeof(struct waiter) :
-						 WAITER_CAPACITY,
 	};
 
 	while (sizes.slots < SLOTS_PER_STACK * sizes.stacks)
 		sizes.slots *= 2;
-	sizes.waiters = options->waits ? MIN(sizes.waiters, WAITER_CAPACITY) : 1;
 	return sizes;
 }
 
-/* The loader maps the ring, and that counts as its memory too. */
-static uint64_t bytes_of(const struct sizes *sizes)
+uint64_t map_sizes_hash_bytes(uint64_t entries, size_t value_size)
 {
-	return sizes->processes * (sizeof(struct process_state) + ELEMENT_BYTES) +
-	       sizes->snapshot_chunks * (sizeof(struct snapshot_chunk) + ELEMENT_BYTES) +
-	       sizes->waiters * (sizeof(struct waiter) + ELEMENT_BYTES) + sizes->table_bytes +
-	       2UL * sizes->ring_bytes +
+	return entries * (value_size + ELEMENT_BYTES);
+}
+
+/* The loader maps the ring, and that counts as its memory too. */
+static uint64_t bytes_of(const struct map_sizes *sizes)
+{
+	return map_sizes_hash_bytes(sizes->processes, sizeof(struct process_state)) +
+	       map_sizes_hash_bytes(sizes->snapshot_chunks, sizeof(struct snapshot_chunk)) +
+	       sizes->table_bytes + 2UL * sizes->ring_bytes +
 	       2 * (sizes->stacks * sizeof(struct stack_record) + sizes->frames * sizeof(__u64) +
 		    sizes->slots * sizeof(struct stack_slot));
 }
 
-void map_sizes_choose(struct sampler *sampler, const struct sampler_options *options,
-		      const struct target *target)
+struct map_sizes map_sizes_choose(const struct sampler_options *options,
+				  const struct target *target, uint64_t taken)
 {
-	const struct stacks_bpf *bpf = sampler->bpf;
+	uint32_t table_bytes = table_size(options, target);
 	unsigned int halvings = 0;
-	struct sizes sizes;
+	struct map_sizes sizes;
 
 	do
-		sizes = sizes_for(options, target, halvings++);
-	while (options->map_budget && bytes_of(&sizes) > options->map_budget &&
+		sizes = sizes_for(options, target, table_bytes, halvings++);
+	while (options->map_budget && taken + bytes_of(&sizes) > options->map_budget &&
 	       halvings <= MOST_HALVINGS);
-	sampler->settings.stack_capacity = sizes.stacks;
-	sampler->settings.frame_capacity = sizes.frames;
-	sampler->settings.slot_count = sizes.slots;
-	bpf_map__set_max_entries(bpf->maps.processes, sizes.processes);
-	bpf_map__set_max_entries(bpf->maps.departing, DEPARTING_CAPACITY);
-	bpf_map__set_max_entries(bpf->maps.target_threads, target->options->tids.count + 1);
-	bpf_map__set_max_entries(bpf->maps.snapshots, sizes.snapshot_chunks);
-	bpf_map__set_max_entries(bpf->maps.tables, sizes.table_bytes / sizeof(union unwind_unit));
-	bpf_map__set_max_entries(bpf->maps.messages, sizes.ring_bytes);
-	bpf_map__set_max_entries(bpf->maps.slots, 2 * sizes.slots);
-	bpf_map__set_max_entries(bpf->maps.records, 2 * sizes.stacks);
-	bpf_map__set_max_entries(bpf->maps.counter_sums,
-				 options->counter_count ? 2 * sizes.stacks : 2);
-	bpf_map__set_value_size(bpf->maps.frame_stores,
-				FRAME_STORE_WORDS(sizes.frames) * sizeof(__u64));
-	bpf_map__set_max_entries(bpf->maps.samples, sampler->cpu_slot_count);
-	bpf_map__set_max_entries(bpf->maps.counters, sampler->cpu_slot_count);
-	bpf_map__set_max_entries(bpf->maps.counter_events, sampler->cpu_slot_count * MOST_COUNTERS);
-	bpf_map__set_max_entries(bpf->maps.waiters, sizes.waiters);
-}
-
-uint64_t map_sizes_total(const struct sampler *sampler)
-{
-	struct bpf_map *map;
-	uint64_t total = 0;
-
-	bpf_object__for_each_map(map, sampler->bpf->obj)
-	{
-		AUTO_FREE char *facts = file_read_text("/proc/self/fdinfo/%d", bpf_map__fd(map));
-
-		total += text_number_after(facts, "\nmemlock:");
-	}
-	return total;
+	return sizes;
 }

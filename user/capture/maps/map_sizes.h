@@ -1,11 +1,23 @@
-/* How large the sampler's maps are. */
+/* How large the maps are that every sampler has. */
 #pragma once
 
-#include "capture/maps/sampler.h"
+#include "capture/host/target.h"
+#include "capture/maps/sampler_options.h"
 
-/* Before loading. Also sets the capacities in `sampler->settings`. */
-void map_sizes_choose(struct sampler *sampler, const struct sampler_options *options,
-		      const struct target *target);
+struct map_sizes {
+	uint32_t processes;
+	uint32_t snapshot_chunks;
+	uint32_t table_bytes;
+	uint32_t ring_bytes;
+	/* These three are for one side of the sums. */
+	uint32_t stacks;
+	uint32_t frames;
+	uint32_t slots;
+};
 
-/* What the maps take now, by the kernel's account. */
-uint64_t map_sizes_total(const struct sampler *sampler);
+/* `taken` is the part of the budget, in bytes, that other maps have. */
+struct map_sizes map_sizes_choose(const struct sampler_options *options,
+				  const struct target *target, uint64_t taken);
+
+/* What a full hash map takes. An array takes less. */
+uint64_t map_sizes_hash_bytes(uint64_t entries, size_t value_size);

@@ -1,21 +1,27 @@
 #include "capture/maps/map_view.h"
 
 #include <sys/mman.h>
+#include <sys/param.h>
 
-struct map_view map_view_open(const struct bpf_map *map, size_t offset, size_t size, bool writable)
+struct map_view map_view_open(struct kernel_object map, size_t offset, size_t size, bool writable)
 {
 	size_t slack = offset % getpagesize();
-	struct map_view window = { .size = slack + MAX(size, 1) };
+	struct map_view view = { .size = slack + MAX(size, 1) };
 
-	window.base = mmap(NULL, window.size, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED,
-			   bpf_map__fd(map), (off_t)(offset - slack));
-	if (window.base != MAP_FAILED)
-		window.bytes = (char *)window.base + slack;
-	return window;
+	view.base = mmap(NULL, view.size, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED,
+			 map.fd, (off_t)(offset - slack));
+	if (view.base != MAP_FAILED)
+		view.bytes = (char *)view.base + slack;
+	return view;
 }
 
-void map_view_close(struct map_view *window)
+struct map_view map_view_of(struct kernel_object map, bool writable)
 {
-	if (window->bytes)
-		munmap(window->base, window->size);
+	return map_view_open(map, 0, (size_t)map.entries * map.value_size, writable);
+}
+
+void map_view_close(struct map_view *view)
+{
+	if (view->bytes)
+		munmap(view->base, view->size);
 }

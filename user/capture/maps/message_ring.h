@@ -14,13 +14,14 @@ struct message_ring {
 };
 
 /* Fails with errno set. */
-bool message_ring_init(struct message_ring *ring, const struct bpf_map *map);
+bool message_ring_init(struct message_ring *ring, struct kernel_object map, size_t largest_message);
 void message_ring_deinit(struct message_ring *ring);
 
-/* The oldest message; NULL if there is none, or it is still being written. */
-void *message_ring_peek(const struct message_ring *ring, size_t *size);
-
-/* Gives up the message that was peeked at. */
-void message_ring_release(const struct message_ring *ring, size_t size);
+/* The position of the oldest message. */
+uint64_t message_ring_oldest(const struct message_ring *ring);
+/* The message there, moving `position` past it. NULL if there is none, or it is being written. */
+void *message_ring_read(const struct message_ring *ring, uint64_t *position, size_t *size);
+/* Gives up the messages before that position. */
+void message_ring_release(const struct message_ring *ring, uint64_t position);
 
 bool message_ring_is_empty(const struct message_ring *ring);

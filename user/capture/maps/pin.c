@@ -71,7 +71,18 @@ static void list_folder(int folder, text_list *names)
 	free(entries);
 }
 
-void pin_drop(const struct pin *pin, const char *name_prefix)
+void pin_list_objects(const struct pin *pin, text_list *names)
+{
+	list_folder(pin->fd, names);
+}
+
+struct error *pin_damage_error(const struct pin *pin)
+{
+	return error_advise(error_create("cannot open the maps of %s: %m", pin->name),
+			    "`bpfprof stop %s` clears it.", pin->name);
+}
+
+static void pin_drop(const struct pin *pin, const char *name_prefix)
 {
 	AUTO_TEXT_LIST names = {};
 
@@ -129,9 +140,9 @@ static struct error *read_header(struct pin *pin, enum pin_access access)
 	if (access == PIN_CREATE)
 		return error_advise(error_create("%s is already sampling", pin->name),
 				    "Choose another name, or run `bpfprof stop %s`.", pin->name);
-	if (pin->header->version != PIN_VERSION)
+	if (!pin_version_is_known(pin->header))
 		return error_advise(error_create("%s was pinned in version %u, and this bpfprof "
-						 "reads version %d",
+						 "reads up to version %d",
 						 pin->name, pin->header->version, PIN_VERSION),
 				    "Upgrade bpfprof, or run `bpfprof stop %s`.", pin->name);
 	if (pin->header->pid_namespace != own_pid_namespace())
@@ -216,10 +227,23 @@ struct error *pin_open(const char *root, const char *name, enum pin_access acces
 	return NULL;
 }
 
-static void close_pin(struct pin *pin)
+static void unmap_header(struct pin *pin)
 {
 	if (pin->header)
 		munmap(TAKE(pin->header), sizeof(struct pin_header));
+}
+
+/* The header goes first, so that what a kill leaves is known to be incomplete. */
+void pin_empty(struct pin *pin)
+{
+	unmap_header(pin);
+	pin_drop(pin, HEADER);
+	pin_drop(pin, "");
+}
+
+static void close_pin(struct pin *pin)
+{
+	unmap_header(pin);
 	cleanup_close(&pin->agent_fd);
 	cleanup_close(&pin->fd);
 	pin->fd = pin->agent_fd = -1;
@@ -230,8 +254,7 @@ struct error *pin_remove(struct pin *pin)
 	AUTO_CLOSE int parent = openat(pin->fd, "..", FOLDER_FLAGS);
 
 	pin->is_new = false;
-	pin_drop(pin, HEADER);
-	pin_drop(pin, "");
+	pin_empty(pin);
 	unlinkat(pin->fd, AGENT, AT_REMOVEDIR);
 	if (unlinkat(parent, pin->name, AT_REMOVEDIR) && errno != ENOENT)
 		return error_create("cannot remove %s: %m", pin->name);

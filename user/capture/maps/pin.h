@@ -12,8 +12,9 @@
 #define DEFAULT_PIN_ROOT "/sys/fs/bpf"
 
 /*
- * Goes up, with a migration, when the header, the catalog or a struct of bpf/shared/stacks.h
- * changes. tests/integration/test_pinned_layout.py holds us to that.
+ * The layout of the pinned maps. Once a version is released, any change to them needs the next
+ * number, and a reader of the old one in capture/upgrade/. The header and the catalog are the same
+ * in every version. tests/integration/test_pinned_layout.py holds us to that.
  */
 #define PIN_VERSION 2
 
@@ -56,6 +57,14 @@ struct pin {
 	bool is_new;
 };
 
+/* What `status` shows. */
+struct pinned_status {
+	uint64_t samples; /* since it was started; for waits, context switches */
+	uint64_t lost;	  /* since the last reset; for waits, nanoseconds */
+	double fill;	  /* of the room for stacks, from 0 to 1 */
+	uint64_t map_bytes;
+};
+
 /* `root` is a bpffs. To create, it may be an empty or missing folder, and one is mounted there. */
 struct error *pin_open(const char *root, const char *name, enum pin_access access,
 		       struct pin **result);
@@ -67,7 +76,18 @@ DEFINE_AUTO(pin)
 bool pin_put(const struct pin *pin, int fd, const char *name_format, ...) PRINTF_LIKE(3);
 /* A descriptor, or -1 with errno set. */
 int pin_get(const struct pin *pin, const char *name_format, ...) PRINTF_LIKE(2);
-void pin_drop(const struct pin *pin, const char *name_prefix);
+/* Sorted. */
+void pin_list_objects(const struct pin *pin, text_list *names);
+/* For a pin whose maps cannot be opened. Reads errno. */
+struct error *pin_damage_error(const struct pin *pin) MAKES_ERROR;
+
+static inline bool pin_version_is_known(const struct pin_header *header)
+{
+	return header->version >= 1 && header->version <= PIN_VERSION;
+}
+
+/* Unpins all that it holds, for another sampler to take its place. `header` becomes NULL. */
+void pin_empty(struct pin *pin);
 
 /* Makes the pin whole. Sets the version and the PID namespace itself. */
 struct error *pin_put_header(struct pin *pin, const struct pin_header *header);

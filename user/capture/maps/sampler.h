@@ -1,57 +1,69 @@
-/* Loads the BPF stack sampler, or finds a pinned one, and is the loader's handle on its maps. */
+/*
+ * The sampler is the BPF side of bpfprof: the walk and the sums, the programs that follow
+ * processes, and those that the sources ask for. This is our handle on a loaded or a pinned one,
+ * and the only way to its running state. sampler_plan.h makes a new one.
+ */
 #pragma once
 
-#include <bpf/bpf.h>
+#include "capture/maps/object_set.h"
+#include "shared/mapping_snapshot.h"
+#include "shared/sampler.h"
 
-#include "capture/host/target.h"
-#include "capture/maps/map_view.h"
-#include "capture/maps/pin.h"
-#include "capture/maps/sampler_options.h"
-#include "stacks.skel.h"
+struct sampler;
+struct stacks_bpf;
 
-/* The programs that the loader runs or attaches by itself. */
-enum sampler_program {
-	PROGRAM_ON_SAMPLE,
-	PROGRAM_SET_SNAPSHOT,
-	PROGRAM_COUNT_OPEN_WAITS,
-	PROGRAM_COUNT
-};
-
-struct sampler {
-	struct stacks_bpf *bpf; /* for its maps; a pinned sampler's programs are not in it */
-	struct sampler_settings settings;
-	int programs[PROGRAM_COUNT]; /* -1 for one that is not loaded */
-	struct sampler_state *state;
-	struct cpu_state *counters; /* by seat: each possible CPU, then the loader */
-	unsigned int cpu_slot_count;
-	struct map_view state_view, counters_view;
-};
-
-/* Follows forks and execs from now on. It samples once a ticker runs it. */
-struct error *sampler_create(const struct sampler_options *options, const struct target *target,
-			     struct sampler **result);
+/* Takes an object that has been loaded. Returns NULL with errno set. */
+struct sampler *sampler_of_loaded(struct stacks_bpf *bpf);
+/* For a pin of the present version. */
 struct error *sampler_adopt(const struct pin *pin, struct sampler **result);
 void sampler_destroy(struct sampler *sampler);
 DEFINE_AUTO(sampler)
 
 struct error *sampler_pin(const struct sampler *sampler, const struct pin *pin);
 
-/* Makes a process a target, at once or from its next exec. Fails if there is no room. */
-bool sampler_add_process(struct sampler *sampler, uint32_t pid, bool awaits_exec);
+const struct sampler_settings *sampler_settings(const struct sampler *sampler);
+const struct object_set *sampler_objects(const struct sampler *sampler);
+struct kernel_object sampler_map(const struct sampler *sampler, const char *name);
+/* Runs an iterator over every task. Returns a stream that must be read to its end, or NULL. */
+FILE *sampler_visit_tasks(const struct sampler *sampler, const char *program);
+
+/* Makes a process a target, at once or from its next exec. Counts it if there is no room. */
+void sampler_add_process(struct sampler *sampler, uint32_t pid, bool awaits_exec);
 bool sampler_find_process(const struct sampler *sampler, uint32_t pid, struct process_state *state);
-void sampler_list_processes(const struct sampler *sampler, pid_list *pids);
+/* When the command that we started ended; 0 while it runs. */
+uint64_t sampler_command_end(const struct sampler *sampler);
 
-/*
- * Meets every target that exists now; needs `finds_targets`. Returns a descriptor that gives a
- * struct existing_waiter for each that waits, and must be read to its end; -1 with errno set.
- */
-int sampler_find_targets(const struct sampler *sampler);
+/* Says that this process will, or that none will, handle BPF's messages. */
+void sampler_set_attended(struct sampler *sampler, bool is_attended);
+/* Waits count from the first call that switches them on, until one switches them off. */
+void sampler_count_waits(struct sampler *sampler, bool counts);
+/* The weight of a CPU's samples, for events that report a stale period. */
+void sampler_set_period(struct sampler *sampler, unsigned int cpu, uint64_t period);
 
-void sampler_run(const struct sampler *sampler, enum sampler_program program, const void *context,
-		 size_t size);
+/* What the loader has taken and not yet delivered. If it dies, the next one counts that as lost. */
+void sampler_set_held(struct sampler *sampler, uint64_t amount);
+uint64_t sampler_held(const struct sampler *sampler);
+
+/* What BPF had no room to follow. */
+struct sampler_misses {
+	uint64_t processes;
+	uint64_t waits;
+};
+
+struct sampler_misses sampler_misses(struct sampler *sampler, bool resets);
+
+/* Summed over the CPU slots. */
+struct cpu_state sampler_totals(const struct sampler *sampler);
+void sampler_subtract_lost(struct sampler *sampler, enum loss_reason reason, uint64_t amount);
+/* Carries on the counts of a sampler that this one replaces. */
+void sampler_inherit(struct sampler *sampler, uint64_t samples, struct sampler_misses misses);
+
+/* The maps of sums have two sides, 0 and 1. BPF fills one while the loader empties the other. */
+uint32_t sampler_side_in_use(const struct sampler *sampler);
+struct generation_usage sampler_usage(const struct sampler *sampler, uint32_t side);
+/* Returns once nothing writes to the side that was in use. */
+void sampler_switch_sides(struct sampler *sampler);
+void sampler_mark_empty(struct sampler *sampler, uint32_t side);
 
 /* Returns when every sample that had begun is done, so that what it could see may be reused. */
 void sampler_wait_for_samples(const struct sampler *sampler);
-
-/* Summed over the seats. */
-struct cpu_state sampler_totals(const struct sampler *sampler);

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "shared/stacks.h"
+#include "shared/sampler.h"
 
 #define SLOW_RATE 250 /* Hz */
 #define LARGEST_STACK_CAPACITY (1U << 20)
@@ -18,20 +18,13 @@ struct sampler_options {
 	uint32_t max_depth;
 	uint32_t stack_capacity; /* distinct stacks between two drains */
 	uint32_t frame_capacity; /* their callers' frames */
-	uint64_t min_block_ns;
 	bool no_user_stacks;
 	bool no_kernel_stacks;
-	bool idle;
-	bool accesses; /* an access sampler hands the samples over */
-	bool verbose;  /* lets libbpf print */
+	bool verbose; /* lets libbpf print */
 
 	/* The recorder works these out. */
 	uint64_t map_budget; /* bytes */
-	uint32_t counter_count;
-	double rate; /* samples a second on each CPU; 0 if it is not known */
+	double rate;	     /* samples a second on each CPU; 0 if it is not known */
 	bool is_unattended;
-	bool precise;
-	bool waits;
 	bool timed;
-	bool finds_targets;
 };

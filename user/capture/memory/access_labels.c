@@ -188,8 +188,8 @@ static struct access describe(struct labeller *labeller, const struct known_acce
 	return access;
 }
 
-static struct access describe_number(struct labeller *labeller,
-				     const struct access_sampler *sampler, uint64_t number)
+static struct access describe_number(struct labeller *labeller, const struct access_maps *maps,
+				     uint64_t number)
 {
 	struct cache_line_table *table = labeller->table;
 	struct access access;
@@ -201,7 +201,7 @@ static struct access describe_number(struct labeller *labeller,
 		access = describe(labeller, known);
 		access.hits = known->hits;
 	} else {
-		const struct access_slot *slot = &sampler->slots[number - 1];
+		const struct access_slot *slot = &maps->slots[number - 1];
 
 		access = describe(labeller, cache_line_table_add_access(table, &slot->key));
 		access.latency = (double)slot->latency / MAX(slot->latency_samples, 1);
@@ -214,7 +214,7 @@ static uint64_t number_of(const struct profile *profile, const struct profile_sa
 	return profile_labels_find(profile, sample->labels, COLLECTOR_ACCESS_SLOT_LABEL).number;
 }
 
-uint64_t access_labels_apply(struct cache_line_table *table, const struct access_sampler *sampler,
+uint64_t access_labels_apply(struct cache_line_table *table, const struct access_maps *maps,
 			     const struct naming_options *naming, struct profile *profile)
 {
 	CLEANUP(labeller_deinit) struct labeller labeller = { .table = table, .profile = profile };
@@ -225,7 +225,7 @@ uint64_t access_labels_apply(struct cache_line_table *table, const struct access
 		uint64_t number = number_of(profile, sample);
 
 		if (number && number <= LAST_SLOT_NUMBER)
-			cache_line_table_add_access(table, &sampler->slots[number - 1].key);
+			cache_line_table_add_access(table, &maps->slots[number - 1].key);
 	}
 	access_site_cache_decode(&table->sites);
 	name_data(&labeller, naming);
@@ -237,12 +237,12 @@ uint64_t access_labels_apply(struct cache_line_table *table, const struct access
 		sample->labels = profile_labels_without(profile, sample->labels,
 							COLLECTOR_ACCESS_SLOT_LABEL);
 		if (number <= LAST_SLOT_NUMBER &&
-		    !cache_line_table_is_confirmed(table, &sampler->slots[number - 1].key)) {
+		    !cache_line_table_is_confirmed(table, &maps->slots[number - 1].key)) {
 			unconfirmed += sample->count;
 			continue;
 		}
 
-		struct access access = describe_number(&labeller, sampler, number);
+		struct access access = describe_number(&labeller, maps, number);
 
 		sample->labels = access_add_labels(profile, sample->labels, &access);
 	}

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/collect/collector.h"
-#include "capture/memory/access_sampler.h"
+#include "capture/memory/access_maps.h"
 #include "capture/memory/cache_line_table.h"
 
 /* Before the profile is taken: adds a sample that counts nothing for what watchpoints saw. */
@@ -10,7 +10,7 @@ void access_labels_add_hits(const struct cache_line_table *table, struct collect
 
 /*
  * After: replaces each sample's access number with its labels. Returns how many samples get none,
- * as their address was a guess that nothing bore out.
+ * as their address was a guess that no watchpoint confirmed.
  */
-uint64_t access_labels_apply(struct cache_line_table *table, const struct access_sampler *sampler,
+uint64_t access_labels_apply(struct cache_line_table *table, const struct access_maps *maps,
 			     const struct naming_options *naming, struct profile *profile);

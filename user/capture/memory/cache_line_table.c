@@ -1,11 +1,18 @@
 #include "capture/memory/cache_line_table.h"
 
-#define MOST_VISITORS 256
+#define MOST_THREADS 256
+
+struct error *cache_line_table_init(struct cache_line_table *table, const struct sampler *sampler,
+				    struct tracker *tracker)
+{
+	*table = (struct cache_line_table){ .sampler = sampler, .tracker = tracker };
+	return access_site_cache_init(&table->sites, tracker_files(tracker));
+}
 
 void cache_line_table_deinit(struct cache_line_table *table)
 {
 	vector_for_each(line, &table->lines)
-		vector_deinit(&line->visitors);
+		vector_deinit(&line->threads);
 	vector_deinit(&table->lines);
 	vector_deinit(&table->accesses);
 	interner_deinit(&table->line_keys);
@@ -15,19 +22,19 @@ void cache_line_table_deinit(struct cache_line_table *table)
 	access_site_cache_deinit(&table->sites);
 }
 
-bool overlap_window_add(struct overlap_window *window, uint32_t tid, uint32_t cpu, bool writes)
+bool overlap_add(struct overlap *overlap, uint32_t tid, uint32_t cpu, bool writes)
 {
-	if (!window->tid)
-		*window = (struct overlap_window){ .tid = tid, .cpu = cpu };
-	window->has_company |= tid != window->tid && cpu != window->cpu;
-	window->has_writer |= writes;
-	return window->has_company && window->has_writer;
+	if (!overlap->tid)
+		*overlap = (struct overlap){ .tid = tid, .cpu = cpu };
+	overlap->has_second_thread |= tid != overlap->tid && cpu != overlap->cpu;
+	overlap->has_writer |= writes;
+	return overlap->has_second_thread && overlap->has_writer;
 }
 
 /* A file's data lies after its code, and has moved as far from where it was linked. */
 static void find_global(struct cache_line_table *table, struct known_access *access)
 {
-	const struct process *process = hash_map_get(&table->tracker->processes, access->key.pid);
+	const struct process *process = tracker_find(table->tracker, access->key.pid);
 	size_t rank = process && process->space ?
 			      vector_rank(&process->space->mappings, access->key.address) :
 			      0;
@@ -58,7 +65,7 @@ static bool runs_same_program(const struct cache_line_table *table, const struct
 {
 	struct process_state state;
 
-	return !sampler_find_process(table->tracker->snapshots.sampler, key->pid, &state) ||
+	return !sampler_find_process(table->sampler, key->pid, &state) ||
 	       state.born_ns == key->born_ns;
 }
 
@@ -109,42 +116,42 @@ enum access_kind cache_line_table_kind(const struct cache_line_table *table,
 	return decoded ?: flags & SOURCE_LOADS ? ACCESS_LOAD : access->watched_kind;
 }
 
-static struct line_visitor *find_visitor(struct cache_line *line, uint32_t tid)
+static struct thread_use *find_use(struct cache_line *line, uint32_t tid)
 {
-	vector_for_each(visitor, &line->visitors) {
-		if (visitor->tid == tid)
-			return visitor;
+	vector_for_each(use, &line->threads) {
+		if (use->tid == tid)
+			return use;
 	}
-	if (line->visitors.count < MOST_VISITORS)
-		vector_push(&line->visitors, (struct line_visitor){ .tid = tid });
-	return vector_last(&line->visitors);
+	if (line->threads.count < MOST_THREADS)
+		vector_push(&line->threads, (struct thread_use){ .tid = tid });
+	return vector_last(&line->threads);
 }
 
-static void count_window(struct cache_line *line, const struct access_key *key, bool writes,
-			 uint32_t window)
+static void count_interval(struct cache_line *line, const struct access_key *key, bool writes,
+			   uint32_t interval)
 {
-	struct line_visitor *visitor = find_visitor(line, key->tid);
+	struct thread_use *use = find_use(line, key->tid);
 
-	if (window > line->last_window) {
-		line->window = (struct overlap_window){};
-		line->last_window = window;
-		line->first_window = line->first_window ?: window;
+	if (interval > line->last_interval) {
+		line->overlap = (struct overlap){};
+		line->last_interval = interval;
+		line->first_interval = line->first_interval ?: interval;
 	}
 
-	bool had_met = line->window.has_company && line->window.has_writer;
+	bool had_overlap = line->overlap.has_second_thread && line->overlap.has_writer;
 
 	line->overlaps.windows +=
-		overlap_window_add(&line->window, key->tid, key->cpu, writes) && !had_met;
-	visitor->windows += visitor->last_window != line->last_window;
-	visitor->last_window = line->last_window;
+		overlap_add(&line->overlap, key->tid, key->cpu, writes) && !had_overlap;
+	use->intervals += use->last_interval != line->last_interval;
+	use->last_interval = line->last_interval;
 	if (writes) {
-		visitor->writing_windows += visitor->last_writing_window != line->last_window;
-		visitor->last_writing_window = line->last_window;
+		use->writing_intervals += use->last_writing_interval != line->last_interval;
+		use->last_writing_interval = line->last_interval;
 	}
 }
 
-void cache_line_table_visit(struct cache_line_table *table, const struct known_access *access,
-			    uint32_t window)
+void cache_line_table_count_sample(struct cache_line_table *table,
+				   const struct known_access *access, uint32_t interval)
 {
 	if (!access->line)
 		return;
@@ -154,10 +161,10 @@ void cache_line_table_visit(struct cache_line_table *table, const struct known_a
 	size_t word = access->key.address % LINE_BYTES / 8;
 
 	line->heat++;
-	line->word_visits[word]++;
+	line->word_samples[word]++;
 	line->word_writes[word] += writes;
 	if (!access->key.is_guess)
-		count_window(line, &access->key, writes, window);
+		count_interval(line, &access->key, writes, interval);
 }
 
 bool cache_line_table_is_confirmed(const struct cache_line_table *table,
@@ -190,16 +197,15 @@ uint64_t cache_line_table_address_in(struct cache_line_table *table, const struc
 					key->address);
 }
 
-/* A window is a meeting unless nobody writes in it, or one writes alone. */
+/* An interval has an overlap unless nobody writes in it, or one writes alone. */
 struct line_overlaps cache_line_overlaps(const struct cache_line *line)
 {
 	struct line_overlaps overlaps = line->overlaps;
-	double span = line->last_window - line->first_window + 1;
+	double span = line->last_interval - line->first_interval + 1;
 	double nobody = 1, no_writer = 1, lone_writer = 0;
 
-	vector_for_each(visitor, &line->visitors) {
-		double absent = 1 - visitor->windows / span,
-		       writing = visitor->writing_windows / span;
+	vector_for_each(use, &line->threads) {
+		double absent = 1 - use->intervals / span, writing = use->writing_intervals / span;
 
 		lone_writer = lone_writer * absent + nobody * writing;
 		nobody *= absent;

@@ -1,4 +1,5 @@
-/* The accesses that were seen, the cache lines that they are on, and when threads met on those. */
+/* The accesses that were seen, the cache lines that they are on, and when threads overlapped there.
+ */
 #pragma once
 
 #include "capture/memory/access_site_cache.h"
@@ -16,31 +17,32 @@ struct line_key {
 	uint64_t address; /* or the offset in the object */
 };
 
-/* Tells whether those who came by make a meeting. All zeroes is nobody. */
-struct overlap_window {
-	uint32_t tid, cpu; /* of the first */
-	bool has_company;  /* another thread, on another CPU */
+/* The accesses to a cache line in one interval. All zeroes is none. */
+struct overlap {
+	uint32_t tid, cpu;	/* of the first */
+	bool has_second_thread; /* another thread, on another CPU */
 	bool has_writer;
 };
 
-/* Returns whether it is a meeting now. */
-bool overlap_window_add(struct overlap_window *window, uint32_t tid, uint32_t cpu, bool writes);
+/* True once two threads on two CPUs have touched the line, one of them writing. */
+bool overlap_add(struct overlap *overlap, uint32_t tid, uint32_t cpu, bool writes);
 
-struct line_visitor {
+/* In how many intervals one thread touched a line, and in how many it wrote. */
+struct thread_use {
 	uint32_t tid;
-	uint32_t windows, last_window;
-	uint32_t writing_windows, last_writing_window;
+	uint32_t intervals, last_interval;
+	uint32_t writing_intervals, last_writing_interval;
 };
 
 struct cache_line {
 	struct line_key key;
-	VECTOR(struct line_visitor) visitors;
-	uint32_t first_window, last_window;
-	struct overlap_window window; /* in the last window */
+	VECTOR(struct thread_use) threads;
+	uint32_t first_interval, last_interval;
+	struct overlap overlap; /* in the last interval */
 	struct line_overlaps overlaps;
-	double heat; /* recent visits; for the watcher, who lets it cool */
-	uint32_t word_visits[LINE_WORDS], word_writes[LINE_WORDS];
-	uint8_t next_word, rival_word; /* the watcher's too; the second is a word + 1 */
+	double heat; /* recent samples; the line watcher makes it decay */
+	uint32_t word_samples[LINE_WORDS], word_writes[LINE_WORDS];
+	uint8_t next_word, contended_word; /* the watcher's too; the second is a word + 1 */
 };
 
 struct known_access {
@@ -53,8 +55,8 @@ struct known_access {
 	enum access_kind watched_kind; /* what a watchpoint showed, where decoding cannot */
 };
 
-/* Set `tracker` and initialise `sites`; the rest starts as zeroes. */
 struct cache_line_table {
+	const struct sampler *sampler;
 	struct tracker *tracker;
 	struct access_site_cache sites;
 	struct data_regions regions;
@@ -65,15 +67,18 @@ struct cache_line_table {
 	struct interner line_keys, access_keys, watched;
 };
 
+/* Call cache_line_table_deinit() either way. That takes all zeroes too. */
+struct error *cache_line_table_init(struct cache_line_table *table, const struct sampler *sampler,
+				    struct tracker *tracker);
 void cache_line_table_deinit(struct cache_line_table *table);
 
-/* The result lives until the next call. Where it is new, the sooner the more is known of it. */
+/* The result lives until the next call. Add an access soon, while its process lives. */
 struct known_access *cache_line_table_add_access(struct cache_line_table *table,
 						 const struct access_key *key);
 
-/* Notes that it was sampled in a window. Windows must come in order, or nearly. */
-void cache_line_table_visit(struct cache_line_table *table, const struct known_access *access,
-			    uint32_t window);
+/* Notes that it was sampled in an interval. Intervals must come in order, or nearly. */
+void cache_line_table_count_sample(struct cache_line_table *table,
+				   const struct known_access *access, uint32_t interval);
 
 void cache_line_table_count_hit(struct cache_line_table *table, struct known_access *access);
 

@@ -11,6 +11,12 @@
 #define COOLING 0.9
 #define LEAST_HEAT 2
 
+struct line_watcher line_watcher_create(struct cache_line_table *table,
+					const struct access_maps *maps)
+{
+	return (struct line_watcher){ .table = table, .maps = maps };
+}
+
 void line_watcher_deinit(struct line_watcher *watcher)
 {
 	AUTO_FREE watch_hits dropped = {};
@@ -25,20 +31,20 @@ static bool is_proven(const struct cache_line *line)
 	return line->overlaps.bursts_met >= 4;
 }
 
-/* The hottest for the bursts that it has had, so that each suspect gets its turn. */
+/* The line with the most recent samples for each burst that it has had, so all get a turn. */
 static struct cache_line *choose_line(struct cache_line_table *table)
 {
 	struct cache_line *best = NULL;
-	double best_claim = 0;
+	double best_score = 0;
 
 	vector_for_each(line, &table->lines) {
-		double claim = line->heat / (double)(1 + line->overlaps.bursts);
+		double score = line->heat / (double)(1 + line->overlaps.bursts);
 
-		/* A line on which threads have met deserves its proof first. */
-		claim *= line->overlaps.bursts_met && !is_proven(line) ? 8 : 1;
-		if (line->heat >= LEAST_HEAT && claim > best_claim) {
+		/* A line on which a burst has seen an overlap is confirmed first. */
+		score *= line->overlaps.bursts_met && !is_proven(line) ? 8 : 1;
+		if (line->heat >= LEAST_HEAT && score > best_score) {
 			best = line;
-			best_claim = claim;
+			best_score = score;
 		}
 		line->heat *= COOLING;
 	}
@@ -48,7 +54,7 @@ static struct cache_line *choose_line(struct cache_line_table *table)
 /*
  * Four points cover half a line. The first sees any access to the word that stalls most, which
  * shows that its thread is there. The others move on from burst to burst, but for one that stays
- * where a rival was found. They see only writes, unless it is a write that stalls.
+ * where another thread was found. They see only writes, unless it is a write that stalls.
  */
 static void choose_words(struct cache_line *line, uint8_t *words)
 {
@@ -56,15 +62,15 @@ static void choose_words(struct cache_line *line, uint8_t *words)
 
 	words[0] = 0;
 	for (uint8_t word = 1; word < LINE_WORDS; word++) {
-		if (line->word_visits[word] > line->word_visits[words[0]])
+		if (line->word_samples[word] > line->word_samples[words[0]])
 			words[0] = word;
 	}
-	if (line->rival_word)
-		words[count++] = line->rival_word - 1;
+	if (line->contended_word)
+		words[count++] = line->contended_word - 1;
 	while (count < WATCHPOINTS_PER_THREAD) {
 		uint8_t word = (words[0] + line->next_word++) % LINE_WORDS;
 
-		if (word + 1 != line->rival_word)
+		if (word + 1 != line->contended_word)
 			words[count++] = word;
 	}
 }
@@ -97,10 +103,9 @@ static void watch_thread(struct line_watcher *watcher, struct recent_thread rece
 
 static void begin_burst(struct line_watcher *watcher)
 {
-	const struct access_sampler *sampler = watcher->sampler;
+	const struct access_maps *maps = watcher->maps;
 	struct cache_line *line = choose_line(watcher->table);
-	size_t count = (size_t)sampler->cpu_slot_count * RECENT_THREADS,
-	       first = arc4random_uniform(count);
+	size_t count = (size_t)maps->cpu_count * RECENT_THREADS, first = arc4random_uniform(count);
 	uint64_t now = clock_now();
 	uint8_t words[WATCHPOINTS_PER_THREAD];
 
@@ -108,10 +113,10 @@ static void begin_burst(struct line_watcher *watcher)
 		return;
 	watcher->line = line - watcher->table->lines.items;
 	choose_words(line, words);
-	watcher->seeks_readers = 2 * line->word_writes[words[0]] > line->word_visits[words[0]];
+	watcher->seeks_readers = 2 * line->word_writes[words[0]] > line->word_samples[words[0]];
 	for (size_t i = first; i < first + count && watcher->watches.count < MOST_THREADS; i++) {
-		struct recent_thread recent = sampler->access_cpus[i % count / RECENT_THREADS]
-						      .threads[i % RECENT_THREADS];
+		struct recent_thread recent =
+			maps->cpus[i % count / RECENT_THREADS].threads[i % RECENT_THREADS];
 
 		if (recent.time_ns + RUNNING_WITHIN > now)
 			watch_thread(watcher, recent, words);
@@ -163,9 +168,9 @@ static bool count_hit(struct cache_line_table *table, struct space_owner owner,
 
 void line_watcher_end_burst(struct line_watcher *watcher)
 {
-	struct overlap_window window = {};
-	uint8_t rival_word = 0;
-	bool met = false;
+	struct overlap overlap = {};
+	uint8_t contended_word = 0;
+	bool overlaps = false;
 
 	if (!watcher->watches.count)
 		return;
@@ -174,36 +179,33 @@ void line_watcher_end_burst(struct line_watcher *watcher)
 
 		watched_thread_disarm(&watch->thread, &hits);
 		vector_for_each(hit, &hits) {
-			met |= overlap_window_add(&window, watch->owner.tid, hit->cpu,
-						  count_hit(watcher->table, watch->owner, hit));
+			overlaps |= overlap_add(&overlap, watch->owner.tid, hit->cpu,
+						count_hit(watcher->table, watch->owner, hit));
 			/*
 			 * The first point shows the word that stalls, so any other is worth more.
 			 */
-			if (!rival_word || hit->point.address != watch->thread.points[0].address)
-				rival_word = hit->point.address % LINE_BYTES / 8 + 1;
+			if (!contended_word ||
+			    hit->point.address != watch->thread.points[0].address)
+				contended_word = hit->point.address % LINE_BYTES / 8 + 1;
 		}
 	}
 
 	struct cache_line *line = &watcher->table->lines.items[watcher->line];
 
 	line->overlaps.bursts++;
-	line->overlaps.bursts_met += met;
-	if (met && rival_word)
-		line->rival_word = rival_word;
+	line->overlaps.bursts_met += overlaps;
+	if (overlaps && contended_word)
+		line->contended_word = contended_word;
 	watcher->bursts++;
 	watcher->watches.count = 0;
 }
 
-uint64_t line_watcher_tend(struct line_watcher *watcher)
+uint64_t line_watcher_toggle_burst(struct line_watcher *watcher)
 {
-	if (clock_now() < watcher->due_ns)
-		return watcher->due_ns;
 	if (watcher->watches.count)
 		line_watcher_end_burst(watcher);
 	else
 		begin_burst(watcher);
-	watcher->due_ns =
-		clock_now() +
-		(watcher->watches.count ? LINE_WINDOW_NS : PAUSE / 2 + arc4random_uniform(PAUSE));
-	return watcher->due_ns;
+	return clock_now() + (watcher->watches.count ? OVERLAP_INTERVAL_NS :
+						       PAUSE / 2 + arc4random_uniform(PAUSE));
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "capture/memory/access_sampler.h"
+#include "capture/memory/access_maps.h"
 #include "capture/memory/cache_line_table.h"
 #include "capture/memory/watchpoints.h"
 
@@ -13,10 +13,9 @@ struct line_watch {
 	struct watched_thread thread;
 };
 
-/* Set the first two; the rest starts as zeroes. */
 struct line_watcher {
 	struct cache_line_table *table;
-	const struct access_sampler *sampler;
+	const struct access_maps *maps;
 	uint64_t bursts;
 	int refusal; /* the errno with which a watchpoint was last refused */
 
@@ -24,12 +23,13 @@ struct line_watcher {
 	VECTOR(struct line_watch) watches; /* empty between bursts */
 	size_t line;
 	bool seeks_readers;
-	uint64_t due_ns;
 };
 
+struct line_watcher line_watcher_create(struct cache_line_table *table,
+					const struct access_maps *maps);
 void line_watcher_deinit(struct line_watcher *watcher);
 
-/* Begins or ends a burst if that is due. Returns when to call it again. */
-uint64_t line_watcher_tend(struct line_watcher *watcher);
+/* Ends the burst that is on, or else begins one. Returns when to call it again. */
+uint64_t line_watcher_toggle_burst(struct line_watcher *watcher);
 
 void line_watcher_end_burst(struct line_watcher *watcher);

@@ -157,11 +157,14 @@ struct error *memory_events_open_cpu(struct memory_events *events, unsigned int 
 		     ioctl(fd, PERF_EVENT_IOC_SET_BPF, program)))
 			return kernel_error_explain("attach to a perf event");
 	}
+	if (events->is_running)
+		memory_events_set_running(events, true);
 	return NULL;
 }
 
-void memory_events_set_running(const struct memory_events *events, bool running)
+void memory_events_set_running(struct memory_events *events, bool running)
 {
+	events->is_running = running;
 	vector_for_each(fd, &events->fds) {
 		if (*fd >= 0)
 			ioctl(*fd, running ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);

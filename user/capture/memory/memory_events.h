@@ -9,6 +9,7 @@ struct memory_events {
 	char *name;
 	bool has_sources; /* it is the PMU's, and says where data came from */
 	VECTOR(int) fds;
+	bool is_running;
 };
 
 /* Each is 0 for the default. */
@@ -25,7 +26,7 @@ struct error *memory_events_init(struct memory_events *events, const char *text,
 				 struct memory_rate rate);
 void memory_events_deinit(struct memory_events *events);
 
-/* Opens them stopped, with `program` on their samples. */
+/* Opens them with `program` on their samples. */
 struct error *memory_events_open_cpu(struct memory_events *events, unsigned int cpu, int program,
 				     const struct side_band *band);
-void memory_events_set_running(const struct memory_events *events, bool running);
+void memory_events_set_running(struct memory_events *events, bool running);

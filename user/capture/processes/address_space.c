@@ -1,6 +1,7 @@
 #include "capture/processes/address_space.h"
 
-#include "shared/stacks.h"
+#include "shared/location.h"
+#include "shared/unwind_state.h"
 
 #define MOST_MAPPINGS (1U << 16)
 

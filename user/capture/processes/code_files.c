@@ -8,7 +8,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "capture/host/descriptors.h"
-#include "shared/stacks.h"
+#include "shared/hash.h"
+#include "shared/location.h"
 
 /* An address must not look like a location. */
 #define ID_LIMIT ((uint32_t)(LOCATION_IS_ADDRESS >> LOCATION_OFFSET_BITS))

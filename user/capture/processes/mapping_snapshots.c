@@ -1,17 +1,27 @@
 #include "capture/processes/mapping_snapshots.h"
 
+#include <bpf/bpf.h>
+
 #include "base/clock.h"
+#include "capture/maps/map_view.h"
 #include "capture/processes/catalog.h"
 
 #define MOST_CHUNKS (SNAPSHOT_CHUNK_MASK + 1)
 
-void mapping_snapshots_init(struct mapping_snapshots *snapshots, struct sampler *sampler)
+struct mapping_snapshots mapping_snapshots_create(const struct sampler *sampler)
 {
-	snapshots->sampler = sampler;
-	snapshots->arena.first = TABLE_FIRST_UNIT;
-	snapshots->arena.end = bpf_map__max_entries(sampler->bpf->maps.tables);
-	/* No loader makes a layout each microsecond, so no id is ever used twice. */
-	snapshots->first_id = snapshots->last_id = clock_now() / 1000;
+	/* No loader makes a snapshot each microsecond, so no id is ever used twice. */
+	uint64_t id = clock_now() / 1000;
+
+	return (struct mapping_snapshots){
+		.sampler = sampler,
+		.map_fd = sampler_map(sampler, "snapshots").fd,
+		.catalog_fd = -1,
+		.arena = table_arena_create(TABLE_FIRST_UNIT,
+					    sampler_map(sampler, "tables").entries),
+		.first_id = id,
+		.last_id = id,
+	};
 }
 
 void mapping_snapshots_deinit(struct mapping_snapshots *snapshots)
@@ -32,7 +42,7 @@ void mapping_snapshots_inherit(struct mapping_snapshots *snapshots, const struct
 
 void mapping_snapshots_delete_inherited(struct mapping_snapshots *snapshots)
 {
-	int map = bpf_map__fd(snapshots->sampler->bpf->maps.snapshots);
+	int map = snapshots->map_fd;
 	AUTO_FREE VECTOR(uint64_t) inherited = {};
 
 	for (uint64_t key = 0; !bpf_map_get_next_key(map, &key, &key);) {
@@ -70,15 +80,15 @@ static bool load_table(struct mapping_snapshots *snapshots, struct code_file *fi
 		return false;
 	}
 
-	AUTO_MAP_VIEW window = map_view_open(snapshots->sampler->bpf->maps.tables,
-					     first * sizeof(union unwind_unit),
-					     count * sizeof(union unwind_unit), true);
+	AUTO_MAP_VIEW view = map_view_open(sampler_map(snapshots->sampler, "tables"),
+					   first * sizeof(union unwind_unit),
+					   count * sizeof(union unwind_unit), true);
 
-	if (!window.bytes) {
+	if (!view.bytes) {
 		table_arena_free(&snapshots->arena, first);
 		return false;
 	}
-	memcpy(window.bytes, file->table->units, count * sizeof(union unwind_unit));
+	memcpy(view.bytes, file->table->units, count * sizeof(union unwind_unit));
 	file->loaded = (struct loaded_table){ first, count, file->table->extent };
 	file->is_catalogued = false;
 	return true;
@@ -86,7 +96,7 @@ static bool load_table(struct mapping_snapshots *snapshots, struct code_file *fi
 
 static uint32_t table_of(struct mapping_snapshots *snapshots, struct code_file *file)
 {
-	if (file->jit || snapshots->sampler->settings.method == UNWIND_FRAME_POINTERS)
+	if (file->jit || sampler_settings(snapshots->sampler)->method == UNWIND_FRAME_POINTERS)
 		return TABLE_JIT;
 	if (file->loaded.first_unit || (file->table && load_table(snapshots, file)))
 		return file->loaded.first_unit;
@@ -135,7 +145,7 @@ static void list_mappings(struct mapping_snapshots *snapshots, const struct addr
 static void delete_chunks(struct mapping_snapshots *snapshots, uint64_t snapshot)
 {
 	for (uint64_t key = snapshot & ~SNAPSHOT_CHUNK_MASK; snapshot && key <= snapshot; key++) {
-		bpf_map_delete_elem(bpf_map__fd(snapshots->sampler->bpf->maps.snapshots), &key);
+		bpf_map_delete_elem(snapshots->map_fd, &key);
 		snapshots->has_deleted = true;
 	}
 }
@@ -144,7 +154,7 @@ static void delete_chunks(struct mapping_snapshots *snapshots, uint64_t snapshot
 static uint64_t write_snapshot(struct mapping_snapshots *snapshots,
 			       const struct address_space *space)
 {
-	int map = bpf_map__fd(snapshots->sampler->bpf->maps.snapshots);
+	int map = snapshots->map_fd;
 	AUTO_FREE mapping_list list = {};
 	uint64_t key = ++snapshots->last_id << SNAPSHOT_CHUNK_BITS;
 
@@ -165,7 +175,8 @@ static uint64_t write_snapshot(struct mapping_snapshots *snapshots,
 
 static void set_snapshot(const struct mapping_snapshots *snapshots, struct snapshot_update update)
 {
-	sampler_run(snapshots->sampler, PROGRAM_SET_SNAPSHOT, &update, sizeof(update));
+	object_set_run(sampler_objects(snapshots->sampler), "set_snapshot", &update,
+		       sizeof(update));
 }
 
 void mapping_snapshots_publish(struct mapping_snapshots *snapshots, uint32_t pid,

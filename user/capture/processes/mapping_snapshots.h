@@ -6,7 +6,8 @@
 #include "capture/processes/table_arena.h"
 
 struct mapping_snapshots {
-	struct sampler *sampler;
+	const struct sampler *sampler;
+	int map_fd;
 	int catalog_fd; /* -1 unless it is pinned */
 	struct table_arena arena;
 	uint64_t first_id; /* lower ones are an earlier loader's */
@@ -15,7 +16,7 @@ struct mapping_snapshots {
 	bool ran_out;
 };
 
-void mapping_snapshots_init(struct mapping_snapshots *snapshots, struct sampler *sampler);
+struct mapping_snapshots mapping_snapshots_create(const struct sampler *sampler);
 /* Leaves the maps as they are. */
 void mapping_snapshots_deinit(struct mapping_snapshots *snapshots);
 

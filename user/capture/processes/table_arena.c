@@ -2,6 +2,11 @@
 
 #include <string.h>
 
+struct table_arena table_arena_create(uint32_t first, uint32_t end)
+{
+	return (struct table_arena){ .first = first, .end = end };
+}
+
 void table_arena_deinit(struct table_arena *arena)
 {
 	vector_deinit(&arena->taken);

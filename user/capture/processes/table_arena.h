@@ -10,13 +10,14 @@ struct unit_range {
 	uint64_t count;
 };
 
-/* Set `first` and `end`, in units; the rest starts as zeroes. */
 struct table_arena {
 	uint32_t first;
 	uint32_t end;
 	VECTOR(struct unit_range) taken; /* in order */
 };
 
+/* An empty one, of the units from `first` up to `end`. */
+struct table_arena table_arena_create(uint32_t first, uint32_t end);
 void table_arena_deinit(struct table_arena *arena);
 
 /* The first unit of the lowest gap that is large enough, or 0. */

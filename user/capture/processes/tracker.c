@@ -4,13 +4,66 @@
 #include <signal.h>
 
 #include "base/clock.h"
+#include "capture/processes/catalog.h"
+#include "capture/processes/mapping_snapshots.h"
 
 #define NEW_PROGRAM (1U << SIDE_FORK | 1U << SIDE_EXEC)
 #define MOST_ANCESTORS 8
 
+struct tracker {
+	const struct sampler *sampler;
+	struct side_band *band;
+	struct mapping_snapshots snapshots;
+	bool follows_everyone; /* any process may be sampled */
+	struct code_files files;
+	struct roots roots;
+	struct hash_map processes;
+	pid_list wanting_snapshots;
+	uint64_t now_ns;
+	uint64_t blind_until_ns; /* reports from before this were lost */
+};
+
+struct tracker *tracker_create(const struct sampler *sampler, struct side_band *band)
+{
+	const struct sampler_settings *settings = sampler_settings(sampler);
+	struct tracker *tracker = xcalloc(1, sizeof(*tracker));
+
+	tracker->sampler = sampler;
+	tracker->band = band;
+	tracker->snapshots = mapping_snapshots_create(sampler);
+	tracker->follows_everyone = settings->user_stacks && settings->target != TARGET_PROCESSES &&
+				    settings->target != TARGET_THREADS;
+	return tracker;
+}
+
+struct code_files *tracker_files(struct tracker *tracker)
+{
+	return &tracker->files;
+}
+
+uint64_t tracker_time(const struct tracker *tracker)
+{
+	return tracker->now_ns;
+}
+
+void tracker_reach(struct tracker *tracker, uint64_t time_ns)
+{
+	tracker->now_ns = MAX(tracker->now_ns, time_ns);
+}
+
+bool tracker_was_blind(const struct tracker *tracker, uint64_t time_ns)
+{
+	return time_ns < tracker->blind_until_ns;
+}
+
 static struct process *find_process(const struct tracker *tracker, uint32_t pid)
 {
 	return hash_map_get(&tracker->processes, pid);
+}
+
+const struct process *tracker_find(const struct tracker *tracker, uint32_t pid)
+{
+	return find_process(tracker, pid);
 }
 
 static void set_space(struct tracker *tracker, struct process *process, struct address_space *space)
@@ -65,8 +118,11 @@ void tracker_forget_all(struct tracker *tracker)
 	tracker->blind_until_ns = clock_now();
 }
 
-void tracker_deinit(struct tracker *tracker)
+void tracker_destroy(struct tracker *tracker)
 {
+	if (!tracker)
+		return;
+
 	AUTO_FREE pid_list pids = list_processes(tracker);
 
 	vector_for_each(pid, &pids) {
@@ -79,6 +135,7 @@ void tracker_deinit(struct tracker *tracker)
 	vector_deinit(&tracker->wanting_snapshots);
 	code_files_deinit(&tracker->files);
 	roots_deinit(&tracker->roots);
+	free(tracker);
 }
 
 /* A process that is gone probably had the root of its nearest living ancestor. */
@@ -262,8 +319,7 @@ struct process *tracker_watch(struct tracker *tracker, uint32_t pid, uint32_t ti
 	process->is_watched = true;
 	vector_for_each(mapping, &process->space->mappings)
 		open_file(tracker, process, mapping);
-	if (!process->wants_snapshot &&
-	    tracker->snapshots.sampler->settings.method != UNWIND_COPY) {
+	if (!process->wants_snapshot && sampler_settings(tracker->sampler)->method != UNWIND_COPY) {
 		process->wants_snapshot = true;
 		vector_push(&tracker->wanting_snapshots, pid);
 	}
@@ -332,9 +388,55 @@ uint64_t tracker_locate(struct tracker *tracker, uint32_t pid, uint64_t born_ns,
 		process ? address_space_find(process->space, address) : NULL;
 	struct process_state state;
 
-	if (!mapping || !mapping->file ||
-	    !sampler_find_process(tracker->snapshots.sampler, pid, &state) ||
+	if (!mapping || !mapping->file || !sampler_find_process(tracker->sampler, pid, &state) ||
 	    state.born_ns != born_ns)
 		return 0;
 	return mapping->location + (address - mapping->start);
+}
+
+bool tracker_take_shortage(struct tracker *tracker)
+{
+	bool ran_out = tracker->snapshots.ran_out;
+
+	tracker->snapshots.ran_out = false;
+	return ran_out;
+}
+
+struct error *tracker_pin(struct tracker *tracker, const struct pin *pin)
+{
+	TRY(catalog_create(pin, &tracker->snapshots.catalog_fd));
+	hash_map_for_each(slot, &tracker->files.by_id) {
+		struct code_file *file = slot->value;
+
+		file->is_catalogued = catalog_save(tracker->snapshots.catalog_fd, file);
+	}
+	return NULL;
+}
+
+struct error *tracker_adopt(struct tracker *tracker, const struct pin *pin)
+{
+	TRY(catalog_restore(pin, &tracker->files, &tracker->snapshots.catalog_fd));
+	mapping_snapshots_inherit(&tracker->snapshots, &tracker->files);
+	/* Copies that an earlier loader left in the ring are from mappings that we never saw. */
+	tracker->blind_until_ns = clock_now();
+	return NULL;
+}
+
+void tracker_drop_adopted_snapshots(struct tracker *tracker)
+{
+	mapping_snapshots_delete_inherited(&tracker->snapshots);
+}
+
+struct error *tracker_inherit_files(struct tracker *tracker, const struct pin *pin)
+{
+	AUTO_CLOSE int catalog = -1;
+
+	TRY(catalog_restore(pin, &tracker->files, &catalog));
+	hash_map_for_each(slot, &tracker->files.by_id) {
+		struct code_file *file = slot->value;
+
+		file->loaded = (struct loaded_table){};
+		file->is_catalogued = false;
+	}
+	return NULL;
 }

@@ -8,7 +8,8 @@
 #pragma once
 
 #include "capture/host/side_band.h"
-#include "capture/processes/mapping_snapshots.h"
+#include "capture/maps/sampler.h"
+#include "capture/processes/address_space.h"
 
 struct process {
 	uint32_t pid;
@@ -23,21 +24,22 @@ struct process {
 	uint64_t gone_ns; /* when we found that it was; else 0 */
 };
 
-/* Set the first three; the rest starts as zeroes. */
-struct tracker {
-	struct side_band *band;
-	struct mapping_snapshots snapshots;
-	bool follows_everyone; /* any process may be sampled */
+struct tracker;
 
-	struct code_files files;
-	struct roots roots;
-	struct hash_map processes;
-	pid_list wanting_snapshots;
-	uint64_t now_ns;
-	uint64_t blind_until_ns; /* reports from before this were lost */
-};
+/* Both must outlive it. */
+struct tracker *tracker_create(const struct sampler *sampler, struct side_band *band);
+/* Leaves BPF's maps as they are, for they may be pinned. */
+void tracker_destroy(struct tracker *tracker);
 
-void tracker_deinit(struct tracker *tracker);
+struct code_files *tracker_files(struct tracker *tracker);
+/* NULL for a process that we do not follow. */
+const struct process *tracker_find(const struct tracker *tracker, uint32_t pid);
+
+/* The moment at which it stands. The second says that all events up to then have been applied. */
+uint64_t tracker_time(const struct tracker *tracker);
+void tracker_reach(struct tracker *tracker, uint64_t time_ns);
+/* Whether reports from that time were lost, so that its mappings are not known. */
+bool tracker_was_blind(const struct tracker *tracker, uint64_t time_ns);
 
 /* Applies one event, which is later than the last. */
 void tracker_apply(struct tracker *tracker, const struct side_event *event);
@@ -60,3 +62,16 @@ void tracker_forget_files(struct tracker *tracker, uint64_t time_ns);
 
 /* The location of an address, if the process still runs the program that it did. Else 0. */
 uint64_t tracker_locate(struct tracker *tracker, uint32_t pid, uint64_t born_ns, uint64_t address);
+
+/* True once after a table or a snapshot found no room in BPF's maps. */
+bool tracker_take_shortage(struct tracker *tracker);
+
+/* Starts the pin's catalog of files, and keeps it up to date. */
+struct error *tracker_pin(struct tracker *tracker, const struct pin *pin);
+/* Takes over the files and tables of our sampler's pin. Call the second once processes are watched.
+ */
+struct error *tracker_adopt(struct tracker *tracker, const struct pin *pin);
+void tracker_drop_adopted_snapshots(struct tracker *tracker);
+/* Takes only the ids of another sampler's files, so that its samples can be named. Call it first.
+ */
+struct error *tracker_inherit_files(struct tracker *tracker, const struct pin *pin);

@@ -11,9 +11,14 @@
 #define REVIEW_INTERVAL (SECOND / 2)
 /* Unused time is saved up for this long, to pay for bursts such as naming a window. */
 #define SAVING_TIME (10 * SECOND)
-#define SLOWEST_PACE 0.001
+#define LOWEST_RATE_SCALE 0.001
 /* Aims below the ceiling, so that a debt is repaid. */
 #define AIM 0.7
+
+struct governor governor_create(double share)
+{
+	return (struct governor){ .share = share, .rate_scale = 1 };
+}
 
 bool governor_review(struct governor *governor, uint64_t now_ns, uint64_t spent_ns)
 {
@@ -21,20 +26,20 @@ bool governor_review(struct governor *governor, uint64_t now_ns, uint64_t spent_
 		return false;
 
 	double allowed = (double)(now_ns - governor->checked_ns) * governor->share;
-	double cost = (double)(spent_ns - governor->spent_ns), before = governor->pace;
+	double cost = (double)(spent_ns - governor->spent_ns), before = governor->rate_scale;
 	double most = SAVING_TIME * governor->share;
 
 	if (governor->checked_ns) {
 		governor->credit_ns = fmax(fmin(governor->credit_ns + allowed - cost, most), -most);
 		if (governor->credit_ns < 0 && cost > AIM * allowed)
-			governor->pace =
-				fmax(before * fmax(AIM * allowed / cost, 0.1), SLOWEST_PACE);
+			governor->rate_scale =
+				fmax(before * fmax(AIM * allowed / cost, 0.1), LOWEST_RATE_SCALE);
 		else if (governor->credit_ns > 0 && cost < AIM * allowed)
-			governor->pace = fmin(before * 1.25, 1);
+			governor->rate_scale = fmin(before * 1.25, 1);
 	}
 	governor->checked_ns = now_ns;
 	governor->spent_ns = spent_ns;
-	return governor->pace != before;
+	return governor->rate_scale != before;
 }
 
 static uint64_t cpu_ns_of(int who)

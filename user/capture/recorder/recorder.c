@@ -1,17 +1,13 @@
-/* Sets a recording up, and does the loader's work while it runs. */
-#include <inttypes.h>
-#include <poll.h>
+/* Sets a recording up, and switches it on and off. */
 #include <sys/resource.h>
 
 #include "base/clock.h"
 #include "binary/symbols/kallsyms.h"
-#include "capture/collect/existing_waiters.h"
 #include "capture/host/descriptors.h"
+#include "capture/host/kernel_error.h"
 #include "capture/host/kernel_safety.h"
-#include "capture/recorder/recorder_parts.h"
+#include "capture/recorder/recorder_private.h"
 
-#define CHORE_INTERVAL (250 * MILLISECOND)
-#define COUNTING_INTERVAL (10 * MILLISECOND)
 /*
  * Time spent on the tables of running targets before sampling; the rest are compiled on demand.
  * Many are never needed, but without its table a stack that no copy can hold would be cut short.
@@ -28,101 +24,101 @@ struct error *recorder_begin(const struct recorder_options *options, struct targ
 			     struct recorder **result)
 {
 	struct recorder *recorder = *result = xcalloc(1, sizeof(*recorder));
-	struct ticker_options *ticker = &recorder->options.ticker;
+	struct source_request request = options->sources;
 
 	recorder->options = *options;
 	recorder->target = target;
-	recorder->tracker.snapshots.catalog_fd = -1;
+	recorder->loop = event_loop_create();
 	recorder->usual_niceness = getpriority(PRIO_PROCESS, 0);
-	recorder->slowest_pace = recorder->governor.pace = 1;
-	recorder->governor.share = options->max_overhead * (double)sysconf(_SC_NPROCESSORS_ONLN);
-	ticker->records_branches = options->sampler.method == UNWIND_BRANCHES;
-	ticker->is_silent = options->time == TIME_OFF_CPU;
-	if (options->time != TIME_ON_CPU)
-		ticker->event = "cpu-clock";
+	recorder->governor =
+		governor_create(options->max_overhead * (double)sysconf(_SC_NPROCESSORS_ONLN));
+	recorder->lowest_rate_scale = 1;
+	recorder->names = options->has_windows ? name_cache_create(NAME_CACHE_USUAL_BYTES) : NULL;
+	request.records_branches = options->sampler.method == UNWIND_BRANCHES;
 	descriptors_raise_limit();
 	TRY(descriptors_demand(SAMPLER_DESCRIPTORS + DESCRIPTORS_IN_RESERVE));
-	return ticker_create(ticker, &recorder->ticker);
+	return source_set_init(&recorder->sources, request);
 }
 
-static struct sampler_options settle_sampler_options(const struct recorder *recorder)
+struct error *recorder_load_sampler(struct recorder *recorder)
 {
-	const struct recorder_options *options = &recorder->options;
-	const struct ticker_event *event = ticker_event(recorder->ticker);
-	struct sampler_options sampler = options->sampler;
+	struct recorder_options *options = &recorder->options;
 
-	sampler.map_budget = (uint64_t)((double)options->max_memory * MAP_SHARE);
-	sampler.counter_count = ticker_counters(recorder->ticker)->count;
-	sampler.precise |= event->precision > 0;
-	sampler.waits = options->time != TIME_ON_CPU;
-	sampler.rate = sampler.waits ? 0 : event->frequency;
-	sampler.is_unattended = options->is_unattended;
-	sampler.timed = options->is_timed || options->max_overhead;
-	sampler.finds_targets = sampler.waits || options->is_unattended;
-	return sampler;
+	options->sampler.map_budget = (uint64_t)((double)options->max_memory * MAP_SHARE);
+	options->sampler.rate = source_set_rate(&recorder->sources);
+	options->sampler.is_unattended = options->is_unattended;
+	options->sampler.timed = options->is_timed || options->max_overhead;
+
+	AUTO_SAMPLER_PLAN plan = sampler_plan_create(&options->sampler, recorder->target);
+
+	source_set_for_each(source, &recorder->sources, plan)
+		source->type->plan(source, &plan);
+	return sampler_plan_load(&plan, &recorder->sampler);
 }
 
-static void set_up_collectors(struct recorder *recorder)
+static struct collector_setup make_collector_setup(const struct recorder *recorder)
 {
-	const struct sampler_settings *settings = &recorder->sampler->settings;
-	const struct tick_counters *counters = ticker_counters(recorder->ticker);
-	struct collector_setup *setup = &recorder->setup;
+	const struct sampler_settings *settings = sampler_settings(recorder->sampler);
+	struct collector_setup setup = {
+		.tracker = recorder->tracker,
+		.cgroups = cgroup_names_create(),
+		.counter_names = source_set_counter_names(&recorder->sources),
+		.sums_time = settings->sums_time,
+		.has_kernel_stacks = settings->kernel_stacks,
+	};
 
-	*setup = (struct collector_setup){ .tracker = &recorder->tracker,
-					   .cgroups = cgroup_names_create(),
-					   .counter_names = counters->names,
-					   .counter_count = counters->count,
-					   .sums_time = settings->waits,
-					   .has_kernel_stacks = settings->kernel_stacks };
-	if (settings->waits && settings->kernel_stacks)
-		setup->scheduler = kallsyms_scheduler_text("/proc/kallsyms");
+	if (settings->sums_time && settings->kernel_stacks)
+		setup.scheduler = kallsyms_scheduler_text("/proc/kallsyms");
+	return setup;
 }
 
 struct error *recorder_connect(struct recorder *recorder)
 {
-	const struct sampler_settings *settings = &recorder->sampler->settings;
-	struct tracker *tracker = &recorder->tracker;
-	struct inbox *inbox = &recorder->inbox;
-
-	recorder->drain.sampler = recorder->sampler;
-	mapping_snapshots_init(&tracker->snapshots, recorder->sampler);
-	tracker->follows_everyone = settings->user_stacks && settings->target != TARGET_PROCESSES &&
-				    settings->target != TARGET_THREADS;
-	TRY(side_band_create(&tracker->band));
-	TRY(hotplug_init(&recorder->hotplug, tracker->band));
-	set_up_collectors(recorder);
-	inbox->tracker = tracker;
-	inbox->cgroups = recorder->setup.cgroups;
-	inbox->collector = collector_create(&recorder->setup);
+	recorder->drain = drain_create(recorder->sampler);
+	TRY(side_band_create(&recorder->band));
+	TRY(hotplug_init(&recorder->hotplug, recorder->band));
+	recorder->tracker = tracker_create(recorder->sampler, recorder->band);
+	recorder->setup = make_collector_setup(recorder);
+	TRY(inbox_create(recorder->sampler, recorder->band, &recorder->setup,
+			 source_set_listener(&recorder->sources), &recorder->inbox));
 	recorder->window_began_ns = clock_now();
 	recorder->head_start_ends_ns =
-		recorder->options.is_unattended ? UINT64_MAX : clock_now() + HEAD_START;
-	return inbox_open(inbox);
+		recorder->options.is_unattended ? NEVER : clock_now() + HEAD_START;
+	recorder_add_watches(recorder);
+	vector_for_each(source, &recorder->sources.sources)
+		(*source)->context = (struct source_context){ recorder->sampler, recorder->band,
+							      recorder->tracker, recorder->inbox,
+							      recorder->loop };
+	source_set_for_each(source, &recorder->sources, connect)
+		TRY(source->type->connect(source));
+	return NULL;
 }
 
-static struct error *open_tick(void *context, unsigned int cpu)
+static struct error *open_cpu(void *context, unsigned int cpu)
 {
 	struct recorder *recorder = context;
 
 	if (!target_wants_cpu(recorder->target, cpu))
 		return NULL;
-	return ticker_open_cpu(recorder->ticker, cpu, recorder->sampler, recorder->tracker.band);
+	source_set_for_each(source, &recorder->sources, open_cpu)
+		TRY(source->type->open_cpu(source, cpu));
+	return NULL;
 }
 
-struct error *recorder_open_ticks(struct recorder *recorder)
+struct error *recorder_open_cpus(struct recorder *recorder)
 {
-	return hotplug_open_each(&recorder->hotplug, open_tick, recorder);
+	return hotplug_open_each(&recorder->hotplug, open_cpu, recorder);
 }
 
 static void load_process(struct recorder *recorder, uint32_t pid, bool compiles)
 {
-	const struct sampler_settings *settings = &recorder->sampler->settings;
+	const struct sampler_settings *settings = sampler_settings(recorder->sampler);
 
 	if (!settings->user_stacks)
 		return;
-	inbox_handle(&recorder->inbox);
+	inbox_handle(recorder->inbox);
 
-	const struct process *process = tracker_watch(&recorder->tracker, pid, pid);
+	const struct process *process = tracker_watch(recorder->tracker, pid, pid);
 
 	if (!process || !compiles || settings->method == UNWIND_FRAME_POINTERS)
 		return;
@@ -132,24 +128,48 @@ static void load_process(struct recorder *recorder, uint32_t pid, bool compiles)
 	}
 }
 
-static void enlist_process(void *context, uint32_t pid)
-{
-	struct recorder *recorder = context;
-	bool is_held = recorder->target->launch;
-
-	if (!sampler_add_process(recorder->sampler, pid, is_held))
-		recorder->sampler->state->unfollowed_children++;
-	load_process(recorder, pid, !is_held);
-}
-
 void recorder_load_processes(struct recorder *recorder)
 {
 	AUTO_FREE pid_list pids = {};
 
-	sampler_list_processes(recorder->sampler, &pids);
+	object_set_list_ids(sampler_objects(recorder->sampler), "processes", &pids);
 	vector_for_each(pid, &pids)
 		load_process(recorder, *pid, true);
-	inbox_handle(&recorder->inbox);
+	inbox_handle(recorder->inbox);
+}
+
+static void add_target_process(void *context, uint32_t pid)
+{
+	struct recorder *recorder = context;
+	bool awaits_exec = recorder->target->launch;
+
+	sampler_add_process(recorder->sampler, pid, awaits_exec);
+	load_process(recorder, pid, !awaits_exec);
+}
+
+/* With no loader there, a process that BPF first met in a sample would never get its tables. */
+static struct error *load_every_target(struct recorder *recorder)
+{
+	AUTO_FCLOSE FILE *stream = sampler_visit_tasks(recorder->sampler, "find_targets");
+
+	if (!stream || fgetc(stream) != EOF || ferror(stream))
+		return kernel_error_explain("list the tasks");
+	recorder_load_processes(recorder);
+	return NULL;
+}
+
+struct error *recorder_find_targets(struct recorder *recorder)
+{
+	TRY(descriptors_demand(DESCRIPTORS_IN_RESERVE));
+	sampler_set_attended(recorder->sampler, !recorder->options.is_unattended);
+	target_visit_processes(recorder->target, add_target_process, recorder);
+	source_set_for_each(source, &recorder->sources, find_existing)
+		TRY(source->type->find_existing(source));
+	if (recorder->options.is_unattended)
+		TRY(load_every_target(recorder));
+	inbox_handle(recorder->inbox);
+	recorder->window_began_ns = clock_now();
+	return NULL;
 }
 
 struct error *recorder_create(const struct recorder_options *options, struct target *target,
@@ -157,26 +177,15 @@ struct error *recorder_create(const struct recorder_options *options, struct tar
 {
 	AUTO(recorder) recorder = NULL;
 
-	if (options->time != TIME_ON_CPU && target->options->has_cpus)
+	if (options->sources.time != TIME_ON_CPU && target->options->has_cpus)
 		return error_usage("a waiting thread is on no CPU, so --cpu does not apply");
 	if (!options->allows_unsafe_kernel)
 		TRY(kernel_safety_check());
 	TRY(recorder_begin(options, target, &recorder));
-
-	struct sampler_options sampler = settle_sampler_options(recorder);
-
-	TRY(sampler_create(&sampler, target, &recorder->sampler));
+	TRY(recorder_load_sampler(recorder));
 	TRY(recorder_connect(recorder));
-	TRY(recorder_open_ticks(recorder));
-	TRY(descriptors_demand(DESCRIPTORS_IN_RESERVE));
-	recorder->sampler->state->loader_pid = options->is_unattended ? 0 : getpid();
-	target_visit_processes(target, enlist_process, recorder);
-	if (sampler.finds_targets)
-		TRY(existing_waiters_read(&recorder->inbox));
-	if (options->is_unattended)
-		recorder_load_processes(recorder);
-	inbox_handle(&recorder->inbox);
-	recorder->window_began_ns = clock_now();
+	TRY(recorder_open_cpus(recorder));
+	TRY(recorder_find_targets(recorder));
 	*result = TAKE(recorder);
 	return NULL;
 }
@@ -185,164 +194,48 @@ void recorder_destroy(struct recorder *recorder)
 {
 	if (!recorder)
 		return;
-	ticker_destroy(recorder->ticker);
-	inbox_deinit(&recorder->inbox);
-	collector_destroy(recorder->inbox.collector);
+	source_set_deinit(&recorder->sources);
+	inbox_destroy(recorder->inbox);
 	cgroup_names_destroy(recorder->setup.cgroups);
 	drain_deinit(&recorder->drain);
-	tracker_deinit(&recorder->tracker);
-	side_band_destroy(recorder->tracker.band);
+	tracker_destroy(recorder->tracker);
+	side_band_destroy(recorder->band);
 	sampler_destroy(recorder->sampler);
+	old_pin_destroy(recorder->old_pin);
+	name_cache_destroy(recorder->names);
+	event_loop_destroy(recorder->loop);
 	free(recorder);
 }
 
 char *recorder_describe(const struct recorder *recorder)
 {
-	const struct ticker_event *event = ticker_event(recorder->ticker);
-	const char *waits = recorder->options.time == TIME_WALL ? "every wait, and " : "";
+	return source_set_describe(&recorder->sources);
+}
 
-	if (recorder->options.time == TIME_OFF_CPU)
-		return xstrdup("every wait");
-	if (event->frequency)
-		return xasprintf("%s%s at %g Hz", waits, event->name, event->frequency);
-	return xasprintf("%s every %" PRIu64, event->name, event->period);
+uint64_t recorder_command_end(const struct recorder *recorder)
+{
+	return sampler_command_end(recorder->sampler);
+}
+
+static void set_sources_running(struct recorder *recorder, bool running)
+{
+	source_set_for_each(source, &recorder->sources, set_running)
+		source->type->set_running(source, running);
 }
 
 void recorder_start(struct recorder *recorder)
 {
-	struct sampler_state *state = recorder->sampler->state;
-
 	setpriority(PRIO_PROCESS, 0, MIN(recorder->usual_niceness, LOADER_NICENESS));
 	recorder->running_since_ns = recorder->running_since_ns ?: clock_now();
-	state->counting_since_ns = MIN(state->counting_since_ns, recorder->running_since_ns);
-	ticker_set_running(recorder->ticker, true);
+	set_sources_running(recorder, true);
 }
 
 void recorder_stop(struct recorder *recorder)
 {
 	if (!recorder->running_since_ns)
 		return;
-	ticker_set_running(recorder->ticker, false);
-	sampler_run(recorder->sampler, PROGRAM_COUNT_OPEN_WAITS, NULL, 0);
-	recorder->sampler->state->counting_since_ns = UINT64_MAX;
+	set_sources_running(recorder, false);
 	recorder->window_length_ns += clock_now() - recorder->running_since_ns;
 	recorder->running_since_ns = 0;
 	setpriority(PRIO_PROCESS, 0, recorder->usual_niceness);
-}
-
-enum {
-	WAIT_CALLER,
-	WAIT_TARGET,
-	WAIT_MESSAGES,
-	WAIT_SIDE_BAND,
-	WAIT_COUNT
-};
-
-/* A descriptor that is resting is left out of the wait, which then ends when the rest does. */
-static struct pollfd unless_resting(int fd, uint64_t rests_until_ns, uint64_t *wake_ns)
-{
-	if (clock_now() >= rests_until_ns)
-		return (struct pollfd){ fd, POLLIN, 0 };
-	*wake_ns = MIN(*wake_ns, rests_until_ns);
-	return (struct pollfd){ .fd = -1 };
-}
-
-static void wait_until(const struct recorder *recorder, uint64_t time_ns, int fd,
-		       struct pollfd *waits)
-{
-	const struct inbox *inbox = &recorder->inbox;
-
-	waits[WAIT_CALLER] = (struct pollfd){ fd, POLLIN, 0 };
-	waits[WAIT_TARGET] = (struct pollfd){ target_end_fd(recorder->target), POLLIN, 0 };
-	waits[WAIT_MESSAGES] = unless_resting(inbox->ring.fd, recorder->rests_until_ns, &time_ns);
-	waits[WAIT_SIDE_BAND] = unless_resting(side_band_fd(recorder->tracker.band),
-					       inbox->band_rests_until_ns, &time_ns);
-
-	uint64_t now = clock_now(), wait = time_ns - MIN(time_ns, now);
-
-	if (recorder->options.max_samples)
-		wait = MIN(wait, COUNTING_INTERVAL);
-	ppoll(waits, WAIT_COUNT,
-	      &(struct timespec){ (time_t)(wait / SECOND), (long)(wait % SECOND) }, NULL);
-}
-
-/* Returns whether they were due. */
-static bool do_chores(struct recorder *recorder)
-{
-	if (clock_now() < recorder->chores_due_ns)
-		return false;
-	hotplug_check(&recorder->hotplug);
-	tracker_sweep(&recorder->tracker);
-	recorder->chores_due_ns = clock_now() + CHORE_INTERVAL;
-	return true;
-}
-
-/*
- * A loader that each copy woke would run just after every tick and never at one, so a target on its
- * CPU would get the samples for its time too. It comes back at a random point of a later period.
- */
-static void rest_after_copies(struct recorder *recorder)
-{
-	double frequency = ticker_event(recorder->ticker)->frequency;
-
-	if (frequency < SLOW_RATE || recorder->options.time != TIME_ON_CPU)
-		return;
-
-	uint32_t period = (uint32_t)(SECOND / frequency);
-
-	recorder->rests_until_ns = clock_now() + period + arc4random_uniform(period);
-}
-
-static struct error *take_in(struct recorder *recorder, bool drains)
-{
-	uint64_t copied = recorder->inbox.copied;
-
-	if (inbox_handle(&recorder->inbox) && recorder->inbox.copied > copied)
-		rest_after_copies(recorder);
-	if (drains || drain_is_due(&recorder->drain)) {
-		TRY(drain_read(&recorder->drain, true, recorder->inbox.collector));
-		TRY(drain_commit(&recorder->drain));
-	}
-	recorder->sampler->state->held_by_loader = collector_amount(recorder->inbox.collector);
-	return NULL;
-}
-
-struct error *recorder_peek(struct recorder *recorder, const struct profile **window)
-{
-	*window = collector_profile(recorder->inbox.collector);
-	return take_in(recorder, true);
-}
-
-static bool has_enough_samples(const struct recorder *recorder)
-{
-	return recorder->options.max_samples &&
-	       sampler_totals(recorder->sampler).entered - recorder->samples_before >=
-		       recorder->options.max_samples;
-}
-
-struct error *recorder_run(struct recorder *recorder, uint64_t deadline_ns, int fd,
-			   enum recorder_wake *wake)
-{
-	struct pollfd waits[WAIT_COUNT];
-
-	*wake = WAKE_DEADLINE;
-	while (*wake == WAKE_DEADLINE && clock_now() < deadline_ns) {
-		uint64_t redraw_ns = ticker_tend(recorder->ticker);
-
-		wait_until(recorder, MIN(MIN(redraw_ns, recorder->chores_due_ns), deadline_ns), fd,
-			   waits);
-		TRY(take_in(recorder, false));
-
-		bool did_chores = do_chores(recorder);
-
-		if ((did_chores || waits[WAIT_TARGET].revents) &&
-		    target_has_ended(recorder->target))
-			*wake = WAKE_TARGET_ENDED;
-		else if ((did_chores && recorder_keep_limits(recorder)) ||
-			 has_enough_samples(recorder))
-			*wake = WAKE_WINDOW_FULL;
-		else if (waits[WAIT_CALLER].revents)
-			*wake = WAKE_DESCRIPTOR;
-	}
-	return NULL;
 }

@@ -1,22 +1,15 @@
 /* A recording of stacks, from loading the programs to a named profile. */
 #pragma once
 
+#include "base/event_loop.h"
 #include "capture/host/target.h"
-#include "capture/maps/pin.h"
 #include "capture/maps/sampler_options.h"
-#include "capture/sources/ticker_event.h"
+#include "capture/sources/source_request.h"
 #include "profile/naming/naming.h"
-
-enum time_kind {
-	TIME_ON_CPU,
-	TIME_OFF_CPU,
-	TIME_WALL,
-};
 
 struct recorder_options {
 	struct sampler_options sampler;
-	struct ticker_options ticker;
-	enum time_kind time;
+	struct source_request sources;
 
 	/* 0 is no limit. */
 	uint64_t max_memory;  /* bytes, of the loader and the maps */
@@ -47,14 +40,19 @@ void recorder_stop(struct recorder *recorder);
 
 enum recorder_wake {
 	WAKE_DEADLINE,
-	WAKE_DESCRIPTOR,
-	WAKE_TARGET_ENDED,
+	WAKE_STOPPED,	  /* by a watch of the caller's */
 	WAKE_WINDOW_FULL, /* of samples, or of memory if it has windows */
+	WAKE_TARGET_ENDED,
 };
 
-/* Does the loader's work until the deadline, or until `fd` can be read, or the target ends. */
-struct error *recorder_run(struct recorder *recorder, uint64_t deadline_ns, int fd,
+/* The caller may add watches of its own. */
+struct event_loop *recorder_loop(const struct recorder *recorder);
+/* Runs that loop until the deadline, or until there is another reason to wake. */
+struct error *recorder_run(struct recorder *recorder, uint64_t deadline_ns,
 			   enum recorder_wake *wake);
+
+/* When the target's command ended, by the kernel's clock; 0 while it runs. */
+uint64_t recorder_command_end(const struct recorder *recorder);
 
 struct recording {
 	struct profile *profile; /* the caller's */
@@ -73,7 +71,7 @@ struct recorder_cost {
 	uint64_t loader_ns;
 	uint64_t map_bytes;
 	uint64_t resident_bytes;
-	double pace; /* below 1 while --max-overhead holds the rate down */
+	double rate_scale; /* below 1 while --max-overhead holds the rate down */
 };
 
 struct recorder_cost recorder_cost(const struct recorder *recorder);

@@ -2,8 +2,7 @@
 #include <malloc.h>
 
 #include "base/clock.h"
-#include "capture/maps/map_sizes.h"
-#include "capture/recorder/recorder_parts.h"
+#include "capture/recorder/recorder_private.h"
 
 /* Of --max-memory. The rest is for naming and writing the profile. */
 #define COLLECTING_SHARE 0.55
@@ -17,15 +16,15 @@ struct recorder_cost recorder_cost(const struct recorder *recorder)
 		.bpf_ns = sampler_totals(recorder->sampler).busy_ns,
 		/* A command that we started is a child too, but is not waited for until the end. */
 		.loader_ns = governor_loader_cpu_ns(),
-		.map_bytes = map_sizes_total(recorder->sampler),
+		.map_bytes = object_set_map_bytes(sampler_objects(recorder->sampler)),
 		.resident_bytes = governor_resident_bytes(),
-		.pace = recorder->governor.pace,
+		.rate_scale = recorder->governor.rate_scale,
 	};
 }
 
 static uint64_t memory_in_use(const struct recorder *recorder)
 {
-	return map_sizes_total(recorder->sampler) + governor_resident_bytes();
+	return object_set_map_bytes(sampler_objects(recorder->sampler)) + governor_resident_bytes();
 }
 
 uint64_t recorder_spare_memory(const struct recorder *recorder)
@@ -43,11 +42,12 @@ static bool is_short_of_memory(const struct recorder *recorder)
 
 static bool keep_memory_limit(struct recorder *recorder)
 {
-	struct collector *collector = recorder->inbox.collector;
+	struct collector *collector = recorder_collector(recorder);
 
 	if (!is_short_of_memory(recorder))
 		return false;
-	recorder->has_shed |= code_files_shed_tables(&recorder->tracker.files, UINT64_MAX);
+	recorder->has_dropped_tables |=
+		code_files_shed_tables(tracker_files(recorder->tracker), UINT64_MAX);
 	malloc_trim(0);
 	if (!is_short_of_memory(recorder) ||
 	    collector_profile(collector)->samples.count < FEWEST_STACKS)
@@ -62,8 +62,10 @@ bool recorder_keep_limits(struct recorder *recorder)
 
 	if (governor->share &&
 	    governor_review(governor, clock_now(),
-			    governor_loader_cpu_ns() + sampler_totals(recorder->sampler).busy_ns))
-		ticker_set_pace(recorder->ticker, governor->pace);
-	recorder->slowest_pace = MIN(recorder->slowest_pace, governor->pace);
+			    governor_loader_cpu_ns() + sampler_totals(recorder->sampler).busy_ns)) {
+		source_set_for_each(source, &recorder->sources, scale_rate)
+			source->type->scale_rate(source, governor->rate_scale);
+	}
+	recorder->lowest_rate_scale = MIN(recorder->lowest_rate_scale, governor->rate_scale);
 	return recorder->options.max_memory && keep_memory_limit(recorder);
 }

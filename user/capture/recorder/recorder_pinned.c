@@ -2,9 +2,7 @@
 
 #include "base/clock.h"
 #include "capture/host/kernel_safety.h"
-#include "capture/maps/map_sizes.h"
-#include "capture/processes/catalog.h"
-#include "capture/recorder/recorder_parts.h"
+#include "capture/recorder/recorder_private.h"
 
 static struct error *keep_text(char *place, const char *text)
 {
@@ -14,59 +12,67 @@ static struct error *keep_text(char *place, const char *text)
 	return NULL;
 }
 
-static struct error *put_header(const struct recorder *recorder, struct pin *pin)
+static struct error *make_header(const struct recorder *recorder, struct pin_header *header)
 {
-	const struct recorder_options *options = &recorder->options;
+	const struct source_request *request = &recorder->options.sources;
 	AUTO_FREE char *target = target_describe(recorder->target);
 	AUTO_FREE char *rate = recorder_describe(recorder);
-	struct pin_header header = {
-		.belongs_to_agent = !options->is_unattended,
+
+	*header = (struct pin_header){
+		.belongs_to_agent = !recorder->options.is_unattended,
 		.window_began_ns = recorder->window_began_ns,
-		.frequency = options->ticker.frequency,
-		.period = options->ticker.period,
-		.no_jitter = options->ticker.no_jitter,
-		.time = options->time,
+		.frequency = request->frequency,
+		.period = request->period,
+		.no_jitter = request->no_jitter,
+		.time = request->time,
 		.has_cpus = recorder->target->options->has_cpus,
 		.cpus = recorder->target->options->cpus,
 	};
+	TRY(keep_text(header->target, target));
+	TRY(keep_text(header->rate, rate));
+	TRY(keep_text(header->event, request->time == TIME_ON_CPU ? request->event : "cpu-clock"));
+	return keep_text(header->counters, request->counters);
+}
 
-	TRY(keep_text(header.target, target));
-	TRY(keep_text(header.rate, rate));
-	TRY(keep_text(header.event, options->ticker.event));
-	TRY(keep_text(header.counters, options->ticker.counters));
-	return pin_put_header(pin, &header);
+static struct error *pin_sources(struct recorder *recorder, const struct pin *pin)
+{
+	source_set_for_each(source, &recorder->sources, pin)
+		TRY(source->type->pin(source, pin));
+	return NULL;
+}
+
+static struct error *pin_all(struct recorder *recorder, struct pin *pin,
+			     const struct pin_header *header)
+{
+	TRY(tracker_pin(recorder->tracker, pin));
+	TRY(sampler_pin(recorder->sampler, pin));
+	TRY(pin_sources(recorder, pin));
+	TRY(pin_put_header(pin, header));
+	recorder->pin = pin;
+	return NULL;
 }
 
 struct error *recorder_pin(struct recorder *recorder, struct pin *pin)
 {
-	struct mapping_snapshots *snapshots = &recorder->tracker.snapshots;
+	struct pin_header header;
 
-	TRY(catalog_create(pin, &snapshots->catalog_fd));
-	hash_map_for_each(slot, &recorder->tracker.files.by_id) {
-		struct code_file *file = slot->value;
-
-		file->is_catalogued = catalog_save(snapshots->catalog_fd, file);
-	}
-	TRY(sampler_pin(recorder->sampler, pin));
-	TRY(ticker_pin(recorder->ticker, pin));
-	TRY(put_header(recorder, pin));
-	recorder->pin = pin;
-	return NULL;
+	TRY(make_header(recorder, &header));
+	return pin_all(recorder, pin, &header);
 }
 
 struct error *recorder_check_adoption(const struct pin *pin, const struct recorder_options *options,
 				      const struct target *target)
 {
 	const struct pin_header *header = pin->header;
-	const struct ticker_options *ticker = &options->ticker;
+	const struct source_request *request = &options->sources;
 	AUTO_FREE char *watched = target_describe(target);
 
 	if ((target->kind != TARGET_ALL && strcmp(watched, header->target) != 0) ||
-	    (options->time && options->time != header->time) ||
-	    (ticker->event && strcmp(ticker->event, header->event) != 0) ||
-	    (ticker->counters && strcmp(ticker->counters, header->counters) != 0) ||
-	    (ticker->frequency && ticker->frequency != header->frequency) ||
-	    (ticker->period && ticker->period != header->period))
+	    (request->time && request->time != header->time) ||
+	    (request->event && strcmp(request->event, header->event) != 0) ||
+	    (request->counters && strcmp(request->counters, header->counters) != 0) ||
+	    (request->frequency && request->frequency != header->frequency) ||
+	    (request->period && request->period != header->period))
 		return error_advise(
 			error_create("%s is sampling %s on %s", pin->name, header->target,
 				     header->rate),
@@ -75,71 +81,133 @@ struct error *recorder_check_adoption(const struct pin *pin, const struct record
 	return NULL;
 }
 
-static struct recorder_options pinned_options(const struct pin_header *header,
-					      const struct sampler *sampler,
-					      struct recorder_options options)
+/* Its strings point into `header`. */
+static struct source_request request_of(const struct pin_header *header, bool samples_idle)
 {
-	options.time = header->time;
-	options.sampler.method = sampler->settings.method;
-	options.ticker = (struct ticker_options){
+	return (struct source_request){
 		.event = *header->event ? header->event : NULL,
 		.counters = *header->counters ? header->counters : NULL,
 		.frequency = header->frequency,
 		.period = header->period,
 		.no_jitter = header->no_jitter,
-		.idle = sampler->settings.idle,
+		.idle = samples_idle,
+		.time = header->time,
 	};
-	return options;
+}
+
+static void continue_pinned_window(struct recorder *recorder)
+{
+	recorder->running_since_ns = recorder->window_began_ns =
+		recorder->pin->header->window_began_ns;
+	recorder->samples_before = sampler_totals(recorder->sampler).samples;
 }
 
 /*
- * A link gives no descriptor back, and periods cannot be redrawn without one. Each new one runs
+ * A link gives no descriptor back, and periods cannot be redrawn without one. Each new event runs
  * before it replaces the old, so that sampling goes on if we are killed.
  */
-static struct error *replace_ticks(struct recorder *recorder)
+static struct error *replace_events(struct recorder *recorder)
 {
-	TRY(recorder_open_ticks(recorder));
+	TRY(recorder_open_cpus(recorder));
 	recorder_start(recorder);
-	return ticker_pin(recorder->ticker, recorder->pin);
+	return pin_sources(recorder, recorder->pin);
 }
 
-static struct error *take_over(struct recorder *recorder)
+static struct error *adopt_sampler(struct pin *pin, struct recorder_options options,
+				   struct target *target, struct recorder **result)
 {
-	struct sampler_state *state = recorder->sampler->state;
-	struct tracker *tracker = &recorder->tracker;
+	AUTO(sampler) sampler = NULL;
 
+	TRY(sampler_adopt(pin, &sampler));
+	options.sampler.method = sampler_settings(sampler)->method;
+	options.sources = request_of(pin->header, sampler_settings(sampler)->idle);
+	TRY(recorder_begin(&options, target, result));
+
+	struct recorder *recorder = *result;
+
+	recorder->sampler = TAKE(sampler);
+	recorder->pin = pin;
 	TRY(recorder_connect(recorder));
-	TRY(catalog_restore(recorder->pin, &tracker->files, &tracker->snapshots.catalog_fd));
-	mapping_snapshots_inherit(&tracker->snapshots, &tracker->files);
-	recorder->running_since_ns = recorder->window_began_ns =
-		recorder->pin->header->window_began_ns;
-	recorder->samples_before = sampler_totals(recorder->sampler).entered;
-	collector_add_loss(recorder->inbox.collector, "loader_gone", state->held_by_loader);
-	/* Copies that an earlier loader left in the ring are from mappings that we never saw. */
-	tracker->blind_until_ns = clock_now();
-	state->loader_pid = recorder->options.is_unattended ? 0 : getpid();
+	TRY(tracker_adopt(recorder->tracker, pin));
+	continue_pinned_window(recorder);
+	collector_add_loss(recorder_collector(recorder), REASON_LOADER_GONE,
+			   sampler_held(recorder->sampler));
+	sampler_set_attended(recorder->sampler, !options.is_unattended);
 	recorder_load_processes(recorder);
-	mapping_snapshots_delete_inherited(&tracker->snapshots);
-	return recorder->options.is_unattended ? NULL : replace_ticks(recorder);
+	tracker_drop_adopted_snapshots(recorder->tracker);
+	return options.is_unattended ? NULL : replace_events(recorder);
+}
+
+/* Makes a new sampler like that of an older version, which goes on undisturbed. */
+static struct error *prepare_upgrade(struct pin *pin, struct recorder_options options,
+				     struct target *target, struct recorder **result)
+{
+	AUTO(old_pin) old = NULL;
+
+	TRY(old_pin_open(pin, &old));
+
+	const struct old_setup *setup = old_pin_setup(old);
+
+	options.sampler = setup->sampler;
+	options.sources = request_of(&setup->header, setup->samples_idle);
+	options.sources.min_block_ns = setup->min_block_ns;
+	TRY(recorder_begin(&options, setup->target, result));
+
+	struct recorder *recorder = *result;
+
+	recorder->old_pin = TAKE(old);
+	recorder->pin = pin;
+	TRY(recorder_load_sampler(recorder));
+	TRY(recorder_connect(recorder));
+	TRY(tracker_inherit_files(recorder->tracker, pin));
+	TRY(recorder_open_cpus(recorder));
+	TRY(recorder_find_targets(recorder));
+	vector_for_each(pid, &setup->processes) {
+		struct process_state known;
+
+		if (!sampler_find_process(recorder->sampler, *pid, &known))
+			sampler_add_process(recorder->sampler, *pid, false);
+	}
+	recorder_load_processes(recorder);
+	recorder->target = target ?: recorder->target;
+	return NULL;
+}
+
+/* From this moment the new sampler counts, if it is to replace the old one. */
+static struct error *read_old_samples(struct recorder *recorder, bool will_replace)
+{
+	TRY(old_pin_drain(recorder->old_pin, recorder->sampler, recorder_collector(recorder)));
+	if (will_replace)
+		recorder_start(recorder);
+	continue_pinned_window(recorder);
+	return NULL;
+}
+
+static struct error *replace_old_sampler(struct recorder *recorder)
+{
+	pin_empty(recorder->pin);
+	TRY(pin_all(recorder, recorder->pin, &old_pin_setup(recorder->old_pin)->header));
+	old_pin_close_maps(recorder->old_pin);
+	return NULL;
 }
 
 struct error *recorder_adopt(struct pin *pin, const struct recorder_options *options,
 			     struct target *target, struct recorder **result)
 {
-	AUTO(sampler) sampler = NULL;
 	AUTO(recorder) recorder = NULL;
 
-	/* A dump opens no event, so it adds no risk. */
+	/* A dump only goes on with what is running already, so it adds no risk. */
 	if (!options->is_unattended && !options->allows_unsafe_kernel)
 		TRY(kernel_safety_check());
-	TRY(sampler_adopt(pin, &sampler));
-
-	struct recorder_options pinned = pinned_options(pin->header, sampler, *options);
-
-	TRY(recorder_begin(&pinned, target, &recorder));
-	recorder->sampler = TAKE(sampler);
-	recorder->pin = pin;
-	TRY(take_over(recorder));
+	if (pin->header->version == PIN_VERSION)
+		TRY(adopt_sampler(pin, *options, target, &recorder));
+	else
+		TRY(prepare_upgrade(pin, *options, target, &recorder));
+	if (recorder->old_pin && !options->is_unattended) {
+		TRY(read_old_samples(recorder, true));
+		sampler_set_held(recorder->sampler, collector_amount(recorder_collector(recorder)));
+		TRY(replace_old_sampler(recorder));
+	}
 	*result = TAKE(recorder);
 	return NULL;
 }
@@ -149,8 +217,14 @@ struct error *recorder_read(struct recorder *recorder, bool will_reset,
 {
 	AUTO(collector) full = NULL;
 
+	if (recorder->old_pin)
+		TRY(read_old_samples(recorder, will_reset));
 	TRY(recorder_read_window(recorder, will_reset, &full, result));
 	result->profile = recorder_name_window(recorder, full, naming);
+	if (recorder->old_pin && !will_reset)
+		profile_add_note(result->profile,
+				 "An older bpfprof pinned this, so new code gets no unwind tables. "
+				 "`dump --reset` or `serve` upgrades it.");
 	return NULL;
 }
 
@@ -159,7 +233,9 @@ struct error *recorder_reset(struct recorder *recorder)
 	uint64_t began_ns = recorder->pin->header->window_began_ns;
 
 	TRY(drain_commit(&recorder->drain));
-	recorder->sampler->state->held_by_loader = 0;
+	sampler_set_held(recorder->sampler, 0);
+	if (recorder->old_pin)
+		TRY(replace_old_sampler(recorder));
 	recorder->pin->header->window_began_ns = recorder->window_began_ns;
 	recorder_forget_before(recorder, began_ns);
 	return NULL;
@@ -169,17 +245,21 @@ struct error *recorder_pinned_status(const struct pin *pin, struct pinned_status
 {
 	AUTO(sampler) sampler = NULL;
 
+	if (pin->header->version != PIN_VERSION)
+		return old_pin_status(pin, status);
 	TRY(sampler_adopt(pin, &sampler));
 
+	const struct sampler_settings *settings = sampler_settings(sampler);
 	struct cpu_state totals = sampler_totals(sampler);
-	struct generation_usage usage = sampler->state->usage[sampler->state->generation % 2];
+	struct generation_usage usage = sampler_usage(sampler, sampler_side_in_use(sampler));
 
 	*status = (struct pinned_status){
-		.samples = totals.entered,
-		.lost = totals.lost[LOST_STACKS_FULL] + totals.lost[LOST_FRAMES_FULL],
-		.fill = MIN(1, MAX((double)usage.stacks / sampler->settings.stack_capacity,
-				   (double)usage.frames / sampler->settings.frame_capacity)),
-		.map_bytes = map_sizes_total(sampler),
+		.samples = totals.samples,
+		.lost = totals.lost[LOST_STACKS_FULL] + totals.lost[LOST_FRAMES_FULL] +
+			totals.lost[LOST_SCRATCH_BUSY],
+		.fill = MIN(1, MAX((double)usage.stacks / settings->stack_capacity,
+				   (double)usage.frames / settings->frame_capacity)),
+		.map_bytes = object_set_map_bytes(sampler_objects(sampler)),
 	};
 	return NULL;
 }

@@ -1,6 +1,7 @@
 /* A recording that outlives its loader. In each of these, `pin` must outlive the recorder. */
 #pragma once
 
+#include "capture/maps/pin.h"
 #include "capture/recorder/recorder.h"
 
 /* Pins a recorder that has just been started. */
@@ -14,6 +15,9 @@ struct error *recorder_check_adoption(const struct pin *pin, const struct record
  * Takes over what is pinned, and loads the tables that it lacks. Of `options`, only the limits and
  * the flags count. Unless `is_unattended`, it becomes the loader, with new events, and
  * is started. `target` tells only when to end.
+ *
+ * A sampler of an older version is replaced by a new one, which has its samples: at once, or for an
+ * unattended recorder in recorder_reset().
  */
 struct error *recorder_adopt(struct pin *pin, const struct recorder_options *options,
 			     struct target *target, struct recorder **result);
@@ -22,12 +26,5 @@ struct error *recorder_adopt(struct pin *pin, const struct recorder_options *opt
 struct error *recorder_read(struct recorder *recorder, bool will_reset,
 			    const struct naming_options *naming, struct recording *result);
 struct error *recorder_reset(struct recorder *recorder);
-
-struct pinned_status {
-	uint64_t samples; /* since it was started; for waits, context switches */
-	uint64_t lost;	  /* since the last reset; for waits, nanoseconds */
-	double fill;	  /* of the room for stacks, from 0 to 1 */
-	uint64_t map_bytes;
-};
 
 struct error *recorder_pinned_status(const struct pin *pin, struct pinned_status *status);

@@ -5,18 +5,18 @@
 
 #include "base/clock.h"
 #include "capture/host/machine_facts.h"
-#include "capture/recorder/recorder_parts.h"
+#include "capture/recorder/recorder_private.h"
 
 /* A program that runs now and then should not have its table compiled each time. */
 #define FILE_GRACE (30 * SECOND)
 
-static void note_throttling(struct recorder *recorder, struct collector *collector)
+static void note_throttling(const struct recorder *recorder, const struct inbox_window *window)
 {
-	struct profile *profile = collector_profile(collector);
-	uint64_t paused_ns = recorder->inbox.throttled_ns;
+	struct profile *profile = collector_profile(window->collector);
+	uint64_t paused_ns = window->throttled_ns;
 	double paused_s = (double)paused_ns / SECOND;
 
-	collector_add_loss(collector, "throttled_estimate",
+	collector_add_loss(window->collector, REASON_THROTTLED_ESTIMATE,
 			   recorder->setup.sums_time ?
 				   paused_ns :
 				   (uint64_t)llround(paused_s * profile->frequency));
@@ -26,62 +26,49 @@ static void note_throttling(struct recorder *recorder, struct collector *collect
 				 paused_s);
 }
 
-static uint64_t read_count(__u64 *count, bool resets)
-{
-	return resets ? __atomic_exchange_n(count, 0, __ATOMIC_RELAXED) : *count;
-}
-
 static void note_shortfalls(struct recorder *recorder, bool resets, struct profile *profile)
 {
-	uint64_t processes = read_count(&recorder->sampler->state->unfollowed_children, resets);
-	uint64_t waits = read_count(&recorder->sampler->state->unfollowed_waits, resets);
+	struct sampler_misses misses = sampler_misses(recorder->sampler, resets);
 
 	hotplug_add_note(&recorder->hotplug, resets, profile);
-	if (processes)
+	if (misses.processes)
 		profile_add_note(
 			profile,
 			"%" PRIu64
 			" processes were too many to follow, and have no samples. Use --cgroup.",
-			processes);
-	if (waits)
+			misses.processes);
+	if (misses.waits)
 		profile_add_note(profile,
 				 "%" PRIu64
 				 " waits are missing, as too many threads waited at once.",
-				 waits);
-	if (recorder->tracker.snapshots.ran_out)
+				 misses.waits);
+	if (tracker_take_shortage(recorder->tracker))
 		profile_add_note(profile, "Some unwind tables did not fit in the kernel, so their "
 					  "samples took the costlier copy path.");
-	if (recorder->tracker.files.lacks_descriptors)
+	if (tracker_files(recorder->tracker)->lacks_descriptors)
 		profile_add_note(profile,
 				 "The limit on open files was reached, so some code has neither "
 				 "names nor whole stacks. Raise it with `ulimit -n`.");
-	if (recorder->has_shed)
-		profile_add_note(
-			profile,
-			"To stay under --max-memory, the loader dropped its unwind tables.");
-	if (recorder->slowest_pace < 1)
+	if (recorder->has_dropped_tables)
+		profile_add_note(profile,
+				 "To stay under --max-memory, bpfprof dropped its unwind tables.");
+	if (recorder->lowest_rate_scale < 1)
 		profile_add_note(
 			profile,
 			"To stay under --max-overhead, the rate went down to %.2g%% of the one "
 			"asked for. Shares in a saved profile allow for that; folded counts do "
 			"not.",
-			100 * recorder->slowest_pace);
-	recorder->tracker.snapshots.ran_out = recorder->has_shed = false;
-	recorder->slowest_pace = recorder->governor.pace;
+			100 * recorder->lowest_rate_scale);
+	recorder->has_dropped_tables = false;
+	recorder->lowest_rate_scale = recorder->governor.rate_scale;
 }
 
-static void describe_event(const struct recorder *recorder, struct profile *profile)
+static void describe_window(const struct recorder *recorder, struct profile *profile)
 {
-	static const char *const names[] = { [TIME_OFF_CPU] = "off-cpu", [TIME_WALL] = "wall" };
-	const struct ticker_event *event = ticker_event(recorder->ticker);
-	const char *name = names[recorder->options.time];
-
-	profile->event = profile_add_string(profile, name ?: event->name);
-	profile->weight_unit =
-		profile_add_string(profile, event->is_clock ? "nanoseconds" : "count");
-	profile->frequency = name ? 0 : event->frequency;
-	profile_set_fact(profile, "precise", (char[]){ (char)('0' + event->precision), 0 });
+	profile_set_fact(profile, "precise", "0");
 	machine_facts_add(profile);
+	source_set_for_each(source, &recorder->sources, describe_window)
+		source->type->describe_window(source, profile);
 }
 
 static void close_clock(struct recorder *recorder, struct profile *profile, uint64_t now)
@@ -93,35 +80,37 @@ static void close_clock(struct recorder *recorder, struct profile *profile, uint
 	*since_ns = *since_ns ? now : 0;
 	recorder->window_length_ns = 0;
 	recorder->window_began_ns = now;
-	recorder->samples_before = sampler_totals(recorder->sampler).entered;
+	recorder->samples_before = sampler_totals(recorder->sampler).samples;
 }
 
 struct error *recorder_read_window(struct recorder *recorder, bool will_commit,
 				   struct collector **full, struct recording *result)
 {
-	struct inbox *inbox = &recorder->inbox;
-	struct profile *profile = collector_profile(inbox->collector);
+	struct collector *collector = recorder_collector(recorder);
+	struct profile *profile = collector_profile(collector);
 
-	sampler_run(recorder->sampler, PROGRAM_COUNT_OPEN_WAITS, NULL, 0);
+	source_set_for_each(source, &recorder->sources, flush)
+		source->type->flush(source);
 
 	uint64_t now = clock_now();
 
-	while (!inbox_handle(inbox) && recorder->tracker.now_ns < now)
+	while (!inbox_handle(recorder->inbox) && tracker_time(recorder->tracker) < now)
 		continue;
-	recorder->sampler->state->held_by_loader = collector_amount(inbox->collector);
+	sampler_set_held(recorder->sampler, collector_amount(collector));
 	close_clock(recorder, profile, clock_now());
-	TRY(drain_read(&recorder->drain, will_commit, inbox->collector));
-	describe_event(recorder, profile);
-	note_throttling(recorder, inbox->collector);
+	TRY(drain_read(&recorder->drain, will_commit, collector));
+
+	struct inbox_window window = inbox_close_window(recorder->inbox);
+
+	describe_window(recorder, profile);
+	note_throttling(recorder, &window);
 	note_shortfalls(recorder, will_commit, profile);
-	*full = inbox->collector;
-	result->copied = inbox->copied;
-	inbox->collector = collector_create(&recorder->setup);
-	inbox->copied = inbox->throttled_ns = 0;
+	*full = window.collector;
+	result->copied = window.copied;
 	return NULL;
 }
 
-static void keep_up(void *inbox)
+static void keep_handling_inbox(void *inbox)
 {
 	inbox_handle(inbox);
 }
@@ -131,21 +120,28 @@ struct profile *recorder_name_window(struct recorder *recorder, struct collector
 {
 	struct naming_options options = *naming;
 
+	options.cache = recorder->names;
 	options.limits.memory = recorder_spare_memory(recorder);
 	if (recorder->running_since_ns && !recorder->options.is_unattended) {
-		options.limits.meanwhile = keep_up;
-		options.limits.context = &recorder->inbox;
+		options.limits.meanwhile = keep_handling_inbox;
+		options.limits.context = recorder->inbox;
 	}
-	return collector_finish(full, &options);
+
+	struct profile *profile = collector_finish(full, &options);
+
+	source_set_for_each(source, &recorder->sources, finish_window)
+		source->type->finish_window(source, naming, profile);
+	return profile;
 }
 
 void recorder_forget_before(struct recorder *recorder, uint64_t time_ns)
 {
-	struct tracker *tracker = &recorder->tracker;
+	struct code_files *files = tracker_files(recorder->tracker);
 
-	waits_mark_files(&recorder->inbox.waits, &tracker->files);
-	tracker_forget_files(tracker, time_ns - MIN(time_ns, FILE_GRACE));
-	code_files_shed_tables(&tracker->files, time_ns - MIN(time_ns, FILE_GRACE));
+	source_set_for_each(source, &recorder->sources, keep_files)
+		source->type->keep_files(source, files);
+	tracker_forget_files(recorder->tracker, time_ns - MIN(time_ns, FILE_GRACE));
+	code_files_shed_tables(files, time_ns - MIN(time_ns, FILE_GRACE));
 	cgroup_names_sweep(recorder->setup.cgroups);
 	malloc_trim(0);
 }
@@ -157,13 +153,13 @@ struct error *recorder_take(struct recorder *recorder, const struct naming_optio
 	AUTO(collector) full = NULL;
 
 	TRY(recorder_read_window(recorder, true, &full, result));
-	recorder->sampler->state->held_by_loader = collector_amount(full);
+	sampler_set_held(recorder->sampler, collector_amount(full));
 	TRY(drain_commit(&recorder->drain));
 	if (recorder->pin)
 		recorder->pin->header->window_began_ns = recorder->window_began_ns;
 	result->profile = recorder_name_window(recorder, full, naming);
 	collector_destroy(TAKE(full));
-	recorder->sampler->state->held_by_loader = collector_amount(recorder->inbox.collector);
+	sampler_set_held(recorder->sampler, collector_amount(recorder_collector(recorder)));
 	if (recorder->options.has_windows)
 		recorder_forget_before(recorder, began_ns);
 	return NULL;

@@ -32,10 +32,10 @@ static bool settle_outputs(struct access_request *request)
 }
 
 static void announce(const struct access_request *request, const struct target *target,
-		     const struct access_recorder *recorder)
+		     const struct recorder *recorder)
 {
 	AUTO_FREE char *watched = target_describe(target);
-	AUTO_FREE char *event = access_recorder_describe(recorder);
+	AUTO_FREE char *event = recorder_describe(recorder);
 	AUTO_FREE char *length = run_length_describe(&request->length);
 
 	say("Sampling %s on %s, %s.", watched, event, length);
@@ -44,15 +44,23 @@ static void announce(const struct access_request *request, const struct target *
 static struct error *record(const struct access_request *request, struct target *target,
 			    int signal_fd, struct profile **profile)
 {
-	AUTO(access_recorder) recorder = NULL;
+	struct recorder_options options = request->recorder;
+	AUTO(recorder) recorder = NULL;
+	struct recording recording;
+	enum recorder_wake wake;
 
-	TRY(access_recorder_create(&request->recorder, target, &recorder));
-	access_recorder_start(recorder);
+	options.sources.accesses = &request->accesses;
+	options.sampler.no_kernel_stacks = true;
+	TRY(recorder_create(&options, target, &recorder));
+	event_loop_watch(recorder_loop(recorder), signal_fd, NULL, NULL);
+	recorder_start(recorder);
 	if (target->launch)
 		TRY(launch_release(target->launch));
 	announce(request, target, recorder);
-	TRY(access_recorder_finish(recorder, run_length_deadline(&request->length, clock_now()),
-				   signal_fd, &request->naming, profile));
+	TRY(recorder_run(recorder, run_length_deadline(&request->length, clock_now()), &wake));
+	recorder_stop(recorder);
+	TRY(recorder_take(recorder, &request->naming, &recording));
+	*profile = recording.profile;
 	if (request->target.has_cpus)
 		profile_add_note(*profile, "--cpu hides the threads on other CPUs, and so any "
 					   "contention with them.");

@@ -21,7 +21,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	if (key == ARGP_KEY_INIT)
 		state->child_inputs[0] = request;
 	else if (key == OPTION_NO_WATCHPOINTS)
-		request->recorder.no_watchpoints = true;
+		request->accesses.no_watchpoints = true;
 	else
 		return ARGP_ERR_UNKNOWN;
 	return 0;

@@ -71,7 +71,7 @@ static struct error *analyse(const struct profile *profile, const struct name_pa
 struct error *mem_command(struct invocation *invocation)
 {
 	CLEANUP(mem_request_deinit)
-	struct mem_request request = { .access.recorder = { .no_watchpoints = true,
+	struct mem_request request = { .access.accesses = { .no_watchpoints = true,
 							    .keeps_scattered = true } };
 	struct access_view view = { analyse, memory_costs_write_text, memory_costs_write_json,
 				    memory_costs_write_html, &request.costs };

@@ -157,10 +157,9 @@ static struct error *fill_window(struct record_run *run, uint64_t closes_ns)
 	for (;;) {
 		enum recorder_wake wake;
 
-		TRY(recorder_run(run->recorder, MIN(closes_ns, run->deadline_ns), run->signals->fd,
-				 &wake));
+		TRY(recorder_run(run->recorder, MIN(closes_ns, run->deadline_ns), &wake));
 
-		int signal = wake == WAKE_DESCRIPTOR ? stop_signals_take(run->signals) : 0;
+		int signal = wake == WAKE_STOPPED ? stop_signals_take(run->signals) : 0;
 
 		if (signal == SIGUSR1) {
 			set_paused(run, !run->is_paused);
@@ -194,7 +193,7 @@ static void warn_of_unsaved_counters(const struct record_request *request)
 		if (!strcmp(output_ending(&request->output, *path), ".pb.gz"))
 			return;
 	}
-	if (request->recorder.ticker.counters && !request->windows.path)
+	if (request->recorder.sources.counters && !request->windows.path)
 		say("Only pprof keeps the sums of --counters; add -o FILE.pb.gz to see them in a "
 		    "report.");
 }
@@ -233,6 +232,7 @@ static struct error *begin(struct record_run *run, struct target *target)
 	const struct record_request *request = run->request;
 
 	TRY(recorder_create(&request->recorder, target, &run->recorder));
+	event_loop_watch(recorder_loop(run->recorder), run->signals->fd, NULL, NULL);
 	set_paused(run, request->paused);
 	run->deadline_ns = run_length_deadline(&request->length, clock_now());
 	if (target->launch)

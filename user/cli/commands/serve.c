@@ -1,5 +1,4 @@
 /* bpfprof serve: the agent, on pinned state. */
-#include <sys/epoll.h>
 
 #include "agent/agent.h"
 #include "base/files.h"
@@ -155,28 +154,47 @@ static struct error *close_window(struct serve_request *request, struct agent *a
 	return NULL;
 }
 
-static int join_descriptors(int first, int second)
-{
-	int fd = epoll_create1(EPOLL_CLOEXEC);
+/* The agent's watches in the recorder's loop. */
+struct serving {
+	struct agent *agent;
+	struct http_server *server;
+	struct loop_watch *http, *pending;
+};
 
-	epoll_ctl(fd, EPOLL_CTL_ADD, first, &(struct epoll_event){ .events = EPOLLIN });
-	epoll_ctl(fd, EPOLL_CTL_ADD, second, &(struct epoll_event){ .events = EPOLLIN });
-	return fd;
+static struct error *handle_http(void *context)
+{
+	struct serving *serving = context;
+
+	serving->http->due_ns = http_server_work(serving->server);
+	serving->pending->due_ns = agent_next_end(serving->agent);
+	return NULL;
+}
+
+static struct error *answer_pending(void *context)
+{
+	struct serving *serving = context;
+
+	TRY(agent_cut(serving->agent));
+	return handle_http(serving);
 }
 
 static struct error *run(struct serve_request *request, struct agent *agent,
 			 struct http_server *server, const struct stop_signals *signals)
 {
-	AUTO_CLOSE int fd = join_descriptors(signals->fd, http_server_fd(server));
+	struct event_loop *loop = recorder_loop(agent->recorder);
+	struct serving serving = { .agent = agent, .server = server };
 	uint64_t interval_ns = request->windows.interval_ns ?: DEFAULT_INTERVAL;
 	uint64_t closes_ns = clock_now() + interval_ns;
 
+	event_loop_watch(loop, signals->fd, NULL, NULL);
+	serving.http = event_loop_watch(loop, http_server_fd(server), handle_http, &serving);
+	serving.pending = event_loop_watch(loop, -1, answer_pending, &serving);
 	for (;;) {
-		uint64_t http_ns = http_server_work(server);
 		enum recorder_wake wake;
 
-		TRY(recorder_run(agent->recorder,
-				 MIN(MIN(http_ns, closes_ns), agent_next_end(agent)), fd, &wake));
+		/* Closing a window may have answered a request. */
+		TRY(handle_http(&serving));
+		TRY(recorder_run(agent->recorder, closes_ns, &wake));
 
 		int signal = stop_signals_take(signals);
 
@@ -185,8 +203,6 @@ static struct error *run(struct serve_request *request, struct agent *agent,
 		if (wake == WAKE_WINDOW_FULL || signal == SIGUSR2 || clock_now() >= closes_ns) {
 			closes_ns = window_next_close(closes_ns, interval_ns);
 			TRY(close_window(request, agent));
-		} else if (clock_now() >= agent_next_end(agent)) {
-			TRY(agent_cut(agent));
 		}
 	}
 }
@@ -197,16 +213,15 @@ static struct error *serve(struct serve_request *request, struct target *target,
 	AUTO(http_server) server = NULL;
 	AUTO(pin) pin = NULL;
 	AUTO(recorder) recorder = NULL;
-	CLEANUP(agent_deinit)
-	struct agent agent = { .naming = &request->output.naming, .style = request->output.style };
+	CLEANUP(agent_deinit) struct agent agent = {};
 
 	request->http.handle = agent_handle;
 	request->http.context = &agent;
 	TRY(http_server_create(&request->http, &server));
 	TRY(pin_open(request->pin.root, request->pin.name, PIN_SERVE, &pin));
 	TRY(open_recorder(request, pin, target, &recorder));
-	agent.recorder = recorder;
-	agent.sums_time = pin->header->time != TIME_ON_CPU;
+	agent_init(&agent, recorder, &request->output.naming, request->output.style,
+		   pin->header->time != TIME_ON_CPU);
 	say("Sampling %s on %s, pinned as %s. Listening on %s", pin->header->target,
 	    pin->header->rate, pin->name, http_server_url(server));
 	TRY(run(request, &agent, server, signals));

@@ -37,8 +37,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	case ARGP_KEY_END:
 		if (request->recorder.sampler.method == UNWIND_COPY ||
 		    request->recorder.max_overhead)
-			arguments_reject("--unwind copy and --max-overhead need a loader; use "
-					 "`bpfprof serve`");
+			arguments_reject(
+				"--unwind copy and --max-overhead need a running bpfprof; use "
+				"`bpfprof serve`");
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;

@@ -49,7 +49,7 @@ static json_t *describe(const char *root, const char *name)
 	const struct pin_header *header = error ? NULL : pin->header;
 	struct pinned_status status;
 
-	if (header && header->version != PIN_VERSION)
+	if (header && !pin_version_is_known(header))
 		return json_pack("{so ss}", "name", json_text(name), "state", "other version");
 	if (header)
 		error = recorder_pinned_status(pin, &status);

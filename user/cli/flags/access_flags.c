@@ -49,44 +49,45 @@ static const struct argp_option flags[] = {
 
 static void check_request(const struct access_request *request)
 {
-	const struct access_options *recorder = &request->recorder;
+	const struct source_request *sources = &request->recorder.sources;
 	const struct target_options *target = &request->target;
 	bool has_target = target->launch.command || target->pids.count || target->tids.count ||
 			  target->comm || target->cgroup || target->unit || target->container ||
 			  target->all || target->has_cpus;
 
-	if (recorder->event && recorder->method == METHOD_TIMER)
+	if (sources->event && request->accesses.method == METHOD_TIMER)
 		arguments_reject("the timer method takes no --event");
-	if (recorder->rate.frequency && recorder->rate.period)
+	if (sources->frequency && sources->period)
 		arguments_reject("give --freq or --period, not both");
-	if (request->input &&
-	    (has_target || request->length.duration_ns || recorder->event || recorder->method))
+	if (request->input && (has_target || request->length.duration_ns || sources->event ||
+			       request->accesses.method))
 		arguments_reject("--input reads a saved recording, so it takes no target, "
 				 "duration, method or event");
 }
 
-static error_t parse_sampling_option(int key, const char *argument, struct access_options *options)
+static error_t parse_sampling_option(int key, const char *argument, struct access_request *request)
 {
+	struct recorder_options *options = &request->recorder;
 	static const char *const methods[] = { "auto", "hardware", "timer", NULL };
 
 	switch (key) {
 	case OPTION_METHOD:
-		options->method = argument_choice("--method", argument, methods);
+		request->accesses.method = argument_choice("--method", argument, methods);
 		return 0;
 	case 'e':
-		options->event = argument;
+		options->sources.event = argument;
 		return 0;
 	case 'F':
-		options->rate.frequency = argument_integer("--freq", argument, 1, UINT32_MAX);
+		options->sources.frequency = argument_integer("--freq", argument, 1, UINT32_MAX);
 		return 0;
 	case 'c':
-		options->rate.period = argument_integer("--period", argument, 1, INT64_MAX);
+		options->sources.period = argument_integer("--period", argument, 1, INT64_MAX);
 		return 0;
 	case OPTION_UNSAFE_KERNEL:
 		options->allows_unsafe_kernel = true;
 		return 0;
 	case OPTION_VERBOSE:
-		options->verbose = true;
+		options->sampler.verbose = true;
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -133,7 +134,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		vector_push(&request->naming.debug_dirs, argument_folder("--debug-dir", argument));
 		return 0;
 	default:
-		return parse_sampling_option(key, argument, &request->recorder);
+		return parse_sampling_option(key, argument, request);
 	}
 }
 

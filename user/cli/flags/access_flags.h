@@ -1,7 +1,8 @@
 /* The flags that c2c and mem share. */
 #pragma once
 
-#include "capture/memory/access_recorder.h"
+#include "capture/memory/access_source.h"
+#include "capture/recorder/recorder.h"
 #include "cli/core/arguments.h"
 #include "cli/core/run_length.h"
 
@@ -9,7 +10,8 @@
 
 struct access_request {
 	struct target_options target;
-	struct access_options recorder;
+	struct recorder_options recorder;
+	struct access_options accesses;
 	struct naming_options naming;
 	VECTOR(const char *) outputs;
 	const char *input;

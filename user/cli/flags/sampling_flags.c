@@ -40,12 +40,12 @@ static const struct argp_option flags[] = {
 	{ "min-block", OPTION_MIN_BLOCK, "TIME", 0, "Leave out shorter waits, as in 50us or 1ms",
 	  0 },
 	{ "max-memory", OPTION_MAX_MEMORY, "SIZE", 0,
-	  "A ceiling for the loader and its maps, as in 64M", 0 },
+	  "A ceiling for bpfprof and its maps, as in 64M", 0 },
 	{ "max-overhead", OPTION_MAX_OVERHEAD, "PERCENT", 0,
 	  "Lower the rate to stay under this share of the machine's CPU time", 0 },
 	{ "no-jitter", OPTION_NO_JITTER, NULL, 0, "Keep the period fixed", 0 },
 	{ "unwind", OPTION_UNWIND, "auto|fp|lbr|copy", 0,
-	  "auto: tables in the kernel; fp: frame pointers; copy: in the loader; lbr: Intel's "
+	  "auto: tables in the kernel; fp: frame pointers; copy: in user space; lbr: Intel's "
 	  "record of calls",
 	  0 },
 	{ "call-graph", OPTION_CALL_GRAPH, "dwarf|fp|lbr", 0, "perf's name for --unwind", 0 },
@@ -132,13 +132,13 @@ static error_t parse_cost_option(int key, char *argument, struct recorder_option
 {
 	switch (key) {
 	case OPTION_OFF_CPU:
-		options->time = MAX(options->time, TIME_OFF_CPU);
+		options->sources.time = MAX(options->sources.time, TIME_OFF_CPU);
 		return 0;
 	case OPTION_WALL:
-		options->time = TIME_WALL;
+		options->sources.time = TIME_WALL;
 		return 0;
 	case OPTION_MIN_BLOCK:
-		options->sampler.min_block_ns = parse_min_block(argument);
+		options->sources.min_block_ns = parse_min_block(argument);
 		return 0;
 	case OPTION_MAX_MEMORY:
 		options->max_memory = parse_memory(argument);
@@ -153,15 +153,15 @@ static error_t parse_cost_option(int key, char *argument, struct recorder_option
 
 static void check_combination(const struct recorder_options *options)
 {
-	const struct ticker_options *ticker = &options->ticker;
+	const struct source_request *request = &options->sources;
 
-	if (ticker->frequency && ticker->period)
+	if (request->frequency && request->period)
 		arguments_reject("--freq and --period both set the rate; give one");
-	if (options->time == TIME_ON_CPU && options->sampler.min_block_ns)
+	if (options->sources.time == TIME_ON_CPU && options->sources.min_block_ns)
 		arguments_reject("--min-block goes with --off-cpu or --wall");
-	if (options->time == TIME_ON_CPU)
+	if (options->sources.time == TIME_ON_CPU)
 		return;
-	if (ticker->event || ticker->counters || ticker->idle ||
+	if (request->event || request->counters || request->idle ||
 	    options->sampler.method == UNWIND_BRANCHES)
 		arguments_reject("--off-cpu and --wall sum time, so -e, --counters, -I and lbr do "
 				 "not apply");
@@ -176,16 +176,16 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 	switch (key) {
 	case 'F':
-		options->ticker.frequency = argument_integer("--freq", argument, 1, 1000000000);
+		options->sources.frequency = argument_integer("--freq", argument, 1, 1000000000);
 		return 0;
 	case 'c':
-		options->ticker.period = argument_integer("--period", argument, 1, 1ULL << 48);
+		options->sources.period = argument_integer("--period", argument, 1, 1ULL << 48);
 		return 0;
 	case 'e':
-		options->ticker.event = argument;
+		options->sources.event = argument;
 		return 0;
 	case OPTION_NO_JITTER:
-		options->ticker.no_jitter = true;
+		options->sources.no_jitter = true;
 		return 0;
 	case OPTION_UNWIND:
 		options->sampler.method = argument_choice("--unwind", argument, methods);
@@ -198,7 +198,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	case 'g':
 		return 0;
 	case 'I':
-		options->ticker.idle = options->sampler.idle = true;
+		options->sources.idle = true;
 		return 0;
 	case OPTION_UNSAFE_KERNEL:
 		options->allows_unsafe_kernel = true;
@@ -207,7 +207,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		options->sampler.verbose = true;
 		return 0;
 	case OPTION_COUNTERS:
-		options->ticker.counters = argument;
+		options->sources.counters = argument;
 		return 0;
 	case ARGP_KEY_END:
 		check_combination(options);
@@ -222,8 +222,8 @@ const struct argp sampling_parser = { .options = flags, .parser = parse_option }
 void sampling_options_settle(struct recorder_options *options, bool has_command,
 			     struct frame_style style)
 {
-	if (!options->ticker.frequency && !options->ticker.period)
-		options->ticker.frequency = has_command ? COMMAND_FREQUENCY : DEFAULT_FREQUENCY;
+	if (!options->sources.frequency && !options->sources.period)
+		options->sources.frequency = has_command ? COMMAND_FREQUENCY : DEFAULT_FREQUENCY;
 	options->sampler.no_user_stacks = style.kernel_only;
 	options->sampler.no_kernel_stacks = style.user_only;
 }

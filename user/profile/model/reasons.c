@@ -36,6 +36,8 @@ static const struct {
 				    "with no room for the stack; raise --hash-storage-size" },
 	[REASON_FRAME_STORE_FULL] = { "frame_store_full",
 				      "with no room for the frames; lower --freq" },
+	[REASON_SCRATCH_BUSY] = { "scratch_busy",
+				  "that interrupted another sample on the same CPU" },
 	[REASON_DROPPED_BY_PMU] = { "dropped_by_pmu", "that the CPU took and could not deliver" },
 	[REASON_THROTTLED_ESTIMATE] = { "throttled_estimate", "(an estimate) while the kernel "
 							      "throttled sampling; lower --freq" },

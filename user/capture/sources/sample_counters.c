@@ -1,9 +1,10 @@
-#include "capture/sources/tick_counters.h"
+#include "capture/sources/sample_counters.h"
 
+#include <bpf/bpf.h>
 #include <errno.h>
 #include <sys/ioctl.h>
 
-struct error *tick_counters_init(struct tick_counters *counters, const char *text)
+struct error *sample_counters_init(struct sample_counters *counters, const char *text)
 {
 	if (!text)
 		return NULL;
@@ -23,12 +24,37 @@ struct error *tick_counters_init(struct tick_counters *counters, const char *tex
 	return NULL;
 }
 
-void tick_counters_deinit(struct tick_counters *counters)
+void sample_counters_deinit(struct sample_counters *counters)
 {
 	event_list_destroy(TAKE(counters->events));
 }
 
-static struct event *part_for(const struct tick_counters *counters, uint32_t index,
+/* libbpf 1.1 has such a probe, but takes a newer kernel's words of refusal for a yes. */
+static bool lacks_counter_times(void)
+{
+	const struct bpf_insn call[] = {
+		{ .code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_perf_event_read_value },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	char log[1024] = "";
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .log_buf = log, .log_size = sizeof(log));
+
+	/* It never loads, for want of arguments. */
+	bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, NULL, "GPL", call, ARRAY_SIZE(call), &options);
+	return strstr(log, "cannot use helper");
+}
+
+void sample_counters_plan(const struct sample_counters *counters, struct sampler_plan *plan)
+{
+	if (!counters->count)
+		return;
+	plan->settings.counter_count = counters->count;
+	plan->settings.bare_counters = lacks_counter_times();
+	sampler_plan_add_program(plan, "on_counters_switch");
+	sampler_plan_add_map(plan, "counter_events", plan->settings.loader_slot * MOST_COUNTERS);
+}
+
+static struct event *part_for(const struct sample_counters *counters, uint32_t index,
 			      unsigned int cpu)
 {
 	vector_for_each(event, &counters->events->events) {
@@ -39,10 +65,10 @@ static struct event *part_for(const struct tick_counters *counters, uint32_t ind
 	return NULL;
 }
 
-struct error *tick_counters_open_cpu(const struct tick_counters *counters, unsigned int cpu,
-				     const struct sampler *sampler)
+struct error *sample_counters_open_cpu(const struct sample_counters *counters, unsigned int cpu,
+				       const struct sampler *sampler)
 {
-	bool are_pinned = sampler->settings.bare_counters;
+	bool are_pinned = sampler_settings(sampler)->bare_counters;
 	AUTO_CLOSE int leader = -1;
 
 	for (uint32_t i = 0; i < counters->count; i++) {
@@ -60,8 +86,8 @@ struct error *tick_counters_open_cpu(const struct tick_counters *counters, unsig
 					   (struct event_place){ -1, (int)cpu, leader, false }) :
 				-1;
 
-		if (fd < 0 || bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.counter_events),
-						  &key, &fd, BPF_ANY))
+		if (fd < 0 || bpf_map_update_elem(sampler_map(sampler, "counter_events").fd, &key,
+						  &fd, BPF_ANY))
 			return error_advise(error_create("cannot count %s on CPU %u: %s",
 							 counters->names[i], cpu,
 							 errno == ENOENT ? "no PMU here has it" :

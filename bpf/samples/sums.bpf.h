@@ -130,7 +130,7 @@ static __always_inline __u64 hash_record(const struct stack_record *record, __u6
 	const __u64 words[] = {
 		(__u64)record->origin.pid << 32 | record->origin.tid,
 		record->origin.cgroup,
-		settings.accesses ? record->origin.access : 0,
+		record->origin.access,
 		comm[0],
 		comm[1],
 		(__u64)record->activity << 32 | record->status,

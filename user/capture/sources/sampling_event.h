@@ -2,9 +2,9 @@
 #pragma once
 
 #include "capture/events/events.h"
-#include "capture/sources/ticker_options.h"
+#include "capture/sources/source_request.h"
 
-struct ticker_event {
+struct sampling_event {
 	const char *name;
 	struct event_list *parts; /* one, or one for each kind of core */
 	bool is_clock;
@@ -15,9 +15,10 @@ struct ticker_event {
 	unsigned int precision;
 };
 
-/* Fails unless this machine can sample it. Call ticker_event_deinit() either way. */
-struct error *ticker_event_init(struct ticker_event *event, const struct ticker_options *options);
-void ticker_event_deinit(struct ticker_event *event);
+/* Fails unless this machine can sample it. Call sampling_event_deinit() either way. */
+struct error *sampling_event_init(struct sampling_event *event,
+				  const struct source_request *options);
+void sampling_event_deinit(struct sampling_event *event);
 
 /* NULL if the event does not exist on that kind of core. */
-struct event *ticker_event_part(const struct ticker_event *event, unsigned int cpu);
+struct event *sampling_event_part(const struct sampling_event *event, unsigned int cpu);

@@ -1,22 +1,7 @@
 /* Hands a sample that we cannot finish to the loader, with a copy of the stack. */
 #pragma once
 
-#include "walker/walk.bpf.h"
-
-/* A sample being handled. One for each CPU. */
-struct sample {
-	struct stack_record record;
-	__u64 weight;
-	__u64 began_ns;
-	__u32 cpu_slot;
-	__u32 kernel_depth;
-	struct walk walk;
-	struct sample_extras extras;
-	struct bpf_perf_event_value counters_before[MOST_COUNTERS];
-	__u64 kernel_frames[UNWIND_MAX_DEPTH];
-	struct existing_waiter existing;
-	struct waiter blank_waiter; /* stays all zeroes */
-};
+#include "samples/scratch.bpf.h"
 
 /* A reservation must have a constant size, so there are three. */
 #define COPY_SMALL_PAGES 3

@@ -1,46 +1,25 @@
 /*
- * Finds the address that a sample was accessing, and gives the access a number. The stack sampler
- * then takes over, and sums by that number along with the stack.
+ * The source of memory accesses. It finds the address that a sample was accessing, and gives the
+ * access a number. Stacks are then summed by that number as well.
  */
+#pragma once
+
 #include "shared/lines.h"
-#include "processes/processes.bpf.h"
-#include "registers.bpf.h"
+#include "sources/timer.bpf.h"
 
-char licence[] SEC("license") = "Dual BSD/GPL";
-
-#define FILTER_BITS 13
-#define MOST_PROBES 16
 #define NO_SLOT (-1)
 
-const volatile struct line_settings line_settings;
-__u64 accesses_used;
-
-struct line_count {
-	__u32 tag;
-	__u32 samples;
-};
-
-ARRAY_MAP(counters, struct cpu_state, BPF_F_MMAPABLE);
 ARRAY_MAP(access_cpus, struct access_cpu_state, BPF_F_MMAPABLE);
 ARRAY_MAP(accesses, struct access_slot, BPF_F_MMAPABLE);
+ARRAY_MAP(recent_lines, struct line_count, 0);
 HASH_MAP(formulas, __u64, struct address_formula);
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1 << FILTER_BITS);
-	__type(key, __u32);
-	__type(value, struct line_count);
-} recent_lines SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, __u32);
-} stack_sampler SEC(".maps");
-
-static __always_inline bool send_report(struct line_report report)
+static __always_inline bool send_report(__u64 location, __u32 slot, __u32 interval)
 {
+	struct access_message report = {
+		{ .kind = MESSAGE_ACCESS, .time_ns = bpf_ktime_get_ns() }, location, slot, interval
+	};
+
 	return !bpf_ringbuf_output(&messages, &report, sizeof(report), BPF_RB_NO_WAKEUP);
 }
 
@@ -63,7 +42,7 @@ static __always_inline enum access_miss follow_formula(struct access_cpu_state *
 
 	if (!formula) {
 		if (key->location)
-			send_report((struct line_report){ .location = key->location });
+			send_report(key->location, 0, 0);
 		return MISS_NOT_DECODED;
 	}
 	if (!(formula->flags & FORMULA_IS_USABLE))
@@ -93,27 +72,28 @@ static __always_inline enum access_miss read_sample(struct bpf_perf_event_data *
 	if (filled & PERF_SAMPLE_ADDR)
 		key->address = context->addr << 8 >> 8;
 	key->source = data_source_classify(source);
-	return !key->address || (line_settings.needs_source && !key->source.flags) ?
+	return !key->address || (settings.accesses.needs_source && !key->source.flags) ?
 		       MISS_NO_ADDRESS :
 		       MISS_COUNT;
 }
 
 /*
- * A line earns a place by being sampled again before others push it out of a small cache. The
- * fuller the table, the more often. So a walk over much memory leaves room for a late hot line.
+ * A cache line is tracked once it is sampled again before others push it out of a small cache. The
+ * fuller the table, the more samples that takes, so a scan of much memory leaves room for a line
+ * that gets hot later.
  */
-static __always_inline bool earns_place(const struct access_key *key)
+static __always_inline bool is_worth_tracking(const struct access_key *key)
 {
 	__u64 hash = hash_mix(settings.seed + key->born_ns, key->address / LINE_BYTES);
-	struct line_count *line = array_at(&recent_lines, hash >> (64 - FILTER_BITS));
+	struct line_count *line = array_at(&recent_lines, hash >> (64 - RECENT_LINE_BITS));
 
 	if (!line)
 		return false;
 	if (line->tag != (__u32)hash)
 		*line = (struct line_count){ (__u32)hash, 0 };
-	return ++line->samples >= 2U << (accesses_used * 8 / ACCESS_CAPACITY) ||
+	return ++line->samples >= 2U << (shared.accesses_used * 8 / ACCESS_CAPACITY) ||
 	       key->source.level >= LEVEL_LOCAL_HITM ||
-	       (line_settings.keeps_scattered && accesses_used < ACCESS_CAPACITY / 2);
+	       (settings.accesses.keeps_scattered && shared.accesses_used < ACCESS_CAPACITY / 2);
 }
 
 /* The index of the key's slot, or NO_SLOT. Global, so that the verifier checks it once. */
@@ -134,11 +114,11 @@ __noinline int find_access(const struct access_key *key, int may_add)
 			return (int)index;
 		if (slot->hash)
 			continue;
-		if (!may_add || accesses_used >= ACCESS_CAPACITY)
+		if (!may_add || shared.accesses_used >= ACCESS_CAPACITY)
 			break;
 		if (!__sync_val_compare_and_swap(&slot->hash, 0, hash)) {
 			slot->key = *key;
-			__sync_fetch_and_add(&accesses_used, 1);
+			__sync_fetch_and_add(&shared.accesses_used, 1);
 			return (int)index;
 		}
 	}
@@ -147,35 +127,34 @@ __noinline int find_access(const struct access_key *key, int may_add)
 
 /* Returns the access's number, or 0. */
 static __always_inline __u32 count_access(struct access_cpu_state *cpu, struct access_key *key,
-					  __u32 latency, __u32 window)
+					  __u32 latency, __u32 interval)
 {
-	bool has_earned = earns_place(key);
-	int index = find_access(key, has_earned);
+	bool is_tracked = is_worth_tracking(key);
+	int index = find_access(key, is_tracked);
 
-	if (index == NO_SLOT && !has_earned && line_settings.keeps_scattered) {
+	if (index == NO_SLOT && !is_tracked && settings.accesses.keeps_scattered) {
 		key->address = 0;
-		has_earned = true;
+		is_tracked = true;
 		index = find_access(key, true);
 	}
 
 	struct access_slot *slot = array_at(&accesses, index);
 
 	if (!slot) {
-		cpu->misses[MISS_TABLE_FULL] += has_earned;
-		cpu->misses[MISS_SCATTERED] += !has_earned;
+		cpu->misses[MISS_TABLE_FULL] += is_tracked;
+		cpu->misses[MISS_SCATTERED] += !is_tracked;
 		return 0;
 	}
 	slot->latency += latency;
 	slot->latency_samples += !!latency;
-	if (slot->window != window && !send_report((struct line_report){ 0, index + 1, window }))
+	if (slot->interval != interval && !send_report(0, index + 1, interval))
 		cpu->misses[MISS_REPORT_DROPPED]++;
-	slot->window = window;
+	slot->interval = interval;
 	return index + 1;
 }
 
 static __always_inline void describe_access(struct bpf_perf_event_data *context,
-					    struct access_cpu_state *cpu,
-					    struct cpu_state *handover,
+					    struct access_cpu_state *cpu, struct sample *sample,
 					    const struct process_state *process,
 					    struct access_key *key)
 {
@@ -190,7 +169,7 @@ static __always_inline void describe_access(struct bpf_perf_event_data *context,
 
 		registers_load(&cpu->state, &registers);
 		key->location = registers_are_32_bit(&registers) ? 0 : locate(process, pc);
-		miss = line_settings.from_timer ?
+		miss = settings.accesses.from_timer ?
 			       follow_formula(cpu, bpf_get_current_task_btf(), key, &pc) :
 			       read_sample(context, key, &latency);
 	}
@@ -198,8 +177,8 @@ static __always_inline void describe_access(struct bpf_perf_event_data *context,
 		cpu->misses[miss]++;
 		return;
 	}
-	handover->access = count_access(cpu, key, latency, now / LINE_WINDOW_NS);
-	handover->access_pc = pc;
+	sample->record.origin.access = count_access(cpu, key, latency, now / OVERLAP_INTERVAL_NS);
+	sample->extras.precise_pc = pc;
 }
 
 SEC("perf_event")
@@ -207,17 +186,21 @@ int on_access(struct bpf_perf_event_data *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct access_key key = { .pid = visible_pid(task), .cpu = bpf_get_smp_processor_id() };
-	const struct process_state *process = bpf_map_lookup_elem(&processes, &key.pid);
-	struct cpu_state *handover = array_at(&counters, key.cpu);
 	struct access_cpu_state *cpu = array_at(&access_cpus, key.cpu);
+	const struct process_state *process = NULL;
 
-	if (!key.pid || !handover || !cpu || !is_target(task, process, true))
+	if (!cpu || !wants_sample_of(task, key.pid, &process))
 		return 0;
-	handover->access = handover->access_pc = 0;
-	process = process ?: meet_process(key.pid);
-	key.tid = visible_tid(task);
+
+	struct sample *sample = overflow_begin(context, task, key.pid);
+
+	if (!sample)
+		return 0;
+	process = process ?: add_process(key.pid);
+	key.tid = sample->record.origin.tid;
 	key.born_ns = process ? process->born_ns : 0;
-	describe_access(context, cpu, handover, process, &key);
-	bpf_tail_call(context, &stack_sampler, 0);
+	sample->record.origin.access = sample->extras.precise_pc = 0;
+	describe_access(context, cpu, sample, process, &key);
+	overflow_finish(context, sample, task, process);
 	return 0;
 }

@@ -1,16 +1,17 @@
-#include "capture/collect/existing_waiters.h"
+#include "capture/sources/existing_waiters.h"
 
+#include <bpf/bpf.h>
 #include <sys/uio.h>
 
-#include "capture/collect/copy_path.h"
 #include "capture/host/kernel_error.h"
+#include "shared/waits.h"
 
-/* Whether the thread has slept on since it was sighted, so that its stack is as it was. */
+/* Whether the thread has slept on since BPF found it, so that its stack is as it was. */
 static bool still_waits(const struct sampler *sampler, const struct existing_waiter *existing)
 {
 	struct waiter waiter;
 
-	return !bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.waiters),
+	return !bpf_map_lookup_elem(sampler_map(sampler, "waiters").fd,
 				    &(uint32_t){ existing->key }, &waiter) &&
 	       waiter.counted_ns && waiter.since_ns == existing->copy.extras.wait_since_ns;
 }
@@ -27,12 +28,10 @@ static void read_pages(struct paged_copy *paged)
 		copy->present |= 1ULL << page;
 }
 
-struct error *existing_waiters_read(struct inbox *inbox)
+struct error *existing_waiters_read(const struct sampler *sampler, struct inbox *inbox)
 {
-	const struct sampler *sampler = inbox->tracker->snapshots.sampler;
-	size_t size = sizeof(struct paged_copy) + (size_t)COPY_MAX_PAGES * COPY_PAGE_SIZE;
-	AUTO_FREE struct paged_copy *paged = xcalloc(1, size);
-	AUTO_FCLOSE FILE *stream = fdopen(sampler_find_targets(sampler), "r");
+	AUTO_FREE struct paged_copy *paged = xcalloc(1, LARGEST_MESSAGE);
+	AUTO_FCLOSE FILE *stream = sampler_visit_tasks(sampler, "find_waiters");
 	struct existing_waiter existing;
 
 	if (!stream)
@@ -42,7 +41,7 @@ struct error *existing_waiters_read(struct inbox *inbox)
 		read_pages(paged);
 		inbox_handle(inbox);
 		if (still_waits(sampler, &existing))
-			copy_path_finish(paged, size, inbox);
+			inbox_handle_copy(inbox, paged, LARGEST_MESSAGE);
 	}
 	return ferror(stream) ? error_create("cannot list the tasks: %m") : NULL;
 }

@@ -1,4 +1,4 @@
-#include "capture/collect/waits.h"
+#include "capture/sources/held_stacks.h"
 
 #include "base/clock.h"
 
@@ -8,17 +8,17 @@ struct held_stack {
 	__u64 callers[];
 };
 
-void waits_deinit(struct waits *waits)
+void held_stacks_deinit(struct held_stacks *stacks)
 {
-	hash_map_for_each(slot, &waits->by_thread)
+	hash_map_for_each(slot, &stacks->by_thread)
 		free(slot->value);
-	hash_map_deinit(&waits->by_thread);
+	hash_map_deinit(&stacks->by_thread);
 }
 
-static void replace(struct waits *waits, uint32_t tid, struct held_stack *held)
+static void replace(struct held_stacks *stacks, uint32_t tid, struct held_stack *held)
 {
-	free(hash_map_get(&waits->by_thread, tid));
-	hash_map_set(&waits->by_thread, tid, held);
+	free(hash_map_get(&stacks->by_thread, tid));
+	hash_map_set(&stacks->by_thread, tid, held);
 }
 
 static void move_callers(struct raw_frames *frames, __u64 *place)
@@ -28,7 +28,7 @@ static void move_callers(struct raw_frames *frames, __u64 *place)
 	frames->callers = place;
 }
 
-void waits_hold(struct waits *waits, uint64_t since_ns, const struct raw_sample *sample)
+void held_stacks_add(struct held_stacks *stacks, uint64_t since_ns, const struct raw_sample *sample)
 {
 	size_t count = sample->user.caller_count + sample->kernel.caller_count;
 	struct held_stack *held = xcalloc(1, sizeof(*held) + count * sizeof(__u64));
@@ -39,7 +39,7 @@ void waits_hold(struct waits *waits, uint64_t since_ns, const struct raw_sample 
 					    .status = sample->status };
 	move_callers(&held->sample.user, held->callers);
 	move_callers(&held->sample.kernel, held->callers + sample->user.caller_count);
-	replace(waits, sample->origin->tid, held);
+	replace(stacks, sample->origin->tid, held);
 }
 
 static void add_time(struct collector *collector, struct raw_sample sample, enum activity activity,
@@ -51,10 +51,10 @@ static void add_time(struct collector *collector, struct raw_sample sample, enum
 		collector_add_sample(collector, &sample);
 }
 
-void waits_count(struct waits *waits, const struct wait_message *message,
-		 struct collector *collector)
+void held_stacks_count_wait(struct held_stacks *stacks, const struct wait_message *message,
+			    struct collector *collector)
 {
-	const struct held_stack *held = hash_map_get(&waits->by_thread, message->origin.tid);
+	const struct held_stack *held = hash_map_get(&stacks->by_thread, message->origin.tid);
 	bool is_held = held && held->since_ns == message->since_ns;
 	struct raw_sample sample =
 		is_held ? held->sample : (struct raw_sample){ .status = STACK_NO_LOADER };
@@ -63,14 +63,14 @@ void waits_count(struct waits *waits, const struct wait_message *message,
 	add_time(collector, sample, ACTIVITY_SLEEPING, message->sleeping_ns);
 	add_time(collector, sample, ACTIVITY_RUNNABLE, message->runnable_ns);
 	if (is_held && message->ends)
-		replace(waits, message->origin.tid, NULL);
+		replace(stacks, message->origin.tid, NULL);
 }
 
-void waits_mark_files(const struct waits *waits, struct code_files *files)
+void held_stacks_keep_files(const struct held_stacks *stacks, struct code_files *files)
 {
 	uint64_t now = clock_now();
 
-	hash_map_for_each(slot, &waits->by_thread) {
+	hash_map_for_each(slot, &stacks->by_thread) {
 		const struct raw_frames *user = &((struct held_stack *)slot->value)->sample.user;
 
 		for (uint32_t i = 0; i <= user->caller_count; i++) {

@@ -1,4 +1,4 @@
-#include "capture/sources/ticker_event.h"
+#include "capture/sources/sampling_event.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -11,7 +11,7 @@
 
 #define FASTEST_CLOCK_RATE 100000
 
-static struct error *parse(struct ticker_event *event, const char *text)
+static struct error *parse(struct sampling_event *event, const char *text)
 {
 	event_list_truncate(event->parts, 0);
 	TRY(event_list_parse(event->parts, text));
@@ -35,7 +35,7 @@ static struct error *parse(struct ticker_event *event, const char *text)
 }
 
 /* A period= or freq= term in the event wins over the flags. */
-static struct error *set_rate(struct ticker_event *event, const struct ticker_options *options)
+static struct error *set_rate(struct sampling_event *event, const struct source_request *options)
 {
 	const struct perf_event_attr *stated = &event->parts->events.items->attr;
 	AUTO_FREE char *text = file_read_text("/proc/sys/kernel/perf_event_max_sample_rate");
@@ -63,7 +63,7 @@ static struct error *set_rate(struct ticker_event *event, const struct ticker_op
 	return NULL;
 }
 
-static void prepare(const struct ticker_event *event, const struct ticker_options *options,
+static void prepare(const struct sampling_event *event, const struct source_request *options,
 		    struct event *part)
 {
 	struct perf_event_attr *attr = &part->attr;
@@ -102,7 +102,8 @@ static bool can_open(struct event *part, const struct cpu_list *online)
 	return true;
 }
 
-static struct error *explain(const struct ticker_event *event, const struct ticker_options *options)
+static struct error *explain(const struct sampling_event *event,
+			     const struct source_request *options)
 {
 	if (is_permission_error(errno) || errno == EMFILE)
 		return kernel_error_explain("open a perf event");
@@ -118,7 +119,7 @@ static struct error *explain(const struct ticker_event *event, const struct tick
 			    "can be precise (:p).");
 }
 
-static struct error *choose(struct ticker_event *event, const struct ticker_options *options,
+static struct error *choose(struct sampling_event *event, const struct source_request *options,
 			    const char *text)
 {
 	struct cpu_list online;
@@ -145,9 +146,10 @@ static struct error *choose(struct ticker_event *event, const struct ticker_opti
 	return NULL;
 }
 
-struct error *ticker_event_init(struct ticker_event *event, const struct ticker_options *options)
+struct error *sampling_event_init(struct sampling_event *event,
+				  const struct source_request *options)
 {
-	*event = (struct ticker_event){ .parts = event_list_create(NULL) };
+	*event = (struct sampling_event){ .parts = event_list_create(NULL) };
 
 	struct error *error = choose(event, options, options->event ?: "cycles");
 
@@ -157,12 +159,12 @@ struct error *ticker_event_init(struct ticker_event *event, const struct ticker_
 	return choose(event, options, "cpu-clock");
 }
 
-void ticker_event_deinit(struct ticker_event *event)
+void sampling_event_deinit(struct sampling_event *event)
 {
 	event_list_destroy(TAKE(event->parts));
 }
 
-struct event *ticker_event_part(const struct ticker_event *event, unsigned int cpu)
+struct event *sampling_event_part(const struct sampling_event *event, unsigned int cpu)
 {
 	vector_for_each(part, &event->parts->events) {
 		if (event_runs_on_cpu(part, cpu))

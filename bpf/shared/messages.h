@@ -1,0 +1,72 @@
+/* Messages to the loader. None is sent per sample once a process's tables are loaded. */
+#pragma once
+
+#include "shared/sums.h"
+
+#define MOST_BRANCHES 32
+
+enum message_kind {
+	MESSAGE_WAKE,
+	MESSAGE_NEW_CGROUP,
+	MESSAGE_UNMAPPED,
+	MESSAGE_STACK_COPY,
+	/* The sources handle the rest. */
+	MESSAGE_WAITED,
+	MESSAGE_ACCESS,
+};
+
+struct message {
+	__u32 kind;
+	__u32 pid;
+	__u64 time_ns;
+	__u64 start; /* or the cgroup's id */
+	__u64 end;
+};
+
+#define COPY_PAGE_SIZE 4096
+#define COPY_MAX_PAGES 64
+#define COPY_MAX_RESUMED 128
+
+/* What only some recordings have. */
+struct sample_extras {
+	__u64 wait_since_ns; /* not 0 for the stack of a wait */
+	__u64 precise_pc;    /* in user space; else 0 */
+	__u64 counters[MOST_COUNTERS];
+	__u64 branch_count;
+	struct {
+		__u64 from, to, flags;
+	} branches[MOST_BRANCHES]; /* the innermost call first */
+};
+
+/* The step to a caller by the CPU's record of calls. `kind` is that of the frame just pushed. */
+static inline enum unwind_status branches_step(struct unwind_state *state, enum unwind_kind kind,
+					       const struct sample_extras *extras)
+{
+	if (kind == UNWIND_ENTRY)
+		return STACK_WHOLE;
+	if (state->depth > extras->branch_count)
+		return STACK_BRANCHES_END;
+	state->pc = extras->branches[(state->depth - 1) % MOST_BRANCHES].from;
+	return STACK_CONTINUES;
+}
+
+/* A sample for the loader to finish. */
+struct stack_copy {
+	struct message message; /* `start` and `end` bound the copy */
+	struct sample_origin origin;
+	__u64 weight;
+	struct sample_extras extras;
+	__u64 present; /* a bit for each page that could be read */
+	__u32 is_32_bit;
+	__u32 kernel_depth;
+	__u64 kernel_frames[KERNEL_MAX_DEPTH];
+	struct unwind_state state;
+	__u64 frames[COPY_MAX_RESUMED]; /* those that BPF has walked already */
+};
+
+struct paged_copy {
+	struct stack_copy copy;
+	__u8 pages[][COPY_PAGE_SIZE];
+};
+
+#define LARGEST_MESSAGE (sizeof(struct paged_copy) + COPY_MAX_PAGES * (__u64)COPY_PAGE_SIZE)

@@ -1,0 +1,104 @@
+/*
+ * The settings and the running state of the sampler, which is the BPF side of bpfprof. The loader
+ * is the bpfprof process that loaded it, or took it over from a pin.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+#define COMM_SIZE 16
+
+enum target_kind {
+	TARGET_ALL,
+	TARGET_PROCESSES, /* those in the process map */
+	TARGET_THREADS,
+	TARGET_COMM,
+	TARGET_CGROUP,
+};
+
+enum unwind_method {
+	UNWIND_TABLES,
+	UNWIND_FRAME_POINTERS,
+	UNWIND_BRANCHES, /* the CPU's own record of calls, Intel's LBR */
+	UNWIND_COPY,
+};
+
+/* Fixed before loading, so the verifier drops what is not used. */
+struct sampler_settings {
+	__u64 seed; /* of the stack hash, so that no process can plan a collision */
+	__u64 target_cgroup;
+	__u32 target;
+	__u32 command_pid; /* of the command that we started; else 0 */
+	__u32 method;
+	__u32 max_depth;
+	__u32 frame_capacity;
+	__u32 stack_capacity;
+	__u32 slot_count;  /* of the hash table of sums; a power of two */
+	__u32 loader_slot; /* the CPU slot after the last possible CPU's */
+	char comm[COMM_SIZE];
+	__u8 follow_children;
+	__u8 user_stacks;
+	__u8 kernel_stacks;
+	__u8 idle;
+	__u8 timed; /* the programs time themselves */
+
+	/* The sources set the rest. */
+	__u8 sums_time;	     /* weights are nanoseconds, and losses are counted by weight */
+	__u8 precise;	     /* the event's pc is older than its other registers */
+	__u8 has_exact_leaf; /* samples may come with `precise_pc` */
+	__u8 bare_counters;  /* the kernel will not tell for how long a counter has run */
+	__u32 counter_count;
+	__u64 min_block_ns;
+	struct {
+		__u8 from_timer;      /* addresses are worked out from the registers */
+		__u8 needs_source;    /* the event samples more than memory operations */
+		__u8 keeps_scattered; /* also accesses to cache lines that are seldom sampled */
+	} accesses;
+};
+
+/* BPF fills one generation of maps while the loader empties the other. */
+struct generation_usage {
+	__u64 frames;
+	__u64 stacks;
+};
+
+enum loss_reason {
+	LOST_STACKS_FULL,
+	LOST_FRAMES_FULL,
+	LOST_SCRATCH_BUSY, /* the sample interrupted another on the same CPU */
+
+	/* Not losses, but counted alike. */
+	SKIPPED_AS_SHORT,    /* waits under the minimum */
+	SKIPPED_BY_COUNTERS, /* samples for which some counter had no turn on the hardware */
+	LOSS_REASON_COUNT,
+};
+
+#define LISTED_FILTER_SIZE 2048
+
+/* The programs' one global variable. */
+struct sampler_state {
+	__u32 generation;
+	__u32 loader_pid; /* 0 while none is there to take messages */
+	__u64 pid_level;  /* the loader's PID namespace is the one whose numbers we use */
+	__u64 pid_namespace;
+	__u64 counting_since_ns; /* for waits; UINT64_MAX while paused */
+	__u64 unfollowed_children;
+	__u64 unfollowed_waits;
+	__u64 held_by_loader; /* what it has taken and not delivered; the next one counts it lost */
+	__u64 command_ended_ns;
+	__u64 accesses_used;
+	struct generation_usage usage[2];
+	__u64 announced_cgroups[64];
+	/* By PID, wrapping round. 0 if no listed target ever had it: a cheap way to pass others by.
+	 */
+	__u8 may_be_listed[LISTED_FILTER_SIZE];
+};
+
+/* There is one for each CPU slot: each possible CPU, and then the loader. */
+struct cpu_state {
+	__u64 sequence; /* odd while a program has claimed the slot's scratch space */
+	__u64 samples;	/* all that were begun, the lost ones too */
+	__u64 period;	/* set by the loader, for events whose samples report a stale one */
+	__u64 busy_ns;
+	__u64 lost[LOSS_REASON_COUNT];
+} __attribute__((aligned(64)));

@@ -1,0 +1,69 @@
+/* The sums by stack, as BPF leaves them in its maps for the loader to drain. */
+#pragma once
+
+#include "shared/location.h"
+#include "shared/sampler.h"
+#include "shared/unwind_state.h"
+
+#define KERNEL_MAX_DEPTH 127
+#define MOST_COUNTERS 8
+
+/* Who was running. */
+struct sample_origin {
+	__u32 pid;
+	__u32 tid;
+	__u64 cgroup;
+	__u64 access; /* the number of its memory access; else 0 */
+	char comm[COMM_SIZE] __attribute__((aligned(8)));
+	char process[COMM_SIZE];
+};
+
+/* A run of frames in the frame store, leaf first. */
+struct frame_run {
+	union {
+		struct {
+			__u32 first;
+			__u32 count;
+		};
+		__u64 packed; /* so that another CPU sees all of it or none */
+	};
+};
+
+/* Leaves vary much more than their callers do, so stacks share runs of callers. */
+struct stored_stack {
+	__u64 leaf; /* 0 for no frames at all */
+	struct frame_run callers;
+};
+
+enum activity {
+	ACTIVITY_RUNNING,
+	ACTIVITY_SLEEPING,
+	ACTIVITY_RUNNABLE,
+};
+
+struct stack_record {
+	struct sample_origin origin;
+	struct stored_stack user;
+	struct stored_stack kernel;
+	__u32 status;
+	__u32 activity;
+	__u64 born_ns; /* of the process, if any frame is an address */
+};
+
+struct counter_sums {
+	__u64 values[MOST_COUNTERS];
+};
+
+/* An entry of an open-addressed hash table: a stack's sums or, with no samples, a run to share. */
+struct stack_slot {
+	__u64 key; /* 0 while the slot is free */
+	__u64 samples;
+	__u64 weight;
+	union {
+		__u64 record; /* its number + 1 */
+		struct frame_run callers;
+	};
+};
+
+/* The verifier wants room for the longest run at the last place. */
+#define FRAME_STORE_WORDS(capacity) ((capacity) + UNWIND_MAX_DEPTH)

@@ -1,0 +1,100 @@
+/* The timer source: takes a sample each time that a perf event overflows, a clock or any other. */
+#pragma once
+
+#include "sources/event_counters.bpf.h"
+
+static __always_inline void read_kernel_stack(struct bpf_perf_event_data *context,
+					      struct sample *sample)
+{
+	sample->kernel_depth = 0;
+	if (!settings.kernel_stacks || registers_in_user_mode(context))
+		return;
+	/* A precise event's chain starts with a marker, and then the interrupt's address. */
+	sample->kernel_depth = kernel_depth_of(bpf_get_stack(context, sample->kernel_frames,
+							     KERNEL_MAX_DEPTH * sizeof(__u64),
+							     settings.precise ? 1 : 0));
+	if (settings.precise) {
+		sample->kernel_frames[0] = registers_pc(context);
+		sample->kernel_depth = sample->kernel_depth ?: 1;
+	}
+}
+
+static __always_inline void read_extras(struct bpf_perf_event_data *context, struct sample *sample)
+{
+	struct sample_extras *extras = &sample->extras;
+
+	if (settings.precise)
+		extras->precise_pc = registers_in_user_mode(context) ? registers_pc(context) : 0;
+	if (settings.method == UNWIND_BRANCHES) {
+		long size = bpf_read_branch_records(context, extras->branches,
+						    sizeof(extras->branches), 0);
+
+		extras->branch_count = size > 0 ? size / sizeof(extras->branches[0]) : 0;
+	}
+	if (settings.counter_count && read_event_counters(sample))
+		count_loss(sample->cpu_slot, SKIPPED_BY_COUNTERS, 1);
+	if (settings.sums_time)
+		extras->wait_since_ns = 0;
+}
+
+/* Whether the interrupted task is a target. Also looks its process up, which may be unknown. */
+static __always_inline bool wants_sample_of(struct task_struct *task, __u32 pid,
+					    const struct process_state **process)
+{
+	if (!pid && !(settings.idle && !task->pid))
+		return false;
+	if (targets_are_listed() && !shared.may_be_listed[pid % LISTED_FILTER_SIZE])
+		return false;
+	*process = bpf_map_lookup_elem(&processes, &pid);
+	return is_target(task, *process, true);
+}
+
+/* Fills in all but the user stack. On NULL the sample has been counted as lost. */
+static __always_inline struct sample *overflow_begin(struct bpf_perf_event_data *context,
+						     struct task_struct *task, __u32 pid)
+{
+	__u32 cpu_slot = bpf_get_smp_processor_id();
+	const struct cpu_state *cpu = array_at(&cpu_states, cpu_slot);
+	__u64 weight = (cpu ? cpu->period : 0) ?: context->sample_period;
+	struct sample *sample = sample_begin(cpu_slot);
+
+	if (!sample) {
+		count_loss(cpu_slot, LOST_SCRATCH_BUSY, weight);
+		return NULL;
+	}
+	prefetch_recent_rules(&sample->walk);
+	prefetch(sample->kernel_frames);
+	describe_origin(&sample->record.origin, task, pid);
+	sample->record.activity = ACTIVITY_RUNNING;
+	sample->weight = weight;
+	read_kernel_stack(context, sample);
+	read_extras(context, sample);
+	return sample;
+}
+
+static __always_inline void overflow_finish(struct bpf_perf_event_data *context,
+					    struct sample *sample, struct task_struct *task,
+					    const struct process_state *process)
+{
+	/* A precise event's pc is older than its other registers, so we walk the interrupt's. */
+	take_user_stack(sample, task, process,
+			registers_in_user_mode(context) && !settings.precise ? context : NULL,
+			UNWIND_MAX_DEPTH);
+	if (sample->record.status != STACK_NEEDS_LOADER)
+		keep_sample(sample);
+	sample_end(sample);
+}
+
+SEC("perf_event")
+int on_sample(struct bpf_perf_event_data *context)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct process_state *process = NULL;
+	__u32 pid = visible_pid(task);
+	struct sample *sample =
+		wants_sample_of(task, pid, &process) ? overflow_begin(context, task, pid) : NULL;
+
+	if (sample)
+		overflow_finish(context, sample, task, process);
+	return 0;
+}

@@ -1,0 +1,174 @@
+#include "capture/maps/sampler_plan.h"
+
+#include <bpf/bpf.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "capture/host/kernel_error.h"
+#include "capture/maps/map_sizes.h"
+#include "shared/messages.h"
+#include "stacks.skel.h"
+
+#define EXITING_CAPACITY 2048
+
+static struct sampler_settings make_settings(const struct sampler_options *options,
+					     const struct target *target)
+{
+	struct stat cgroup = {};
+
+	fstat(target->cgroup_fd, &cgroup);
+
+	struct sampler_settings settings = {
+		.target = target->kind,
+		.target_cgroup = cgroup.st_ino,
+		.command_pid = target->launch ? target->launch->pid : 0,
+		.method = options->method,
+		.max_depth = MIN(options->max_depth ?: UNWIND_MAX_DEPTH, UNWIND_MAX_DEPTH),
+		.loader_slot = MAX(libbpf_num_possible_cpus(), 1),
+		.follow_children = target->kind == TARGET_PROCESSES && !target->options->no_inherit,
+		.user_stacks = !options->no_user_stacks,
+		.kernel_stacks = !options->no_kernel_stacks,
+		.timed = options->timed,
+	};
+
+	arc4random_buf(&settings.seed, sizeof(settings.seed));
+	/* The kernel cuts a name short in the same way. */
+	snprintf(settings.comm, sizeof(settings.comm), "%s", target->options->comm ?: "");
+	return settings;
+}
+
+struct sampler_plan sampler_plan_create(const struct sampler_options *options,
+					const struct target *target)
+{
+	static const char *const programs[] = { "note_loader_namespace", "set_snapshot", "on_fork",
+						"on_exec", "on_exit" };
+	struct sampler_plan plan = { options, target, .settings = make_settings(options, target) };
+
+	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
+		sampler_plan_add_program(&plan, programs[i]);
+	if (target->kind == TARGET_PROCESSES)
+		sampler_plan_add_program(&plan, "on_free");
+	if (options->method != UNWIND_COPY && !options->no_user_stacks)
+		sampler_plan_add_program(&plan, "on_address_chosen");
+	if (options->is_unattended)
+		sampler_plan_add_program(&plan, "find_targets");
+	return plan;
+}
+
+void sampler_plan_deinit(struct sampler_plan *plan)
+{
+	vector_deinit(&plan->programs);
+	vector_deinit(&plan->maps);
+}
+
+void sampler_plan_add_program(struct sampler_plan *plan, const char *name)
+{
+	vector_push(&plan->programs, name);
+}
+
+void sampler_plan_add_map(struct sampler_plan *plan, const char *name, uint32_t entries)
+{
+	vector_push(&plan->maps, (struct wanted_map){ name, entries });
+}
+
+static void choose_programs(const struct sampler_plan *plan, const struct bpf_object *object)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, object) {
+		bpf_program__set_autoload(program, false);
+		bpf_program__set_autoattach(
+			program, text_starts_with(bpf_program__section_name(program), "tp_btf/"));
+	}
+	vector_for_each(name, &plan->programs)
+		bpf_program__set_autoload(bpf_object__find_program_by_name(object, *name), true);
+}
+
+/* The maps that the sources asked for come first, and the rest share what budget is left. */
+static void add_common_maps(struct sampler_plan *plan, const struct stacks_bpf *bpf)
+{
+	uint64_t taken = 0;
+
+	vector_for_each(map, &plan->maps)
+		taken += map_sizes_hash_bytes(
+			map->entries,
+			bpf_map__value_size(bpf_object__find_map_by_name(bpf->obj, map->name)));
+
+	struct map_sizes sizes = map_sizes_choose(plan->options, plan->target, taken);
+	const struct wanted_map maps[] = {
+		{ "processes", sizes.processes },
+		{ "exiting", EXITING_CAPACITY },
+		{ "target_threads", plan->target->options->tids.count + 1 },
+		{ "snapshots", sizes.snapshot_chunks },
+		{ "tables", sizes.table_bytes / sizeof(union unwind_unit) },
+		{ "messages", sizes.ring_bytes },
+		{ "slots", 2 * sizes.slots },
+		{ "records", 2 * sizes.stacks },
+		{ "counter_sums", plan->settings.counter_count ? 2 * sizes.stacks : 2 },
+		{ "scratch", plan->settings.loader_slot + 1 },
+		{ "cpu_states", plan->settings.loader_slot + 1 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(maps); i++)
+		vector_push(&plan->maps, maps[i]);
+	plan->settings.stack_capacity = sizes.stacks;
+	plan->settings.frame_capacity = sizes.frames;
+	plan->settings.slot_count = sizes.slots;
+	bpf_map__set_value_size(bpf->maps.frame_stores,
+				FRAME_STORE_WORDS(sizes.frames) * sizeof(__u64));
+}
+
+static void size_maps(const struct sampler_plan *plan, const struct bpf_object *object)
+{
+	struct bpf_map *map;
+
+	vector_for_each(wanted, &plan->maps)
+		bpf_map__set_max_entries(bpf_object__find_map_by_name(object, wanted->name),
+					 wanted->entries);
+	bpf_object__for_each_map(map, object)
+		bpf_map__set_autocreate(map, bpf_map__max_entries(map));
+}
+
+static bool set_entry(const struct bpf_map *map, uint32_t key, const void *value)
+{
+	return !bpf_map_update_elem(bpf_map__fd(map), &key, value, BPF_ANY);
+}
+
+static bool set_target(const struct stacks_bpf *bpf, const struct target *target)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run);
+
+	vector_for_each(tid, &target->options->tids) {
+		if (!set_entry(bpf->maps.target_threads, *tid, &(uint8_t){ 1 }))
+			return false;
+	}
+	if (target->cgroup_fd >= 0 && !set_entry(bpf->maps.target_cgroup, 0, &target->cgroup_fd))
+		return false;
+	return !bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.note_loader_namespace), &run);
+}
+
+static bool load(struct sampler_plan *plan, struct stacks_bpf *bpf)
+{
+	choose_programs(plan, bpf->obj);
+	add_common_maps(plan, bpf);
+	size_maps(plan, bpf->obj);
+	bpf->rodata->settings = plan->settings;
+	bpf->bss->shared.counting_since_ns = UINT64_MAX;
+	return !stacks_bpf__load(bpf) && set_target(bpf, plan->target) && !stacks_bpf__attach(bpf);
+}
+
+struct error *sampler_plan_load(struct sampler_plan *plan, struct sampler **result)
+{
+	if (!plan->options->verbose)
+		libbpf_set_print(NULL);
+
+	struct stacks_bpf *bpf = stacks_bpf__open();
+
+	*result = bpf && load(plan, bpf) ? sampler_of_loaded(TAKE(bpf)) : NULL;
+
+	struct error *error = *result ? NULL : kernel_error_explain("load BPF programs");
+
+	stacks_bpf__destroy(bpf);
+	return error;
+}

@@ -1,0 +1,36 @@
+/*
+ * What to load for a recording. It starts with what every recording needs, and each source adds
+ * its own programs, maps and settings. Nothing else is loaded, as each program costs verifier time.
+ */
+#pragma once
+
+#include "capture/host/target.h"
+#include "capture/maps/sampler.h"
+#include "capture/maps/sampler_options.h"
+
+struct wanted_map {
+	const char *name;
+	uint32_t entries;
+};
+
+struct sampler_plan {
+	const struct sampler_options *options;
+	const struct target *target;
+	struct sampler_settings settings;
+	VECTOR(const char *) programs;
+	VECTOR(struct wanted_map) maps;
+};
+
+/* `options` and `target` must outlive it. */
+struct sampler_plan sampler_plan_create(const struct sampler_options *options,
+					const struct target *target);
+void sampler_plan_deinit(struct sampler_plan *plan);
+
+#define AUTO_SAMPLER_PLAN CLEANUP(sampler_plan_deinit) struct sampler_plan
+
+/* A tp_btf program is attached when it is loaded. Any other is for its source to attach or run. */
+void sampler_plan_add_program(struct sampler_plan *plan, const char *name);
+void sampler_plan_add_map(struct sampler_plan *plan, const char *name, uint32_t entries);
+
+/* The sampler follows forks and execs from now on. */
+struct error *sampler_plan_load(struct sampler_plan *plan, struct sampler **result);

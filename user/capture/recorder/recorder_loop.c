@@ -1,0 +1,120 @@
+/* What the loader does while a recording runs. */
+#include "base/clock.h"
+#include "capture/recorder/recorder_private.h"
+
+#define HOUSEKEEPING_INTERVAL (250 * MILLISECOND)
+#define SAMPLE_LIMIT_INTERVAL (10 * MILLISECOND)
+
+/* The later reasons in the enum win. */
+static void wake_caller(struct recorder *recorder, enum recorder_wake reason)
+{
+	recorder->wake = MAX(recorder->wake, reason);
+	event_loop_stop(recorder->loop);
+}
+
+/*
+ * A loader that each copy woke would run just after every tick and never at one, so a target on its
+ * CPU would get the samples for its time too. It comes back at a random point of a later period.
+ */
+static void pause_after_copies(struct recorder *recorder)
+{
+	double rate = source_set_rate(&recorder->sources);
+
+	if (rate < SLOW_RATE)
+		return;
+
+	uint32_t period = (uint32_t)(SECOND / rate);
+
+	recorder->messages->muted_until_ns = clock_now() + period + arc4random_uniform(period);
+}
+
+static struct error *take_in(struct recorder *recorder, bool drains)
+{
+	uint64_t copied = inbox_window(recorder->inbox)->copied;
+
+	if (inbox_handle(recorder->inbox) && inbox_window(recorder->inbox)->copied > copied)
+		pause_after_copies(recorder);
+	recorder->reports->muted_until_ns = inbox_band_muted_until(recorder->inbox);
+	if (drains || drain_is_due(&recorder->drain)) {
+		TRY(drain_read(&recorder->drain, true, recorder_collector(recorder)));
+		TRY(drain_commit(&recorder->drain));
+	}
+	sampler_set_held(recorder->sampler, collector_amount(recorder_collector(recorder)));
+	return NULL;
+}
+
+struct error *recorder_peek(struct recorder *recorder, const struct profile **window)
+{
+	*window = collector_profile(recorder_collector(recorder));
+	return take_in(recorder, true);
+}
+
+static struct error *handle_inbox(void *recorder)
+{
+	return take_in(recorder, false);
+}
+
+static struct error *check_target(void *context)
+{
+	struct recorder *recorder = context;
+
+	if (target_has_ended(recorder->target))
+		wake_caller(recorder, WAKE_TARGET_ENDED);
+	recorder->target_end->fd = target_end_fd(recorder->target);
+	return NULL;
+}
+
+static struct error *keep_house(void *context)
+{
+	struct recorder *recorder = context;
+
+	TRY(take_in(recorder, false));
+	hotplug_check(&recorder->hotplug);
+	tracker_sweep(recorder->tracker);
+	if (recorder_keep_limits(recorder))
+		wake_caller(recorder, WAKE_WINDOW_FULL);
+	recorder->housekeeping->due_ns = clock_now() + HOUSEKEEPING_INTERVAL;
+	return check_target(recorder);
+}
+
+static struct error *check_sample_limit(void *context)
+{
+	struct recorder *recorder = context;
+
+	if (sampler_totals(recorder->sampler).samples - recorder->samples_before >=
+	    recorder->options.max_samples)
+		wake_caller(recorder, WAKE_WINDOW_FULL);
+	recorder->sample_limit->due_ns = clock_now() + SAMPLE_LIMIT_INTERVAL;
+	return NULL;
+}
+
+void recorder_add_watches(struct recorder *recorder)
+{
+	struct event_loop *loop = recorder->loop;
+
+	recorder->messages =
+		event_loop_watch(loop, inbox_fd(recorder->inbox), handle_inbox, recorder);
+	recorder->reports =
+		event_loop_watch(loop, side_band_fd(recorder->band), handle_inbox, recorder);
+	recorder->target_end = event_loop_watch(loop, -1, check_target, recorder);
+	recorder->housekeeping = event_loop_watch(loop, -1, keep_house, recorder);
+	recorder->housekeeping->due_ns = 0;
+	recorder->sample_limit = event_loop_watch(loop, -1, check_sample_limit, recorder);
+	recorder->sample_limit->due_ns = recorder->options.max_samples ? 0 : NEVER;
+}
+
+struct event_loop *recorder_loop(const struct recorder *recorder)
+{
+	return recorder->loop;
+}
+
+struct error *recorder_run(struct recorder *recorder, uint64_t deadline_ns,
+			   enum recorder_wake *wake)
+{
+	bool was_stopped;
+
+	recorder->wake = WAKE_STOPPED;
+	TRY(event_loop_run(recorder->loop, deadline_ns, &was_stopped));
+	*wake = was_stopped ? recorder->wake : WAKE_DEADLINE;
+	return NULL;
+}

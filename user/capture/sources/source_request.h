@@ -1,0 +1,28 @@
+/* What the user asked to sample. Each source takes from it what is its own. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum time_kind {
+	TIME_ON_CPU,
+	TIME_OFF_CPU,
+	TIME_WALL,
+};
+
+struct source_request {
+	const char *event;    /* NULL for cycles where they can be sampled, else cpu-clock */
+	const char *counters; /* a list of events to read at each sample, or NULL */
+	uint64_t frequency;   /* at least one of these two is 0 */
+	uint64_t period;
+	bool no_jitter;
+	bool idle;
+	enum time_kind time;
+	uint64_t min_block_ns;
+	const struct access_options *accesses; /* NULL but for c2c and mem */
+
+	/* The recorder and the earlier sources set these. */
+	bool records_branches;
+	bool is_served;		      /* so the timer is not wanted */
+	const char *overflow_program; /* for the timer to run in place of its own; else NULL */
+};

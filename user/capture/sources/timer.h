@@ -1,0 +1,7 @@
+/* The timer source: a perf event on each CPU, a clock or any other, with its own jittered period.
+ */
+#pragma once
+
+#include "capture/sources/source.h"
+
+extern const struct source_type timer_source;

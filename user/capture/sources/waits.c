@@ -1,0 +1,119 @@
+#include "capture/sources/waits.h"
+
+#include "capture/sources/existing_waiters.h"
+#include "capture/sources/held_stacks.h"
+
+#define WAITER_CAPACITY 65536
+
+struct waits {
+	struct source source;
+	enum time_kind time;
+	uint64_t min_block_ns;
+	struct held_stacks held;
+};
+
+static struct waits *waits_of(struct source *source)
+{
+	return (struct waits *)source;
+}
+
+/* For --wall, the timer adds the time on the CPU. */
+static struct error *create(struct source_request *request, struct source **result)
+{
+	if (request->time == TIME_ON_CPU)
+		return NULL;
+
+	struct waits *waits = xcalloc(1, sizeof(*waits));
+
+	waits->time = request->time;
+	waits->min_block_ns = request->min_block_ns;
+	request->event = "cpu-clock";
+	request->is_served = request->time == TIME_OFF_CPU;
+	*result = &waits->source;
+	return NULL;
+}
+
+static void destroy(struct source *source)
+{
+	held_stacks_deinit(&waits_of(source)->held);
+	free(source);
+}
+
+static void plan(struct source *source, struct sampler_plan *plan)
+{
+	uint64_t affordable = plan->options->map_budget / 4 / sizeof(struct waiter);
+
+	plan->settings.sums_time = true;
+	plan->settings.min_block_ns = waits_of(source)->min_block_ns;
+	sampler_plan_add_program(plan, "on_switch");
+	sampler_plan_add_program(plan, "on_wakeup");
+	sampler_plan_add_program(plan, "count_open_waits");
+	sampler_plan_add_program(plan, "find_waiters");
+	/* Its entries take memory only when they are used. */
+	sampler_plan_add_map(plan, "waiters", MIN(affordable ?: WAITER_CAPACITY, WAITER_CAPACITY));
+}
+
+static char *describe(const struct source *source)
+{
+	(void)source;
+	return xstrdup("every wait");
+}
+
+static struct error *find_existing(struct source *source)
+{
+	return existing_waiters_read(source->context.sampler, source->context.inbox);
+}
+
+static void count_open_waits(struct source *source)
+{
+	object_set_run(sampler_objects(source->context.sampler), "count_open_waits", NULL, 0);
+}
+
+static void set_running(struct source *source, bool running)
+{
+	if (!running)
+		count_open_waits(source);
+	sampler_count_waits(source->context.sampler, running);
+}
+
+static void handle_message(struct source *source, const struct message *message)
+{
+	if (message->kind == MESSAGE_WAITED)
+		held_stacks_count_wait(&waits_of(source)->held,
+				       (const struct wait_message *)message,
+				       inbox_window(source->context.inbox)->collector);
+}
+
+static bool take_stack(struct source *source, const struct stack_copy *copy,
+		       const struct raw_sample *sample)
+{
+	if (copy->extras.wait_since_ns)
+		held_stacks_add(&waits_of(source)->held, copy->extras.wait_since_ns, sample);
+	return copy->extras.wait_since_ns;
+}
+
+static void describe_window(struct source *source, struct profile *profile)
+{
+	profile->event = profile_add_string(
+		profile, waits_of(source)->time == TIME_WALL ? "wall" : "off-cpu");
+	profile->weight_unit = profile_add_string(profile, "nanoseconds");
+}
+
+static void keep_files(struct source *source, struct code_files *files)
+{
+	held_stacks_keep_files(&waits_of(source)->held, files);
+}
+
+const struct source_type wait_source = {
+	.create = create,
+	.destroy = destroy,
+	.plan = plan,
+	.describe = describe,
+	.find_existing = find_existing,
+	.set_running = set_running,
+	.handle_message = handle_message,
+	.take_stack = take_stack,
+	.flush = count_open_waits,
+	.describe_window = describe_window,
+	.keep_files = keep_files,
+};
