@@ -17,7 +17,13 @@ VERSION = re.search(r"#define PIN_VERSION (\d+)", (ROOT / "user/capture/maps/pin
 
 LOADER_TYPES = ("pin_header", "cpu_list", "catalog_entry", "file_stamp", "loaded_table")
 # Only the programs, which are pinned too, use the first. The second is words, any number of them.
-FREE_IN_SIZE = ("map_samples", "map_frame_stores")
+FREE_IN_SIZE = ("map_scratch", "map_frame_stores")
+# These hold only code, or serve c2c and mem, which cannot be pinned.
+NEVER_PINNED = ("hash.h", "unwind_search.h", "unwind_step.h", "data_source.h", "lines.h")
+# The reader of old pins takes these from today's code: the loader's types, and what they contain.
+SAME_IN_EVERY_VERSION = (*LOADER_TYPES, "unwind_extent", "time_kind")
+
+for_each_architecture = pytest.mark.parametrize("architecture", ["x86_64", "aarch64"])
 
 
 def expect_as_recorded(name, lines, tmp_path):
@@ -32,9 +38,16 @@ def expect_as_recorded(name, lines, tmp_path):
     )
 
 
+def shared_headers(architecture):
+    folder = ROOT / "bpf/shared"
+    paths = [*sorted(folder.glob("*.h")), *sorted((folder / architecture).glob("*.h"))]
+    return [path for path in paths if path.name not in NEVER_PINNED]
+
+
 def records_of(clang, architecture):
     """Each struct and union that the pinning code can see, as clang lays it out."""
-    source = '#include "shared/stacks.h"\n#include "capture/processes/catalog.c"\n'
+    files = [*shared_headers(architecture), "capture/processes/catalog.c"]
+    source = "".join(f'#include "{file}"\n' for file in files)
     folders = [f"-I{ROOT / folder}" for folder in ("user", "bpf", f"bpf/shared/{architecture}")]
     dump = ["-fsyntax-only", "-Xclang", "-fdump-record-layouts-complete"]
     command = [clang, "-D_GNU_SOURCE", *folders, *dump, "-xc", "-"]
@@ -49,23 +62,39 @@ def without_comments(path):
     return re.sub(r"/\*.*?\*/|\\\n", "", (ROOT / path).read_text(), flags=re.S)
 
 
-@pytest.mark.parametrize("architecture", ["x86_64", "aarch64"])
-def test_the_types_are_those_of_this_version(need, tmp_path, architecture):
+def types_of(clang, architecture):
     """The header, the catalog, and every type and constant that BPF shares with the loader."""
-    headers = ["stacks.h", "unwind_state.h", "unwind_rule.h", f"{architecture}/unwind_arch.h"]
-    shared = "".join(without_comments(f"bpf/shared/{header}") for header in headers)
+    shared = "".join(map(without_comments, shared_headers(architecture)))
     wanted = {*LOADER_TYPES, *re.findall(r"(?:struct|union) (\w+) \{", shared)}
     lines = [
         f"{title}: {fields}"
-        for title, fields in records_of(need("clang"), architecture)
+        for title, fields in records_of(clang, architecture)
         if wanted.intersection(re.findall(r"^\w+ (\w+)", title))
     ]
     assert all(any(f" {name}: " in line for line in lines) for name in wanted)
     lines += re.findall(r"^#define .*|^enum [\w ]*\{[^}]*\}", shared, re.M)
     lines += re.findall(
-        r"enum time_kind \{[^}]*\}", without_comments("user/capture/recorder/recorder.h")
+        r"enum time_kind \{[^}]*\}", without_comments("user/capture/sources/source_request.h")
     )
-    expect_as_recorded(f"types-{architecture}.txt", [" ".join(s.split()) for s in lines], tmp_path)
+    return [" ".join(line.split()) for line in lines]
+
+
+@for_each_architecture
+def test_the_types_are_those_of_this_version(need, tmp_path, architecture):
+    expect_as_recorded(f"types-{architecture}.txt", types_of(need("clang"), architecture), tmp_path)
+
+
+@for_each_architecture
+def test_the_header_and_the_catalog_are_those_of_version_1(need, architecture):
+    first = (ROOT / f"tests/data/pinned-1/types-{architecture}.txt").read_text().splitlines()
+    present = types_of(need("clang"), architecture)
+    for name in SAME_IN_EVERY_VERSION:
+        defines = re.compile(rf"\w+ {name}\b").match
+        expected = sorted(filter(defines, first))
+        assert expected and sorted(filter(defines, present)) == expected, (
+            f"Pins of version 1 are read with today's {name}. Leave it as it was, or give "
+            "capture/upgrade/ a copy of the old one."
+        )
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the sizes are those of x86-64")
