@@ -82,6 +82,7 @@ __noinline int unwind_sample(struct sample *sample, __u32 most_frames)
 	status = unwind_conclude(&walk->state, &walk->memory, status,
 				 settings.method == UNWIND_FRAME_POINTERS);
 	sample->record.status = walk->has_addresses ? STACK_NO_LOADER : status;
+	sample->record.used_derived_rule = walk->state.ever_derived;
 	sample->record.born_ns = walk->has_addresses ? walk->born_ns : 0;
 	return 0;
 }
@@ -109,6 +110,7 @@ static __always_inline void take_user_stack(struct sample *sample, struct task_s
 
 	sample->record.status = STACK_KERNEL_ONLY;
 	sample->record.born_ns = 0;
+	sample->record.used_derived_rule = false;
 	walk->state.depth = 0;
 	if (!settings.user_stacks || !walk_begin(walk, interrupted, task))
 		return;

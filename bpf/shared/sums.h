@@ -46,7 +46,8 @@ struct stack_record {
 	struct stored_stack user;
 	struct stored_stack kernel;
 	__u32 status;
-	__u32 activity;
+	__u16 activity;
+	__u16 used_derived_rule;
 	__u64 born_ns; /* of the process, if any frame is an address */
 };
 

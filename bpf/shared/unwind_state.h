@@ -23,6 +23,7 @@ enum unwind_status {
 	STACK_KERNEL_TOO_DEEP,
 	STACK_NO_LOADER,
 	STACK_BRANCHES_END,
+	STACK_NO_CALL,
 	STACK_STATUS_COUNT,
 
 	/* Not outcomes. */
@@ -39,6 +40,8 @@ struct unwind_state {
 	__u32 depth;	      /* frames so far */
 	__u32 certain_depth;  /* frames before the first doubtful guess; 0 without one */
 	__u32 guessed;	      /* the last step followed the frame pointer */
+	__u32 derived;	      /* the last step followed a derived rule */
+	__u32 ever_derived;   /* some step did */
 	__u64 registers[UNWIND_REGISTER_SLOTS];
 };
 

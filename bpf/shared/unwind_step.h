@@ -51,6 +51,13 @@ UNWIND_INLINE enum unwind_status unwind_return(struct unwind_state *state, __u64
 	return STACK_CONTINUES;
 }
 
+/* The frames from here on are kept only if they lead to an entry point. */
+UNWIND_INLINE void unwind_doubt(struct unwind_state *state)
+{
+	if (!state->certain_depth)
+		state->certain_depth = state->depth;
+}
+
 UNWIND_INLINE enum unwind_status unwind_by_guess(struct unwind_state *state,
 						 const struct unwind_rule *rule,
 						 struct unwind_memory *memory)
@@ -60,8 +67,8 @@ UNWIND_INLINE enum unwind_status unwind_by_guess(struct unwind_state *state,
 					     STACK_NO_UNWIND_INFO;
 	__u64 frame, pc;
 
-	if (!(rule->flags & UNWIND_EXPECTED_GUESS) && !state->certain_depth)
-		state->certain_depth = state->depth;
+	if (!(rule->flags & UNWIND_EXPECTED_GUESS))
+		unwind_doubt(state);
 	if (!unwind_register(state, memory, UNWIND_FRAME_POINTER, &frame) || frame % 8)
 		return failure;
 	if (!(rule->flags & UNWIND_SWITCHES_STACK) &&
@@ -172,6 +179,17 @@ UNWIND_INLINE enum unwind_status unwind_by_rule(struct unwind_state *state,
 	return unwind_return(state, pc, cfa, kept);
 }
 
+/*
+ * A derived rule can be wrong, and would then take any pointer to code for a caller. So a call must
+ * come just before the address that it finds, unless the kernel or a coroutine library put it
+ * there.
+ */
+UNWIND_INLINE bool unwind_needs_call(const struct unwind_state *state,
+				     const struct unwind_rule *rule)
+{
+	return state->derived && rule->kind != UNWIND_SIGNAL && rule->kind != UNWIND_ENTRY;
+}
+
 /* Adds the current frame to `frames`, which has room for UNWIND_MAX_DEPTH. */
 UNWIND_INLINE bool unwind_push(struct unwind_state *state, const struct unwind_rule *rule,
 			       __u64 location, __u64 *frames, __u32 max_depth)
@@ -194,6 +212,8 @@ UNWIND_INLINE enum unwind_status unwind_step(struct unwind_state *state,
 
 	state->pc_is_exact = rule->kind == UNWIND_SIGNAL || (rule->flags & UNWIND_INTERRUPTS);
 	state->guessed = rule->kind == UNWIND_GUESS;
+	state->derived = rule->is_derived;
+	state->ever_derived |= rule->is_derived;
 	switch (rule->kind) {
 	case UNWIND_PLAIN:
 	case UNWIND_INDIRECT:
@@ -242,6 +262,8 @@ UNWIND_INLINE bool unwind_step_lightly(struct unwind_state *state, const struct 
 	state->known |= saved & frame_bit;
 	state->in_memory |= saved & frame_bit;
 	state->pc_is_exact = state->guessed = false;
+	state->derived = rule->is_derived;
+	state->ever_derived |= rule->is_derived;
 	unwind_return(state, pc, cfa, frame_bit);
 	return true;
 }

@@ -29,7 +29,8 @@ struct cached_rule {
 	__u64 snapshot;
 	__u64 start;
 	__u64 location; /* of `start` */
-	__u32 size;
+	__u16 size;
+	__u16 call_end; /* from `start`: a return address that is known to follow a call; else 0 */
 	__u32 is_light;
 	struct unwind_rule rule;
 } __attribute__((aligned(64)));
@@ -157,12 +158,13 @@ __noinline int fill_rule(struct walk *walk, struct cached_rule *entry, __u64 add
 	entry->start = address - before;
 	entry->location = location - before;
 	entry->size = row.end - row.start;
+	entry->call_end = 0;
 	entry->is_light = unwind_rule_is_light(&row.rule);
 	entry->rule = row.rule;
 	return true;
 }
 
-static __always_inline const struct cached_rule *find_rule(struct walk *walk, __u64 address)
+static __always_inline struct cached_rule *find_rule(struct walk *walk, __u64 address)
 {
 	__u64 key = address >> (walk->state.pc_is_exact * LEAF_GRANULE_BITS % 64);
 	__u64 slot = (key + walk->snapshot) * 0x9e3779b97f4a7c15 >> (64 - RULE_CACHE_BITS);
@@ -177,6 +179,33 @@ static __always_inline const struct cached_rule *find_rule(struct walk *walk, __
 static __always_inline __u64 location_in(const struct cached_rule *entry, __u64 address)
 {
 	return entry->location + (address - entry->start);
+}
+
+static __always_inline bool is_known_call(const struct cached_rule *entry, __u64 pc)
+{
+	return pc - entry->start == entry->call_end;
+}
+
+/*
+ * See unwind_needs_call(). The code may be unreadable, since a forked process has none in its page
+ * tables until it runs there. Global, for the verifier.
+ */
+__noinline int confirm_call(struct unwind_state *state, struct cached_rule *entry)
+{
+	__u64 code;
+
+	if (!state || !entry)
+		return false;
+	if (is_known_call(entry, state->pc))
+		return true;
+	if (bpf_probe_read_user(&code, sizeof(code), (void *)(state->pc - sizeof(code)))) {
+		unwind_doubt(state);
+		return true;
+	}
+	if (!unwind_ends_with_call(code))
+		return false;
+	entry->call_end = state->pc - entry->start;
+	return true;
 }
 
 enum light_outcome {
@@ -204,7 +233,8 @@ __noinline int walk_light_frames(struct walk *walk)
 			state->depth++;
 			return LIGHT_AT_ENTRY;
 		}
-		if (!entry->is_light || !unwind_step_lightly(state, &entry->rule, &walk->memory))
+		if (!entry->is_light || (state->derived && !is_known_call(entry, state->pc)) ||
+		    !unwind_step_lightly(state, &entry->rule, &walk->memory))
 			return LIGHT_STUCK;
 		state->depth++;
 	}
@@ -215,13 +245,15 @@ static __always_inline enum unwind_status walk_one_frame(struct walk *walk,
 							 const struct sample_extras *extras)
 {
 	__u64 address = unwind_state_address(&walk->state);
-	const struct cached_rule *entry = find_rule(walk, address);
+	struct cached_rule *entry = find_rule(walk, address);
 
 	if (!entry)
 		return unwind_could_be_code(address) ? STACK_NEEDS_LOADER : STACK_NOT_CODE;
 	if (entry->rule.kind == UNWIND_GENERAL && settings.method != UNWIND_BRANCHES &&
 	    shared.loader_pid)
 		return STACK_NEEDS_LOADER;
+	if (unwind_needs_call(&walk->state, &entry->rule) && !confirm_call(&walk->state, entry))
+		return STACK_NO_CALL;
 	if (!unwind_push(&walk->state, &entry->rule, location_in(entry, address), walk->frames,
 			 settings.max_depth))
 		return STACK_TOO_DEEP;
@@ -247,7 +279,7 @@ static __always_inline void walk_rewind(struct walk *walk)
 	state->pc_is_exact = true;
 	state->depth = 0;
 	state->certain_depth = 0;
-	state->guessed = false;
+	state->guessed = state->derived = state->ever_derived = false;
 	walk->memory.size = 0;
 	walk->has_addresses = false;
 }

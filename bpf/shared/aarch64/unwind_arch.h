@@ -42,3 +42,9 @@
 			440, 448, 456, 464, 472, 480, 488, 496, 504, 512, 520, 528, 536, 544, 552, \
 			560                                                                        \
 	}
+
+/* Whether the 8 bytes before a return address, read as one word, end with bl or a form of blr. */
+static inline int unwind_ends_with_call(__u64 code)
+{
+	return (code >> 32 & 0xfc000000) == 0x94000000 || (code >> 32 & 0xfee00000) == 0xd6200000;
+}

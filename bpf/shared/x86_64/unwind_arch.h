@@ -40,3 +40,17 @@
 	{                                                                              \
 		144, 136, 152, 128, 112, 104, 120, 160, 40, 48, 56, 64, 72, 80, 88, 96 \
 	}
+
+/* Whether the 8 bytes before a return address, read as one word, can end with a call. */
+static inline int unwind_ends_with_call(__u64 code)
+{
+	/* An indirect call is 0xff, and a ModRM byte whose middle bits are 2, which sets its size.
+	 */
+	const int size_2 = (code >> 48 & 0xf8ff) == 0xd0ff || (code >> 48 & 0xf8ff) == 0x10ff;
+	const int size_3 = (code >> 40 & 0xf8ff) == 0x50ff || (code >> 40 & 0xffff) == 0x14ff;
+	const int size_4 = (code >> 32 & 0xffff) == 0x54ff;
+	const int size_6 = (code >> 16 & 0xf8ff) == 0x90ff || (code >> 16 & 0xffff) == 0x15ff;
+	const int size_7 = (code >> 8 & 0xffff) == 0x94ff || (code >> 8 & 0x7ffff) == 0x514ff;
+
+	return (code >> 24 & 0xff) == 0xe8 || size_2 || size_3 || size_4 || size_6 || size_7;
+}

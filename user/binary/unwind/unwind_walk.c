@@ -90,7 +90,8 @@ static enum unwind_status step_generally(struct unwind_state *state, const struc
 	struct unwind_state caller = { .signature_mask = state->signature_mask,
 				       .pc_is_exact = interrupts,
 				       .depth = state->depth,
-				       .certain_depth = state->certain_depth };
+				       .certain_depth = state->certain_depth,
+				       .ever_derived = state->ever_derived };
 	uint64_t cfa, pc, value;
 
 	if (!find_cfa(row, &frame, &cfa) || !recover(&row->registers[UNWIND_RETURN_ADDRESS],
@@ -112,6 +113,17 @@ static enum unwind_status step_generally(struct unwind_state *state, const struc
 	return unwind_return(state, pc, caller.registers[UNWIND_STACK_POINTER], ~0U);
 }
 
+/* See unwind_needs_call(). */
+static bool confirm_call(struct unwind_walk *walk)
+{
+	uint64_t code;
+
+	if (walk->read_code && walk->read_code(walk->context, walk->state.pc - sizeof(code), &code))
+		return unwind_ends_with_call(code);
+	unwind_doubt(&walk->state);
+	return true;
+}
+
 static enum unwind_status walk_one_frame(struct unwind_walk *walk, struct unwind_memory *memory)
 {
 	struct unwind_code code;
@@ -122,6 +134,8 @@ static enum unwind_status walk_one_frame(struct unwind_walk *walk, struct unwind
 	struct unwind_rule rule =
 		code.table ? unwind_table_find(code.table, code.file_offset) : code.fallback;
 
+	if (unwind_needs_call(&walk->state, &rule) && !confirm_call(walk))
+		return STACK_NO_CALL;
 	if (!unwind_push(&walk->state, &rule, code.location, walk->frames, walk->max_depth))
 		return STACK_TOO_DEEP;
 	memory->outside = false;

@@ -30,6 +30,8 @@ struct unwind_walk {
 	bool frame_pointers_only;
 	/* Returns false when no code is mapped there. */
 	bool (*find_code)(void *context, uint64_t address, struct unwind_code *code);
+	/* Reads 8 bytes of code. Returns false when they cannot be had. May be NULL. */
+	bool (*read_code)(void *context, uint64_t address, uint64_t *bytes);
 	void *context;
 };
 

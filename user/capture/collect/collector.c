@@ -28,6 +28,7 @@ struct collector {
 	struct profile *profile;
 	const struct collector_setup *setup;
 	uint64_t amount;
+	uint64_t derived_amount;
 	uint64_t skipped[LOSS_REASON_COUNT];
 	bool is_full;
 	struct naming_sources sources;
@@ -52,6 +53,7 @@ static const enum reason cut_reasons[STACK_STATUS_COUNT] = {
 	[STACK_KERNEL_TOO_DEEP] = REASON_KERNEL_TOO_DEEP,
 	[STACK_NO_LOADER] = REASON_NO_LOADER,
 	[STACK_BRANCHES_END] = REASON_BRANCH_RECORD_ENDS,
+	[STACK_NO_CALL] = REASON_NO_CALL,
 };
 
 struct collector *collector_create(const struct collector_setup *setup)
@@ -306,6 +308,7 @@ void collector_add_sample(struct collector *collector, const struct raw_sample *
 	for (size_t i = 0; i < profile->counters.count; i++)
 		counters[i] = (double)sample->counters[i];
 	collector->amount += amount;
+	collector->derived_amount += sample->used_derived_rule ? amount : 0;
 
 	struct known_origin origin = add_origin(collector, sample->origin);
 
@@ -346,6 +349,11 @@ void collector_add_unkept(struct collector *collector, enum loss_reason reason, 
 uint64_t collector_amount(const struct collector *collector)
 {
 	return collector->amount;
+}
+
+double collector_derived_count(const struct collector *collector)
+{
+	return (double)collector->derived_amount / (collector->setup->sums_time ? MICROSECOND : 1);
 }
 
 void collector_refuse_new_stacks(struct collector *collector)

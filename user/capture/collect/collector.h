@@ -29,6 +29,7 @@ struct raw_sample {
 	struct raw_frames user;
 	struct raw_frames kernel;
 	enum unwind_status status;
+	bool used_derived_rule;
 	enum activity activity;
 	uint64_t born_ns;
 	uint64_t count;
@@ -64,6 +65,9 @@ void collector_add_unkept(struct collector *collector, enum loss_reason reason, 
 
 /* All that it has been given, losses included. */
 uint64_t collector_amount(const struct collector *collector);
+
+/* In the profile's unit: the stacks that needed a rule derived from the instructions. */
+double collector_derived_count(const struct collector *collector);
 
 /* From now on a sample that would take more memory is counted as lost. */
 void collector_refuse_new_stacks(struct collector *collector);

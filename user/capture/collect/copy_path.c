@@ -24,6 +24,20 @@ static bool find_code(void *context, uint64_t address, struct unwind_code *code)
 	return true;
 }
 
+static bool read_code(void *context, uint64_t address, uint64_t *bytes)
+{
+	const struct code_search *search = context;
+	const struct code_mapping *mapping = address_space_find(search->space, address);
+
+	if (!mapping || mapping->file->jit)
+		return false;
+
+	off_t offset =
+		(off_t)((mapping->location + (address - mapping->start)) & LOCATION_OFFSET_MASK);
+
+	return pread(mapping->file->fd, bytes, sizeof(*bytes), offset) == sizeof(*bytes);
+}
+
 static enum unwind_status follow_branches(struct unwind_walk *walk,
 					  const struct sample_extras *extras)
 {
@@ -61,6 +75,7 @@ static enum unwind_status finish_walk(struct unwind_walk *walk, const struct sta
 	walk->max_depth = copy->is_32_bit ? 1 : settings->max_depth;
 	walk->frame_pointers_only = search.frame_pointers_only;
 	walk->find_code = find_code;
+	walk->read_code = read_code;
 	walk->context = &search;
 
 	enum unwind_status status = settings->method == UNWIND_BRANCHES ?
@@ -97,6 +112,7 @@ struct raw_sample copy_path_walk(const struct paged_copy *paged, size_t size,
 		.user = raw_frames_of(walk->frames, walk->state.depth),
 		.kernel = raw_frames_of(copy->kernel_frames, copy->kernel_depth),
 		.status = status,
+		.used_derived_rule = walk->state.ever_derived,
 		.count = 1,
 		.weight = copy->weight,
 		.counters = copy->extras.counters,

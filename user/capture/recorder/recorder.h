@@ -57,6 +57,7 @@ uint64_t recorder_command_end(const struct recorder *recorder);
 struct recording {
 	struct profile *profile; /* the caller's */
 	uint64_t copied;	 /* stacks that took the copy path */
+	double derived;		 /* the part of the profile that needed a derived unwind rule */
 };
 
 /* Takes what was sampled since the start or the last call, with its names. */

@@ -107,6 +107,7 @@ struct error *recorder_read_window(struct recorder *recorder, bool will_commit,
 	note_shortfalls(recorder, will_commit, profile);
 	*full = window.collector;
 	result->copied = window.copied;
+	result->derived = collector_derived_count(window.collector);
 	return NULL;
 }
 

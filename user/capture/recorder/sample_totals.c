@@ -53,6 +53,7 @@ void sample_totals_add(struct sample_totals *totals, const struct recording *rec
 		add_to(totals->loss_reasons, profile_string(profile, loss->reason),
 		       (double)loss->count);
 	totals->lost += (double)profile_total_lost(profile);
+	totals->derived += recording->derived;
 	totals->copied += recording->copied;
 	totals->duration_ns += profile->duration_ns;
 }

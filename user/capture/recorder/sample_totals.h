@@ -12,6 +12,7 @@ struct sample_totals {
 	double kept;
 	double complete;
 	double kernel_only; /* whole, with no user part: kernel threads, and exec or exit */
+	double derived;	    /* needed an unwind rule that was derived from the instructions */
 	double lost;
 	json_t *cut_reasons, *loss_reasons; /* an amount for each */
 	uint64_t copied;

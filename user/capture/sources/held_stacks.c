@@ -36,7 +36,8 @@ void held_stacks_add(struct held_stacks *stacks, uint64_t since_ns, const struct
 	held->since_ns = since_ns;
 	held->sample = (struct raw_sample){ .user = sample->user,
 					    .kernel = sample->kernel,
-					    .status = sample->status };
+					    .status = sample->status,
+					    .used_derived_rule = sample->used_derived_rule };
 	move_callers(&held->sample.user, held->callers);
 	move_callers(&held->sample.kernel, held->callers + sample->user.caller_count);
 	replace(stacks, sample->origin->tid, held);

@@ -100,11 +100,11 @@ void sample_totals_say_whole(struct sample_totals *totals, const struct profile 
 static struct error *write_stats(const struct sample_totals *totals, const char *path)
 {
 	json_auto_t *root = json_pack(
-		"{sI sI sO sO sI sI ss ss sf sf sO*}", "samples", (json_int_t)totals->kept,
+		"{sI sI sO sO sI sI sI ss ss sf sf sO*}", "samples", (json_int_t)totals->kept,
 		"complete", (json_int_t)totals->complete, "incomplete", totals->cut_reasons, "lost",
 		totals->loss_reasons, "kernel_only", (json_int_t)totals->kernel_only, "copied",
-		(json_int_t)totals->copied, "event", totals->event, "unit",
-		totals->is_time ? "microseconds" : "samples", "duration_s",
+		(json_int_t)totals->copied, "derived", (json_int_t)totals->derived, "event",
+		totals->event, "unit", totals->is_time ? "microseconds" : "samples", "duration_s",
 		(double)totals->duration_ns / SECOND, "self_cpu_s",
 		(double)governor_loader_cpu_ns() / SECOND, "tasks", totals->tasks);
 

@@ -28,6 +28,8 @@ static const struct {
 					    "`bpfprof serve` keeps one running" },
 	[REASON_BRANCH_RECORD_ENDS] = { "branch_record_ends",
 					"deeper than the CPU's record of calls" },
+	[REASON_NO_CALL] = { "no_call",
+			     "where a rule derived from the instructions led to no call" },
 	[REASON_UNKNOWN] = { "unknown", "unknown" },
 	[REASON_MEMORY_LIMIT] = { "memory_limit", "with no room under --max-memory" },
 	[REASON_LOADER_GONE] = { "loader_gone", "in the memory of a loader that has ended" },

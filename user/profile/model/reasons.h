@@ -21,6 +21,7 @@ enum reason {
 	REASON_KERNEL_TOO_DEEP,
 	REASON_NO_LOADER,
 	REASON_BRANCH_RECORD_ENDS,
+	REASON_NO_CALL,
 	REASON_UNKNOWN, /* folded text says only that it was */
 
 	/* Why a sample was lost. */
