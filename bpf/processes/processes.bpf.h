@@ -2,8 +2,8 @@
  * Which processes we sample, and what each has mapped.
  *
  * The loader learns of new code a moment after it is mapped. Until then a sample must not be
- * named from what used to be there, so these programs void a layout the instant it may be wrong.
- * A sample without a layout goes to the loader, which knows the order of events.
+ * named from what used to be there, so these programs invalidate a mapping snapshot the instant it
+ * may be wrong. A sample without a snapshot goes to the loader, which knows the order of events.
  */
 #pragma once
 
@@ -107,7 +107,7 @@ static __always_inline bool is_target(struct task_struct *task, const struct pro
 	}
 }
 
-/* An entry makes us notice the process's next exec, so it must exist before any layout does. */
+/* An entry makes us notice the process's next exec, so it must exist before any snapshot does. */
 static __always_inline const struct process_state *add_process(__u32 pid)
 {
 	__u64 now = bpf_ktime_get_ns();
@@ -118,7 +118,10 @@ static __always_inline const struct process_state *add_process(__u32 pid)
 	return bpf_map_lookup_elem(&processes, &pid);
 }
 
-/* The first mapping that ends after a user address, and may start after it; NULL with no layout. */
+/*
+ * The first mapping that ends after a user address, and may start after it. NULL if there is no
+ * such snapshot.
+ */
 static __always_inline const struct snapshot_mapping *snapshot_find(__u64 snapshot, __u64 address)
 {
 	__u64 key = snapshot & ~SNAPSHOT_CHUNK_MASK;
@@ -173,7 +176,7 @@ int note_loader_namespace(void *context)
 	return 0;
 }
 
-/* Run by the loader. Returns 1 if the layout was taken. */
+/* Run by the loader. Returns 1 if the snapshot was accepted. */
 SEC("raw_tp")
 int set_snapshot(struct snapshot_update *update)
 {
@@ -303,7 +306,7 @@ int BPF_PROG(on_address_chosen, unsigned long address, struct vm_unmapped_area_i
 	const struct snapshot_mapping *mapping = snapshot_find(process->snapshot, address);
 	__u64 end = address + request->length;
 
-	/* Without a layout, we cannot tell what the loader believes. */
+	/* Without a snapshot, we cannot tell what the loader believes. */
 	if (!mapping || mapping->start < end) {
 		invalidate_snapshot(process);
 		send_message(MESSAGE_UNMAPPED, pid, address, end);

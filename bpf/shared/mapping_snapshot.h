@@ -7,14 +7,14 @@
 /* The processes that we know, by their PID in the loader's namespace. */
 struct process_state {
 	__u64 snapshot;	      /* 0 while we do not know what is mapped */
-	__u64 invalidated_ns; /* a layout worked out before this is out of date */
+	__u64 invalidated_ns; /* a snapshot taken before this is out of date */
 	__u64 born_ns;	      /* of this program in this process */
 	__u64 awaits_exec;
 };
 
 /*
- * A layout is a process's executable mappings, in order, in chunks. It never changes: the loader
- * writes a new one and deletes the old, so a child can share its parent's. A layout's handle is
+ * A snapshot is a process's executable mappings, in order, in chunks. It never changes: the loader
+ * writes a new one and deletes the old, so a child can share its parent's. A snapshot's handle is
  * id << SNAPSHOT_CHUNK_BITS | its last chunk's number; a chunk's key has its own number there.
  */
 #define SNAPSHOT_CHUNK_BITS 8

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "shared/lines.h"
+#include "shared/accesses.h"
 #include "sources/timer.bpf.h"
 
 #define NO_SLOT (-1)

@@ -1,7 +1,7 @@
 /*
  * Walks the user stack of the sampled task. A sample finds caches and branch predictors cold, so
  * its cost is the lines that it touches and the calls that it makes. Hence a per-CPU cache from
- * address to rule, reading the stack a window at a time, and a tight loop for the usual frames.
+ * address to rule, a buffer for reads of the stack, and a tight loop for the usual frames.
  */
 #pragma once
 
@@ -20,7 +20,7 @@ ARRAY_MAP(tables, union unwind_unit, BPF_F_MMAPABLE);
 struct unwind_memory {
 	__u64 start;
 	__u64 size;
-	__u64 word; /* for a read outside the window */
+	__u64 word; /* for a read outside the buffer */
 	__u64 top;  /* where the last walk ended; the next will probably end there too */
 	__u64 buffer[BUFFER_SIZE / 8];
 };
@@ -82,7 +82,8 @@ __noinline int read_outside_buffer(struct unwind_memory *memory, __u64 address, 
 	if (!ahead || address % 8)
 		return !bpf_probe_read_user(&memory->word, 8, (void *)address);
 
-	/* We cannot fault a page in, so a window leaves its page only if the last walk did. */
+	/* We cannot fault a page in, so a read crosses a page boundary only if the last walk did.
+	 */
 	__u64 size = memory->top - address;
 
 	if (size - 1 >= COPY_PAGE_SIZE || !fill_buffer(memory, address, size))
@@ -108,7 +109,7 @@ static __always_inline bool unwind_read(struct unwind_memory *memory, __u64 addr
 
 #include "shared/unwind_step.h"
 
-/* A layout's handle is never this, so an entry that has it is never found again. */
+/* A snapshot's handle is never this, so an entry that has it is never found again. */
 #define NOT_CACHED (~0ULL)
 
 static __always_inline bool mapping_holds(const struct snapshot_mapping *mapping, __u64 address)

@@ -28,26 +28,27 @@ const struct ratio_kind ratio_kinds[RATIO_COUNT] = {
 	[RATIO_KERNEL_SHARE] = { "kernel_share", "of CPU time", NULL, NULL, true },
 };
 
-struct observation observation_scale(double count, uint64_t due_ns, uint64_t running_ns)
+struct observation observation_scale(double count, uint64_t enabled_ns, uint64_t running_ns)
 {
-	struct observation observation = { count, (double)MAX(due_ns, running_ns),
+	struct observation observation = { count, (double)MAX(enabled_ns, running_ns),
 					   (double)running_ns };
 
-	if (running_ns < due_ns)
-		observation.value = running_ns ? count * (double)due_ns / (double)running_ns : NAN;
+	if (running_ns < enabled_ns)
+		observation.value =
+			running_ns ? count * (double)enabled_ns / (double)running_ns : NAN;
 	return observation;
 }
 
 void count_observe(struct count *count, struct observation observation)
 {
 	series_add(&count->value, observation.value);
-	count->due_ns += observation.due_ns;
+	count->enabled_ns += observation.enabled_ns;
 	count->running_ns += observation.running_ns;
 }
 
 double count_coverage(const struct count *count)
 {
-	return count->due_ns ? count->running_ns / count->due_ns : NAN;
+	return count->enabled_ns ? count->running_ns / count->enabled_ns : NAN;
 }
 
 enum count_status count_status(const struct count *count)
@@ -148,9 +149,10 @@ static double gigahertz(const struct stat_counts *counts, const struct count *cy
 {
 	double share_of_time[] = { NAN, 1 - kernel_share(counts), kernel_share(counts), 1 };
 	/* One kind of core has had only part of the CPU time. */
-	double seconds = !cycles->pmu	       ? stat_counts_cpu_seconds(counts) :
-			 counts->includes_idle ? NAN :
-						 cycles->due_ns / 1e9 / (double)cycles->value.count;
+	double seconds = !cycles->pmu ? stat_counts_cpu_seconds(counts) :
+			 counts->includes_idle ?
+					NAN :
+					cycles->enabled_ns / 1e9 / (double)cycles->value.count;
 
 	return quotient(cycles->value.mean / 1e9, seconds * share_of_time[cycles->levels]);
 }

@@ -19,15 +19,15 @@ extern const char *const count_status_names[];
 /* One count in one run. */
 struct observation {
 	double value; /* already scaled; NaN without one */
-	double due_ns;
+	double enabled_ns;
 	double running_ns;
 };
 
 /*
- * Corrects for multiplexing: the event should have been counted for `due_ns`, but had a counter
+ * Corrects for multiplexing: the event should have been counted for `enabled_ns`, but had a counter
  * only for `running_ns`.
  */
-struct observation observation_scale(double count, uint64_t due_ns, uint64_t running_ns);
+struct observation observation_scale(double count, uint64_t enabled_ns, uint64_t running_ns);
 
 enum count_levels {
 	LEVEL_USER = 1,
@@ -49,12 +49,13 @@ struct count {
 	bool is_unsupported;
 
 	struct series value;
-	double due_ns, running_ns; /* over all runs */
+	double enabled_ns, running_ns; /* over all runs */
 };
 
 void count_observe(struct count *count, struct observation observation);
 enum count_status count_status(const struct count *count);
-/* `running_ns` over `due_ns`, which is below 1 if it was multiplexed; NaN if `due_ns` is 0. */
+/* `running_ns` over `enabled_ns`, which is below 1 if it was multiplexed; NaN if `enabled_ns` is 0.
+ */
 double count_coverage(const struct count *count);
 
 /* All zeroes is an empty one. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binary/code/function_code.h"
-#include "shared/lines.h"
+#include "shared/accesses.h"
 
 enum access_kind {
 	ACCESS_UNKNOWN,

@@ -296,7 +296,7 @@ static void add_presence(const struct counter_files *files, unsigned int cpu, ui
 		const struct event *event = &list->events.items[i];
 
 		if (is_timed_by_presence(files, event) && event_runs_on_cpu(event, cpu))
-			sums[i].due_ns += time_ns;
+			sums[i].enabled_ns += time_ns;
 	}
 }
 
@@ -321,7 +321,7 @@ static void add_group(const struct counter_files *files, struct counter_file *le
 					leader->group_size > 1 ? now->members[i].count : now->head);
 		sum->running_ns += running_ns;
 		if (!is_timed_by_presence(files, &files->plan->list->events.items[leader[i].event]))
-			sum->due_ns += leader->is_software ? running_ns : enabled_ns;
+			sum->enabled_ns += leader->is_software ? running_ns : enabled_ns;
 	}
 }
 

@@ -69,7 +69,7 @@ static struct error *follow_tasks(struct counters *counters)
 	TRY(counter_files_open_tasks(&counters->files, &arrivals));
 	if (counters->read_ns)
 		counter_files_enable(&counters->files, first);
-	return arrivals.count ? descriptors_demand(DESCRIPTORS_FOR_CHORES) : NULL;
+	return arrivals.count ? descriptors_demand(DESCRIPTORS_FOR_FILE_IO) : NULL;
 }
 
 struct error *counters_create(const struct counter_plan *plan, struct target *target,
@@ -83,14 +83,14 @@ struct error *counters_create(const struct counter_plan *plan, struct target *ta
 	counters->usual_niceness = getpriority(PRIO_PROCESS, 0);
 	setpriority(PRIO_PROCESS, 0, MIN(counters->usual_niceness, COUNTING_NICENESS));
 	counters->target = target;
-	TRY(descriptors_demand(DESCRIPTORS_FOR_CHORES));
+	TRY(descriptors_demand(DESCRIPTORS_FOR_FILE_IO));
 	TRY(counter_files_init(&counters->files, plan, target));
 	clear_reading(&counters->pending, event_count(counters));
 	clear_reading(&counters->total, event_count(counters));
 	counters->found_target = count_scope_of(target) != SCOPE_TASKS;
 	TRY(counters->found_target ? counter_files_open_cpus(&counters->files) :
 				     follow_tasks(counters));
-	TRY(descriptors_demand(DESCRIPTORS_FOR_CHORES));
+	TRY(descriptors_demand(DESCRIPTORS_FOR_FILE_IO));
 	*result = TAKE(counters);
 	return NULL;
 }
@@ -210,8 +210,8 @@ struct error *counters_wait(struct counters *counters, uint64_t deadline_ns, int
 
 static void ignore_read_skew(struct event_reading *event)
 {
-	if (event->running_ns >= event->due_ns - event->due_ns / READ_SKEW_PARTS)
-		event->due_ns = event->running_ns;
+	if (event->running_ns >= event->enabled_ns - event->enabled_ns / READ_SKEW_PARTS)
+		event->enabled_ns = event->running_ns;
 }
 
 struct readings counters_read(struct counters *counters)
@@ -234,7 +234,7 @@ struct readings counters_read(struct counters *counters)
 		if (counters->files.uses_presence)
 			ignore_read_skew(&latest->events[i]);
 		total->events[i].count += latest->events[i].count;
-		total->events[i].due_ns += latest->events[i].due_ns;
+		total->events[i].enabled_ns += latest->events[i].enabled_ns;
 		total->events[i].running_ns += latest->events[i].running_ns;
 		total->events[i].has_failed |= latest->events[i].has_failed;
 	}

@@ -6,7 +6,7 @@
 
 struct event_reading {
 	uint64_t count;
-	uint64_t due_ns;     /* for how long the target ran where this event can count */
+	uint64_t enabled_ns; /* for how long the target ran where this event can count */
 	uint64_t running_ns; /* less than that when it had to share its counter */
 	bool has_failed;     /* the kernel gave no figure for part of the target */
 };

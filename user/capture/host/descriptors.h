@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 
-/* Enough for reading files and writing one. */
-#define DESCRIPTORS_FOR_CHORES 8
+/* Enough to read files of /proc and to write the output. */
+#define DESCRIPTORS_FOR_FILE_IO 8
 /*
  * How many descriptor_hold() leaves free: for short reads, the symbolizer, watchpoints and HTTP
  * clients.

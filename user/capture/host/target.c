@@ -14,7 +14,7 @@ static struct error *await_process(struct target *target, uint32_t pid)
 	if (fd < 0)
 		return error_create("cannot watch process %u: %m", pid);
 	vector_push(&target->pidfds, fd);
-	return descriptors_demand(DESCRIPTORS_FOR_CHORES);
+	return descriptors_demand(DESCRIPTORS_FOR_FILE_IO);
 }
 
 static struct error *add_process(struct target *target, uint32_t pid)
@@ -71,7 +71,7 @@ struct error *target_create(const struct target_options *options, struct target 
 	AUTO(target) target = xcalloc(1, sizeof(*target));
 
 	*target = (struct target){ .options = options, .kind = kind_of(options), .cgroup_fd = -1 };
-	TRY(descriptors_demand(DESCRIPTORS_FOR_CHORES));
+	TRY(descriptors_demand(DESCRIPTORS_FOR_FILE_IO));
 	TRY(procfs_check());
 	TRY(check_cpus(options));
 	vector_for_each(pid, &options->pids)

@@ -280,7 +280,7 @@ struct error *pin_list(const char *root, text_list *names)
 {
 	AUTO_CLOSE int folder = -1;
 
-	TRY(descriptors_demand(PIN_DESCRIPTORS + DESCRIPTORS_FOR_CHORES));
+	TRY(descriptors_demand(PIN_DESCRIPTORS + DESCRIPTORS_FOR_FILE_IO));
 	TRY(bpffs_open_folder(root, false, &folder));
 	list_folder(folder, names);
 	return NULL;

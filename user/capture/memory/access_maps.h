@@ -3,7 +3,7 @@
 
 #include "capture/maps/map_view.h"
 #include "capture/maps/sampler_plan.h"
-#include "shared/lines.h"
+#include "shared/accesses.h"
 
 struct access_maps {
 	const struct access_slot *slots;     /* ACCESS_SLOTS of them */

@@ -9,7 +9,7 @@ struct code_mapping {
 	uint64_t location; /* of `start`, once `file` is known */
 	struct code_file *file;
 	struct mapped_region *region; /* what the kernel said, until `file` is known */
-	bool awaits_table; /* the layout was written before the file's table was compiled */
+	bool awaits_table;	      /* the snapshot was written before the file had a table */
 };
 
 struct address_space {
@@ -20,7 +20,7 @@ struct address_space {
 };
 
 struct address_space *address_space_create(void);
-/* A copy with one reference, and no layout. */
+/* A copy with one reference, and no snapshot. */
 struct address_space *address_space_clone(const struct address_space *space);
 void address_space_destroy(struct address_space *space);
 

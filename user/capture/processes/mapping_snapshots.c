@@ -150,7 +150,7 @@ static void delete_chunks(struct mapping_snapshots *snapshots, uint64_t snapshot
 	}
 }
 
-/* Returns the new layout's handle, or 0. */
+/* Returns the new snapshot's handle, or 0. */
 static uint64_t write_snapshot(struct mapping_snapshots *snapshots,
 			       const struct address_space *space)
 {

@@ -22,7 +22,7 @@ void mapping_snapshots_deinit(struct mapping_snapshots *snapshots);
 
 /* Takes note of the tables that an earlier loader left. */
 void mapping_snapshots_inherit(struct mapping_snapshots *snapshots, const struct code_files *files);
-/* Deletes its layouts, once the processes have ours. */
+/* Deletes the earlier loader's snapshots, once the processes have ours. */
 void mapping_snapshots_delete_inherited(struct mapping_snapshots *snapshots);
 
 /* Frees the tables of files last used before then, and keeps the catalog's times up to date. */

@@ -1,5 +1,5 @@
 /*
- * Knows what each process has mapped, and keeps BPF's layouts in step.
+ * Knows what each process has mapped, and keeps BPF's mapping snapshots in step.
  *
  * The tracker stands at one moment in time. Its owner moves it forward to the time of each message
  * from BPF before handling it, so a stack copy always meets the mappings that it was taken under.
@@ -48,8 +48,8 @@ void tracker_unmap(struct tracker *tracker, uint32_t pid, uint64_t start, uint64
 void tracker_forget_all(struct tracker *tracker);
 
 /*
- * A process that is being sampled, with the files of all its mappings. BPF gets its layout at the
- * next tracker_publish(). NULL if it is too late to learn what it had mapped.
+ * A process that is being sampled, with the files of all its mappings. BPF gets its snapshot at
+ * the next tracker_publish(). NULL if it is too late to learn what it had mapped.
  */
 struct process *tracker_watch(struct tracker *tracker, uint32_t pid, uint32_t tid);
 void tracker_publish(struct tracker *tracker);

@@ -96,7 +96,7 @@ static struct observation observe(const struct counter_plan *plan, const struct 
 	if (plan->obstacles[index].reason || raw->has_failed)
 		return (struct observation){ .value = NAN };
 	return observation_scale((double)raw->count * (event_is_clock(event) ? 1e-6 : event->scale),
-				 raw->due_ns, raw->running_ns);
+				 raw->enabled_ns, raw->running_ns);
 }
 
 void stat_readings_add_run(struct stat_counts *counts, const struct counter_plan *plan,
@@ -116,7 +116,7 @@ void stat_readings_add_run(struct stat_counts *counts, const struct counter_plan
 			struct observation part = observe(plan, reading, i);
 
 			sum.value += part.value;
-			sum.due_ns += part.due_ns;
+			sum.enabled_ns += part.enabled_ns;
 			sum.running_ns += part.running_ns;
 			if (parts > 1)
 				count_observe(count++, part);

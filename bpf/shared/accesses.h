@@ -1,4 +1,4 @@
-/* What the two sides of the source of memory accesses share. */
+/* What BPF and the loader share for the source of memory accesses. */
 #pragma once
 
 #include "shared/data_source.h"
