@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cmocka_all.h"
 #include "drawn_profiles.h"
+#include "profile/model/labels.h"
 #include "profile/views/profile_filter.h"
 #include "saved_profiles.h"
 
@@ -171,6 +172,21 @@ TEST(roles_go_by_whole_words)
 	assert_false(name_is_allocator("free_list_walk") || name_is_allocator("Tree::new"));
 }
 
+TEST(counts_that_look_like_periods_are_doubted_though_labels_split_them)
+{
+	AUTO(profile) profile = profile_of_text("m;f 50000");
+	struct profile_sample sample = profile->samples.items[0];
+	struct profile_label label = { .key = profile_add_string(profile, "request") };
+
+	assert_null(overview_of(profile).count_warning);
+	for (label.number = 1; label.number < 10; label.number++) {
+		sample.labels = profile_labels_with(profile, 0, &label, 1);
+		profile_add_sample(profile, sample);
+	}
+	assert_int_equal(profile->samples.count, 10);
+	assert_non_null(overview_of(profile).count_warning);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -181,6 +197,8 @@ int main(void)
 		cmocka_unit_test(a_filter_sees_inlined_frames_and_counts_what_it_drops),
 		cmocka_unit_test(each_rule_fires_at_its_threshold_and_not_below),
 		cmocka_unit_test(roles_go_by_whole_words),
+		cmocka_unit_test(
+			counts_that_look_like_periods_are_doubted_though_labels_split_them),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

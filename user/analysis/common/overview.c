@@ -8,9 +8,22 @@
 #include "base/figures.h"
 #include "profile/views/profile_filter.h"
 
+/* Labels split a stack's count among several samples, so the number of samples will not do. */
+static size_t count_stacks(const struct profile *profile)
+{
+	AUTO_INTERNER stacks = {};
+
+	vector_for_each(sample, &profile->samples) {
+		uint32_t key[] = { sample->task, sample->stack, sample->truncated };
+
+		interner_add(&stacks, key, sizeof(key));
+	}
+	return interner_count(&stacks);
+}
+
 static const char *warn_about_counts(const struct profile *profile, double total)
 {
-	if (total > DOUBTFUL_MEAN_COUNT * (double)profile->samples.count)
+	if (total > DOUBTFUL_MEAN_COUNT * (double)count_stacks(profile))
 		return "The counts are so large that they may be periods or times. If they are not "
 		       "samples, the figures are less sure than they seem here.";
 	vector_for_each(sample, &profile->samples) {
