@@ -12,8 +12,7 @@ struct atomic_site {
 	enum operation operation;  /* an addition, either exchange, or something else */
 	bool is_tested;		   /* a branch depends on the result */
 	bool is_used;		   /* anything does */
-	bool retries_without_load; /* it is tried again with no plain load of the address in between
-				    */
+	bool retries_without_load; /* no plain load of the address comes between tries */
 
 	/* Private. */
 	struct memory_operand memory;

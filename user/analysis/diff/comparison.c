@@ -134,11 +134,9 @@ struct error *comparison_tabulate(const struct profile *before, const struct pro
 				    second.unit);
 	if (!options.keys.count)
 		row_keys_add(&options.keys, ROW_SYMBOL);
-	comparison->names = (struct cost_rows){
-		.keys = options.keys,
-		.style = options.style,
-		.merge_kernel = profile_marks_kernel(before) != profile_marks_kernel(after),
-	};
+	comparison->names =
+		cost_rows_make(options.keys, options.style,
+			       profile_marks_kernel(before) != profile_marks_kernel(after));
 	for (enum side side = BEFORE; side < SIDES; side++) {
 		sides[side].profile = side == BEFORE ? before : after;
 		sides[side].costs = costs_compute(&comparison->names, sides[side].profile);

@@ -29,7 +29,7 @@ static void subtractor_deinit(struct subtractor *subtractor)
 static void add_paths(struct subtractor *subtractor, enum side side)
 {
 	const struct compared_side *from = &subtractor->whole->sides[side];
-	AUTO_ROW_WALK walk = { .rows = &subtractor->functions, .profile = from->profile };
+	AUTO_ROW_WALK walk = row_walk_make(&subtractor->functions, from->profile);
 	double total = from->measure.total * (side == BEFORE ? subtractor->scale : 1);
 
 	vector_for_each(sample, &from->profile->samples) {
@@ -100,7 +100,7 @@ static void test_excess(const struct subtractor *subtractor, struct change *chan
 static void test_rows(const struct subtractor *subtractor, struct comparison *comparison,
 		      const struct profile *left)
 {
-	AUTO_ROW_WALK walk = { .rows = &comparison->names, .profile = left };
+	AUTO_ROW_WALK walk = row_walk_make(&comparison->names, left);
 	struct compared_row *by_id = comparison->rows.items; /* as they are not sorted yet */
 
 	vector_for_each(row, &comparison->rows) {

@@ -132,7 +132,7 @@ struct call_tree call_tree_build(struct cost_rows *rows, const struct profile *p
 				 struct call_tree_options options)
 {
 	CLEANUP(builder_deinit) struct builder builder = { .rows = rows };
-	AUTO_ROW_WALK walk = { .rows = rows, .profile = profile };
+	AUTO_ROW_WALK walk = row_walk_make(rows, profile);
 	uint32_t truncated = cost_rows_add_marker(rows, "[truncated]");
 	double total = 0;
 

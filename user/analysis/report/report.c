@@ -42,7 +42,7 @@ struct error *report_create(const struct profile *profile, struct report_options
 	report->profile = profile;
 	report->options = options;
 	report->overview = overview_of(profile);
-	report->rows = (struct cost_rows){ .keys = options.keys, .style = options.style };
+	report->rows = cost_rows_make(options.keys, options.style, false);
 	report->costs = costs_compute(&report->rows, profile);
 	report->counters = row_counters_compute(&report->rows, profile);
 	report->order = costs_rank(&report->costs, &report->rows, &report->row_count);

@@ -2,7 +2,7 @@
 
 #include "analysis/common/overview.h"
 #include "analysis/common/thresholds.h"
-#include "analysis/report/cost_census.h"
+#include "analysis/report/cost_summary.h"
 #include "base/figures.h"
 #include "base/text.h"
 
@@ -12,7 +12,7 @@
 struct adviser {
 	struct advice advice;
 	struct advice_source source;
-	struct cost_census census;
+	struct cost_summary summary;
 	struct overview overview;
 };
 
@@ -21,15 +21,15 @@ static char *show_tree(const struct adviser *adviser)
 	return xasprintf("%s --tree", adviser->source.report_command);
 }
 
-static char *show_callers(const struct adviser *adviser, struct leader function)
+static char *show_callers(const struct adviser *adviser, struct named_share function)
 {
 	return advice_callers_command(adviser->source.report_command, function.name);
 }
 
 /* Falls back on its callers for code that cannot be annotated, or a name that reads as a flag. */
-static char *annotate_or_show_callers(const struct adviser *adviser, struct leader function)
+static char *annotate_or_show_callers(const struct adviser *adviser, struct named_share function)
 {
-	const char *symbol = function.host ?: function.name;
+	const char *symbol = function.inlined_into ?: function.name;
 	AUTO_FREE char *name = text_quote_for_shell(symbol);
 
 	if (!function.has_address || *symbol == '-')
@@ -39,10 +39,11 @@ static char *annotate_or_show_callers(const struct adviser *adviser, struct lead
 
 static void check_hot_spot(struct adviser *adviser)
 {
-	const struct cost_census *census = &adviser->census;
-	bool is_alone = census->top.share >= HOT_SPOT_SHARE;
-	struct leader top = is_alone ? census->top : census->top_outer;
-	AUTO_FREE char *detail = top.host ? xasprintf(", inlined into " NAME ",", top.host) :
+	const struct cost_summary *summary = &adviser->summary;
+	bool is_alone = summary->top.share >= HOT_SPOT_SHARE;
+	struct named_share top = is_alone ? summary->top : summary->top_outer;
+	AUTO_FREE char *detail = top.inlined_into ?
+					 xasprintf(", inlined into " NAME ",", top.inlined_into) :
 				 is_alone ? xstrdup("") :
 					    xstrdup(", with what is inlined into it,");
 
@@ -58,37 +59,37 @@ static void check_hot_spot(struct adviser *adviser)
 
 static void check_flat(struct adviser *adviser)
 {
-	const struct cost_census *census = &adviser->census;
+	const struct cost_summary *summary = &adviser->summary;
 
-	if (!census->top.name || census->waiting > 0 ||
-	    MAX(census->top.share, census->top_outer.share) >= FLAT_SHARE)
+	if (!summary->top.name || summary->waiting > 0 ||
+	    MAX(summary->top.share, summary->top_outer.share) >= FLAT_SHARE)
 		return;
 	advice_add(&adviser->advice, "flat", show_tree(adviser),
 		   "No function takes %.0f%% by itself; the largest is " NAME
 		   ", at %s. Tuning one will gain little: look for a better algorithm, or for work "
 		   "to run in parallel.",
-		   100 * FLAT_SHARE, census->top.name, share_text(census->top.share).text);
+		   100 * FLAT_SHARE, summary->top.name, share_text(summary->top.share).text);
 }
 
 static void check_allocator(struct adviser *adviser)
 {
-	const struct cost_census *census = &adviser->census;
+	const struct cost_summary *summary = &adviser->summary;
 
-	if (census->allocator < MAX(ALLOCATOR_SHARE, census->top_beside_allocator.share))
+	if (summary->allocator < MAX(ALLOCATOR_SHARE, summary->top_beside_allocator.share))
 		return;
-	advice_add(&adviser->advice, "allocator", show_callers(adviser, census->top_allocator),
+	advice_add(&adviser->advice, "allocator", show_callers(adviser, summary->top_allocator),
 		   "Allocating and freeing memory takes %s, which no other function exceeds. Reuse "
 		   "objects from a pool, or allocate them from an arena.",
-		   share_text(census->allocator).text);
+		   share_text(summary->allocator).text);
 }
 
-static char *describe_system_calls(const struct cost_census *census)
+static char *describe_system_calls(const struct cost_summary *summary)
 {
-	const struct leader *calls = census->system_calls;
+	const struct named_share *calls = summary->system_calls;
 	char *text = xstrdup(calls->name ? "The system calls that cost most:" :
 					   "No system call was seen on the way there");
 
-	for (size_t i = 0; i < CENSUS_SYSTEM_CALLS && calls[i].name; i++)
+	for (size_t i = 0; i < SUMMARY_SYSTEM_CALLS && calls[i].name; i++)
 		text_append(&text, "%s " NAME " %s", i ? "," : "", calls[i].name,
 			    share_text(calls[i].share).text);
 	return text;
@@ -96,52 +97,52 @@ static char *describe_system_calls(const struct cost_census *census)
 
 static void check_kernel(struct adviser *adviser)
 {
-	const struct cost_census *census = &adviser->census;
-	struct leader top = census->top_kernel;
-	AUTO_FREE char *calls = describe_system_calls(census);
+	const struct cost_summary *summary = &adviser->summary;
+	struct named_share top = summary->top_kernel;
+	AUTO_FREE char *calls = describe_system_calls(summary);
 
-	if (census->top.in_kernel && top.share > KERNEL_HEAVY_SHARE)
+	if (summary->top.in_kernel && top.share > KERNEL_HEAVY_SHARE)
 		advice_add(&adviser->advice, "kernel-heavy", show_callers(adviser, top),
 			   "The kernel's " NAME " leads with %s (threshold %.0f%%). %s.", top.name,
 			   share_text(top.share).text, 100 * KERNEL_HEAVY_SHARE, calls);
-	else if (census->kernel > KERNEL_SPREAD_SHARE && top.share <= KERNEL_HEAVY_SHARE)
+	else if (summary->kernel > KERNEL_SPREAD_SHARE && top.share <= KERNEL_HEAVY_SHARE)
 		advice_add(&adviser->advice, "kernel-spread", show_tree(adviser),
 			   "Kernel functions sum to %s (threshold %.0f%%); the largest is " NAME
 			   ", at %s. %s. Make fewer and larger calls, and look for locks.",
-			   share_text(census->kernel).text, 100 * KERNEL_SPREAD_SHARE, top.name,
+			   share_text(summary->kernel).text, 100 * KERNEL_SPREAD_SHARE, top.name,
 			   share_text(top.share).text, calls);
 }
 
 static void check_locks(struct adviser *adviser)
 {
-	const struct cost_census *census = &adviser->census;
+	const struct cost_summary *summary = &adviser->summary;
 
-	if (census->locks < LOCK_HEAVY_SHARE)
+	if (summary->locks < LOCK_HEAVY_SHARE)
 		return;
 	advice_add(&adviser->advice, "lock-heavy",
-		   annotate_or_show_callers(adviser, census->top_lock),
+		   annotate_or_show_callers(adviser, summary->top_lock),
 		   "Functions named for locks, futexes or spinning take %s (threshold %.0f%%), led "
 		   "by " NAME ". If threads contend, bpfprof c2c finds the cache line.",
-		   share_text(census->locks).text, 100 * LOCK_HEAVY_SHARE, census->top_lock.name);
+		   share_text(summary->locks).text, 100 * LOCK_HEAVY_SHARE, summary->top_lock.name);
 }
 
 static void check_waits(struct adviser *adviser)
 {
-	const struct cost_census *census = &adviser->census;
+	const struct cost_summary *summary = &adviser->summary;
 
-	if (census->waiting >= WAITING_SHARE)
-		advice_add(&adviser->advice, "waiting", show_callers(adviser, census->top_wait),
+	if (summary->waiting >= WAITING_SHARE)
+		advice_add(&adviser->advice, "waiting", show_callers(adviser, summary->top_wait),
 			   "Threads wait for %s of the time shown, and longest in " NAME
 			   ", at %s. See who waits there; a thread that is only idle can be left "
 			   "out with --ignore.",
-			   share_text(census->waiting).text, census->top_wait.name,
-			   share_text(census->top_wait.share).text);
-	if (census->runnable >= RUNNABLE_SHARE)
+			   share_text(summary->waiting).text, summary->top_wait.name,
+			   share_text(summary->top_wait.share).text);
+	if (summary->runnable >= RUNNABLE_SHARE)
 		advice_add(&adviser->advice, "cpu-starved", NULL,
 			   "Threads were ready to run but had no CPU for %s of the time shown "
 			   "(threshold %.0f%%). Look for a CPU quota, a narrow affinity, or more "
 			   "busy threads than cores.",
-			   share_text(census->runnable).text, 100 * RUNNABLE_SHARE);
+			   share_text(summary->runnable).text, 100 * RUNNABLE_SHARE);
 }
 
 static void check_sample_count(struct adviser *adviser)
@@ -173,7 +174,7 @@ static void skip_rules(struct advice *advice, const char *const *ids, const char
 
 struct advice report_advice(const struct profile *profile, struct advice_source source)
 {
-	struct adviser adviser = { {}, source, cost_census_take(profile), overview_of(profile) };
+	struct adviser adviser = { {}, source, cost_summary_of(profile), overview_of(profile) };
 
 	check_hot_spot(&adviser);
 	check_flat(&adviser);

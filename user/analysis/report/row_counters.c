@@ -69,7 +69,7 @@ static void find_ratio(struct row_counters *counters, const struct profile *prof
 
 struct row_counters row_counters_compute(struct cost_rows *rows, const struct profile *profile)
 {
-	AUTO_ROW_WALK walk = { .rows = rows, .profile = profile };
+	AUTO_ROW_WALK walk = row_walk_make(rows, profile);
 	struct row_counters counters = { .count = profile->counters.count };
 
 	if (!counters.count)

@@ -11,7 +11,7 @@
 struct call_clue {
 	const char *certain; /* "read" for the kernel's __x64_sys_read */
 	const char *likely;  /* "read" for ksys_read, or for the C library's __libc_read */
-	bool is_passage;     /* all calls go through it, as with do_syscall_64 or syscall */
+	bool is_dispatcher;  /* all calls go through it, as with do_syscall_64 or syscall */
 };
 
 struct call_clue call_clue_of(const char *name, bool in_kernel);

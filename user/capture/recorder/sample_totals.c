@@ -31,9 +31,7 @@ static void add_samples(struct sample_totals *totals, const struct profile *prof
 			continue;
 		}
 		totals->complete += amount;
-		if (!stack.depth ||
-		    profile_mapping_of(profile, stack.locations[stack.depth - 1])->kind ==
-			    CODE_KERNEL)
+		if (!stack.depth || profile_is_in_kernel(profile, stack.locations[stack.depth - 1]))
 			totals->kernel_only += amount;
 	}
 }

@@ -10,6 +10,7 @@
 #include "cli/core/messages.h"
 #include "cli/io/record_output.h"
 #include "profile/model/profile_merge.h"
+#include "profile/model/reasons.h"
 
 #define SHORTEST_INTERVAL (100 * MILLISECOND)
 /* Bounds our memory while the disk stays full. */
@@ -126,12 +127,13 @@ static void hold_unwritten(struct window_folder *folder, const struct profile *w
 	AUTO(profile) before = folder->unwritten;
 
 	if (before && before->samples.count > MOST_UNWRITTEN_STACKS) {
-		profile_add_loss(before, "disk_full", (uint64_t)profile_total_count(window));
+		profile_add_loss(before, reason_key(REASON_DISK_FULL),
+				 (uint64_t)profile_total_count(window));
 		vector_for_each(loss, &window->losses)
 			profile_add_loss(before, profile_string(window, loss->reason), loss->count);
 		before->duration_ns += window->duration_ns;
 		if (totals)
-			sample_totals_move_to_lost(totals, window, "disk_full");
+			sample_totals_move_to_lost(totals, window, reason_key(REASON_DISK_FULL));
 		folder->unwritten = TAKE(before);
 		return;
 	}

@@ -53,7 +53,8 @@ static uint32_t function_at(const struct profile *profile, uint32_t location, ui
 	return lines.items[lines.count - 1 - frame].function;
 }
 
-static const struct profile_function *host_of(const struct profile *profile, uint32_t location)
+static const struct profile_function *outer_function_of(const struct profile *profile,
+							uint32_t location)
 {
 	return profile_function(profile, function_at(profile, location, 0));
 }
@@ -68,7 +69,8 @@ static bool is_same_binary(const struct profile *profile, uint32_t a, uint32_t b
 
 static bool is_in_helper(const struct profile *profile, struct profile_stack stack)
 {
-	const char *name = profile_string(profile, host_of(profile, stack.locations[0])->name);
+	const char *name =
+		profile_string(profile, outer_function_of(profile, stack.locations[0])->name);
 
 	return stack.depth > 1 && atomic_helper_operation(name) != OPERATION_UNKNOWN;
 }
@@ -117,15 +119,15 @@ static int compare_candidates(const void *left, const void *right)
 	return COMPARE(b->count, a->count) ?: COMPARE(a->name, b->name);
 }
 
-static struct candidates rank_hosts(const struct leaves *leaves)
+static struct candidates rank_outer_functions(const struct leaves *leaves)
 {
-	struct candidates hosts = {};
+	struct candidates ranked = {};
 
 	vector_for_each(leaf, &leaves->list)
-		candidates_add(&hosts, leaves->profile, leaf,
-			       host_of(leaves->profile, leaf->location)->name);
-	vector_sort(&hosts.list, compare_candidates);
-	return hosts;
+		candidates_add(&ranked, leaves->profile, leaf,
+			       outer_function_of(leaves->profile, leaf->location)->name);
+	vector_sort(&ranked.list, compare_candidates);
+	return ranked;
 }
 
 /* Completes "NAME cannot be annotated: ". NULL for code that is in a file. */
@@ -157,25 +159,25 @@ static struct error *refuse(const struct profile *profile, const struct candidat
 			    quoted);
 }
 
-/* Adds the leaves in the candidate's binary whose host has its name, or a marked symbol. */
+/* Adds the leaves in its binary whose outer function has the candidate's name, or is marked. */
 static void choose(const struct leaves *leaves, const struct candidate *candidate,
-		   const bool *host_symbols, struct chosen_functions *chosen)
+		   const bool *outer_symbols, struct chosen_functions *chosen)
 {
 	const struct profile *profile = leaves->profile;
 	struct chosen_function function = { .name = profile_string(profile, candidate->name),
 					    .mapping = candidate->mapping };
 
 	vector_for_each(leaf, &leaves->list) {
-		const struct profile_function *host = host_of(profile, leaf->location);
+		const struct profile_function *outer = outer_function_of(profile, leaf->location);
 
 		if (!is_same_binary(profile, profile->locations.items[leaf->location].mapping,
 				    candidate->mapping) ||
-		    !(host_symbols ? host_symbols[host->system_name ?: host->name] :
-				     host->name == candidate->name))
+		    !(outer_symbols ? outer_symbols[outer->system_name ?: outer->name] :
+				      outer->name == candidate->name))
 			continue;
 		vector_push(&function.samples, *leaf);
 		function.count += leaf->count;
-		function.is_inlined |= host->name != candidate->name;
+		function.is_inlined |= outer->name != candidate->name;
 	}
 	vector_push(&chosen->list, function);
 }
@@ -184,28 +186,28 @@ void function_choice_hottest(const struct profile *profile, size_t most, double 
 			     struct chosen_functions *chosen)
 {
 	CLEANUP(leaves_deinit) struct leaves leaves = leaves_of(profile, true);
-	CLEANUP(candidates_deinit) struct candidates hosts = rank_hosts(&leaves);
+	CLEANUP(candidates_deinit) struct candidates ranked = rank_outer_functions(&leaves);
 
-	vector_for_each(host, &hosts.list) {
-		if (chosen->list.count < most && host->count >= least_share * leaves.total &&
-		    !obstacle(profile, host))
-			choose(&leaves, host, NULL, chosen);
+	vector_for_each(outer, &ranked.list) {
+		if (chosen->list.count < most && outer->count >= least_share * leaves.total &&
+		    !obstacle(profile, outer))
+			choose(&leaves, outer, NULL, chosen);
 	}
 }
 
 static struct error *choose_default(const struct profile *profile, struct chosen_functions *chosen)
 {
 	CLEANUP(leaves_deinit) struct leaves leaves = leaves_of(profile, true);
-	CLEANUP(candidates_deinit) struct candidates hosts = rank_hosts(&leaves);
-	const struct candidate *top = hosts.list.items;
+	CLEANUP(candidates_deinit) struct candidates ranked = rank_outer_functions(&leaves);
+	const struct candidate *top = ranked.list.items;
 
-	if (!hosts.list.count)
+	if (!ranked.list.count)
 		return error_create("the profile has no samples");
-	for (const struct candidate *host = top; host < top + hosts.list.count; host++) {
-		if (obstacle(profile, host))
+	for (const struct candidate *outer = top; outer < top + ranked.list.count; outer++) {
+		if (obstacle(profile, outer))
 			continue;
-		choose(&leaves, host, NULL, chosen);
-		if (host != top)
+		choose(&leaves, outer, NULL, chosen);
+		if (outer != top)
 			chosen->note = xasprintf("%s is hotter (%s), but cannot be annotated: %s.",
 						 profile_string(profile, top->name),
 						 share_text(top->count / leaves.total).text,
@@ -217,13 +219,13 @@ static struct error *choose_default(const struct profile *profile, struct chosen
 
 /* Ranks the matching functions, and marks the symbols of those that hold their code. */
 static struct candidates rank_matches(const struct leaves *leaves, const bool *matches,
-				      bool *host_symbols)
+				      bool *outer_symbols)
 {
 	const struct profile *profile = leaves->profile;
 	struct candidates found = {};
 
 	vector_for_each(leaf, &leaves->list) {
-		const struct profile_function *host = host_of(profile, leaf->location);
+		const struct profile_function *outer = outer_function_of(profile, leaf->location);
 
 		for (uint32_t frame = 0;
 		     frame < profile->locations.items[leaf->location].line_count; frame++) {
@@ -233,7 +235,7 @@ static struct candidates rank_matches(const struct leaves *leaves, const bool *m
 				continue;
 			candidates_add(&found, profile, leaf,
 				       profile_function(profile, function)->name);
-			host_symbols[host->system_name ?: host->name] = true;
+			outer_symbols[outer->system_name ?: outer->name] = true;
 			break;
 		}
 	}
@@ -281,12 +283,12 @@ struct error *function_choice_one(const struct profile *profile, const char *sym
 	if (best == MATCH_WITHOUT_PARAMETERS)
 		TRY(overloads_narrow(profile, symbol, matches));
 
-	AUTO_FREE bool *host_symbols = xcalloc(interner_count(&profile->strings), sizeof(bool));
+	AUTO_FREE bool *outer_symbols = xcalloc(interner_count(&profile->strings), sizeof(bool));
 	CLEANUP(leaves_deinit)
 	struct leaves leaves =
 		leaves_of(profile, atomic_helper_operation(symbol) == OPERATION_UNKNOWN);
 	CLEANUP(candidates_deinit)
-	struct candidates found = rank_matches(&leaves, matches, host_symbols);
+	struct candidates found = rank_matches(&leaves, matches, outer_symbols);
 
 	TRY(check_matches(profile, symbol, best, &found));
 	if (!found.list.count)
@@ -298,7 +300,7 @@ struct error *function_choice_one(const struct profile *profile, const char *sym
 
 		if (obstacle(profile, candidate))
 			continue;
-		choose(&leaves, candidate, host_symbols, chosen);
+		choose(&leaves, candidate, outer_symbols, chosen);
 		if (found.list.count > 1)
 			chosen->note = xasprintf("%zu binaries have samples under this name; only "
 						 "this one's are shown.",

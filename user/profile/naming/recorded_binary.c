@@ -8,7 +8,7 @@ struct binary_search {
 	const struct profile *profile;
 	const char *build_id;
 	struct recorded_binary *found;
-	struct error *refusal; /* of the first file that was there */
+	struct error *first_error; /* of the first file that was there */
 };
 
 void recorded_binary_destroy(struct recorded_binary *binary)
@@ -78,8 +78,8 @@ static void consider(struct binary_search *search, char *path)
 
 	if (!error)
 		search->found = TAKE(binary);
-	else if (!search->refusal)
-		search->refusal = TAKE(error);
+	else if (!search->first_error)
+		search->first_error = TAKE(error);
 }
 
 static void look_in_folder(struct binary_search *search, const char *folder, const char *path)
@@ -109,11 +109,11 @@ struct error *recorded_binary_find(const struct profile *profile, uint32_t mappi
 	vector_for_each(folder, &options->debug_dirs)
 		look_in_folder(&search, *folder, path);
 	if (!search.found)
-		return error_advise(search.refusal ?:
-						     error_create("%s is not on this machine", path),
+		return error_advise(search.first_error ?:
+					    error_create("%s is not on this machine", path),
 				    "Record again, or name a folder that holds the recorded binary "
 				    "with --debug-dir.");
-	error_destroy(search.refusal);
+	error_destroy(search.first_error);
 	*result = search.found;
 	return NULL;
 }

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-/* A frame as it is first met, before the frames are sorted. */
-struct met_frame {
+/* A frame with the id that it has until the frames are sorted. */
+struct unsorted_frame {
 	struct flame_frame frame;
 	uint32_t id;
 };
@@ -11,32 +11,33 @@ struct met_frame {
 struct builder {
 	struct flame *flame;
 	struct frame_style style;
-	VECTOR(struct met_frame) met;
+	VECTOR(struct unsorted_frame) unsorted;
 	bool has_threads[FLAME_SIDES];
 };
 
-/* One profile's labels, and the frames met for them. */
+/* One profile's labels, and the frames made for them. */
 struct reading {
 	struct frame_labels labels;
-	VECTOR(uint32_t) met; /* id + 1, by twice the label, plus 1 where it names a thread */
+	VECTOR(uint32_t) frame_ids; /* id + 1, by twice the label, plus 1 where it names a thread */
 };
 
 static void reading_deinit(struct reading *reading)
 {
 	frame_labels_deinit(&reading->labels);
-	vector_deinit(&reading->met);
+	vector_deinit(&reading->frame_ids);
 }
 
 /* Labels always have their suffix here, which keeps an inlined copy apart from a called one. */
-static uint32_t meet_frame(struct builder *builder, const char *text, enum frame_kind kind)
+static uint32_t add_frame(struct builder *builder, const char *text, enum frame_kind kind)
 {
 	struct interner *names = &builder->flame->names;
 	bool drops_suffix = !builder->style.suffixes && kind != FRAME_USER && kind != FRAME_MARKER;
 	uint32_t name =
 		interner_add(names, text, strlen(text) - (drops_suffix ? strlen("_[k]") : 0));
-	uint32_t id = builder->met.count;
+	uint32_t id = builder->unsorted.count;
 
-	vector_push(&builder->met, (struct met_frame){ { interner_key(names, name), kind }, id });
+	vector_push(&builder->unsorted,
+		    (struct unsorted_frame){ { interner_key(names, name), kind }, id });
 	return id;
 }
 
@@ -52,23 +53,23 @@ static enum frame_kind kind_of_label(const struct frame_labels *labels, uint32_t
 	return kind == FRAME_MARKER ? FRAME_USER : kind;
 }
 
-static uint32_t meet_label(struct builder *builder, struct reading *reading, uint32_t label,
-			   bool is_thread)
+static uint32_t frame_of_label(struct builder *builder, struct reading *reading, uint32_t label,
+			       bool is_thread)
 {
 	size_t slot = 2 * (size_t)label + is_thread;
 
-	while (reading->met.count <= slot)
-		vector_push(&reading->met, 0);
-	if (!reading->met.items[slot]) {
-		uint32_t id = meet_frame(builder, frame_label_text(&reading->labels, label),
-					 kind_of_label(&reading->labels, label, is_thread));
+	while (reading->frame_ids.count <= slot)
+		vector_push(&reading->frame_ids, 0);
+	if (!reading->frame_ids.items[slot]) {
+		uint32_t id = add_frame(builder, frame_label_text(&reading->labels, label),
+					kind_of_label(&reading->labels, label, is_thread));
 
 		/* A thread's state has the kernel's suffix, but it is not code. */
 		if (frame_label_is_thread_state(&reading->labels, label))
-			builder->met.items[id].frame.kind = FRAME_MARKER;
-		reading->met.items[slot] = id + 1;
+			builder->unsorted.items[id].frame.kind = FRAME_MARKER;
+		reading->frame_ids.items[slot] = id + 1;
 	}
-	return reading->met.items[slot] - 1;
+	return reading->frame_ids.items[slot] - 1;
 }
 
 static bool names_thread(const struct profile *profile, const struct profile_sample *sample)
@@ -88,12 +89,13 @@ static void add_sample(struct builder *builder, struct reading *reading, enum fl
 
 	frame_labels_of_sample(labels, sample);
 	for (size_t i = 0; i < labels->row.count; i++)
-		vector_push(&flame->stack_frames,
-			    meet_label(builder, reading, labels->row.items[i], has_thread && !i));
+		vector_push(
+			&flame->stack_frames,
+			frame_of_label(builder, reading, labels->row.items[i], has_thread && !i));
 	if (labels->row.count == (size_t)has_thread + !!sample->truncated)
 		vector_push(
 			&flame->stack_frames,
-			meet_frame(builder, frame_style_stand_in(&builder->style), FRAME_MARKER));
+			add_frame(builder, frame_style_stand_in(&builder->style), FRAME_MARKER));
 	vector_push(&flame->stacks,
 		    (struct flame_stack){ NULL, flame->stack_frames.count - first, side, sample });
 	amount_add(&flame->totals[side], amount_of_sample(labels->profile, sample));
@@ -116,7 +118,7 @@ static void add_profile(struct builder *builder, enum flame_side side)
 		flame->samples[side] = costs_effective_samples(profile, flame->totals[side]);
 }
 
-static int compare_met(const void *a, const void *b)
+static int compare_unsorted(const void *a, const void *b)
 {
 	const struct flame_frame *left = a, *right = b;
 
@@ -141,13 +143,14 @@ static bool is_same_frame(const struct builder *builder, struct flame_frame a, s
 static void number_frames(struct builder *builder)
 {
 	struct flame *flame = builder->flame;
-	AUTO_FREE uint32_t *numbers = xcalloc(builder->met.count, sizeof(*numbers));
+	AUTO_FREE uint32_t *numbers = xcalloc(builder->unsorted.count, sizeof(*numbers));
 
-	vector_sort(&builder->met, compare_met);
-	vector_for_each(met, &builder->met) {
-		if (met == builder->met.items || !is_same_frame(builder, met[-1].frame, met->frame))
-			vector_push(&flame->frames, met->frame);
-		numbers[met->id] = flame->frames.count - 1;
+	vector_sort(&builder->unsorted, compare_unsorted);
+	vector_for_each(each, &builder->unsorted) {
+		if (each == builder->unsorted.items ||
+		    !is_same_frame(builder, each[-1].frame, each->frame))
+			vector_push(&flame->frames, each->frame);
+		numbers[each->id] = flame->frames.count - 1;
 	}
 	vector_for_each(frame, &flame->stack_frames)
 		*frame = numbers[*frame];
@@ -227,7 +230,7 @@ struct flame *flame_create(const struct profile *before, const struct profile *a
 	if (after && !sides_share_a_root(flame))
 		drop_threads(flame);
 	sort_stacks(flame);
-	vector_deinit(&builder.met);
+	vector_deinit(&builder.unsorted);
 	return flame;
 }
 

@@ -98,7 +98,7 @@ static char *describe_evidence(const struct contention *contention,
 	if (overlaps->windows)
 		text_append(&text,
 			    " in %" PRIu64
-			    "  intervals of 10 ms (%.0f if their timing were unrelated)",
+			    " intervals of 10 ms (%.0f if their timing were unrelated)",
 			    overlaps->windows, overlaps->by_chance);
 	if (overlaps->bursts)
 		text_append(&text, "%s in %" PRIu64 " of %" PRIu64 " bursts of watchpoints",
