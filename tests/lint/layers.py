@@ -1,4 +1,6 @@
-"""Checks the layers of docs/architecture.md: python3 -m tests.lint.layers SOURCES OBJECTS BPF_SOURCES
+"""Checks the layers of docs/architecture.md.
+
+Usage: python3 -m tests.lint.layers SOURCES OBJECTS BPF_SOURCES
 
 Includes show what a file asks for. A header can pass a library or a prototype on to files that
 never asked for it, so the symbols that each object needs are checked too.
@@ -31,7 +33,9 @@ FOLDERS: dict[str, list[str]] = {
     "profile": "model views formats naming listing".split(),
     "analysis": "common stat report diff annotate memory".split(),
     "render": "common stat report diff annotate memory flame formats".split(),
-    "capture": "host events counting maps processes collect sources memory upgrade recorder doctor".split(),
+    "capture": (
+        "host events counting maps processes collect sources memory upgrade recorder doctor"
+    ).split(),
     "cli": "core flags io commands".split(),
 }
 
