@@ -1,6 +1,8 @@
 """start, dump, status and stop."""
 
+import json
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -94,6 +96,53 @@ def test_waits_are_summed_with_no_loader(pins, waits, start_busy):
     pins.dump("a", "--reset")
     let_it_work(pid)
     expect_whole(pins.dump("a").under("[sleeping]"), "main;work_and_naps;nap")
+
+
+def flip_scratch_claims(pins, name):
+    """Claims each CPU's scratch space, or frees it again. An odd sequence number is a claim."""
+    cpu_states = ["pinned", pins.folder / "bpfprof" / name / "map_cpu_states"]
+    # The last slot is the loader's own.
+    for entry in bpftool("map", "dump", *cpu_states)[:-1]:
+        lowest, *rest = entry["value"]
+        bpftool(
+            "map", "update", *cpu_states, "key", *entry["key"], "value", int(lowest, 16) ^ 1, *rest
+        )
+
+
+def test_a_sample_that_finds_the_scratch_space_claimed_is_counted_as_lost(pins, busy, tmp_path):
+    pause(busy.pid)
+    pins.run("start", "a", "--pid", busy.pid, "-F", 999)
+    flip_scratch_claims(pins, "a")
+    seconds = work_between_pauses(busy.pid, 0.3)
+    flip_scratch_claims(pins, "a")
+    begun = pins.status()["a"]["samples"]
+    expect_count(begun, 999 * seconds)
+    assert pins.status()["a"]["lost"] == begun
+
+    assert not pins.dump("a", "--reset", "--stats", tmp_path / "stats")
+    lost = json.loads((tmp_path / "stats").read_text())["lost"]
+    assert {reason: count for reason, count in lost.items() if count} == {"scratch_busy": begun}
+    work_between_pauses(busy.pid, 0.1)
+    expect_whole(pins.dump("a"), "main")
+    assert pins.status()["a"]["lost"] == 0
+
+
+def test_a_frame_whose_file_is_not_in_the_catalog_is_an_offset_in_an_unknown_file(pins, busy):
+    pause(busy.pid)
+    pins.run("start", "a", "--pid", busy.pid, "-F", 999, "-U")
+    work_between_pauses(busy.pid, 0.1)
+    busy.kill()
+    busy.wait()
+    named = pins.dump("a", "--addresses")
+    catalog = ["pinned", pins.folder / "bpfprof/a/catalog"]
+    for entry in bpftool("map", "dump", *catalog):
+        bpftool("map", "delete", *catalog, "key", *entry["key"])
+
+    # With --annotations, a frame that was taken for the kernel's would end in _[k].
+    nameless = pins.dump("a", "--annotations")
+    assert nameless.samples == named.samples > 0
+    offsets = re.findall(r"\+(0x\w+)\]$", "\n".join(named.names), re.M)
+    assert nameless.names == {f"[unknown+{offset}]" for offset in offsets}
 
 
 @pytest.mark.parametrize("waits_for", ["a", "a/catalog", "a/link_on_fork"])
