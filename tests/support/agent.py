@@ -37,9 +37,11 @@ class Agent:
 
 
 @contextmanager
-def serving(*arguments: Argument, prefix: Sequence[Argument] = ()) -> Iterator[Agent]:
+def serving(
+    *arguments: Argument, prefix: Sequence[Argument] = (), program: Path = PROGRAM
+) -> Iterator[Agent]:
     with tempfile.NamedTemporaryFile(prefix="bpfprof-agent-") as log:
-        command = [*prefix, PROGRAM, "serve", "--listen", f"{LOOPBACK}:0", *arguments]
+        command = [*prefix, program, "serve", "--listen", f"{LOOPBACK}:0", *arguments]
         with running(*command, stderr=log) as process:
 
             def announcement() -> re.Match[str] | None:

@@ -21,11 +21,12 @@ def bpftool(*arguments: Argument) -> Any:
 @dataclass(frozen=True)
 class Pins:
     folder: Path
+    program: Path = profiler.PROGRAM
 
     def run(
         self, command: str, *arguments: Argument, status: int = 0
     ) -> subprocess.CompletedProcess[str]:
-        result = profiler.run(command, "--pin-dir", self.folder, *arguments)
+        result = profiler.run(command, "--pin-dir", self.folder, *arguments, program=self.program)
         assert result.returncode == status, result.stderr
         return result
 

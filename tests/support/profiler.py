@@ -105,10 +105,10 @@ def record(
 
 
 def run(
-    *arguments: Argument, prefix: Sequence[Argument] = (), **options: Any
+    *arguments: Argument, prefix: Sequence[Argument] = (), program: Path = PROGRAM, **options: Any
 ) -> subprocess.CompletedProcess[str]:
     """Runs any bpfprof command and checks nothing."""
-    command = words([*prefix, PROGRAM, *arguments])
+    command = words([*prefix, program, *arguments])
     return subprocess.run(
         command, capture_output=True, errors="surrogateescape", timeout=TIMEOUT_S, **options
     )
