@@ -123,13 +123,13 @@ static struct line_overlaps overlaps_of_turns(uint32_t length, uint32_t shift)
 						       .watched_kind = ACCESS_STORE };
 
 			if ((window + side * shift) / length % 2 == 0)
-				cache_line_table_visit(&table, &access, 1 + window);
+				cache_line_table_count_sample(&table, &access, 1 + window);
 		}
 	}
 	return cache_line_overlaps(table.lines.items);
 }
 
-static void writers_that_take_turns_meet_less_than_by_chance(void **state)
+static void writers_that_take_turns_overlap_less_than_by_chance(void **state)
 {
 	(void)state;
 	assert_int_equal(overlaps_of_turns(100, 100).windows, 0);
@@ -259,7 +259,7 @@ int main(void)
 		cmocka_unit_test(a_formula_gives_the_address_of_the_instruction_before),
 		cmocka_unit_test(no_doubtful_address_passes_for_certain),
 		cmocka_unit_test(atomics_are_told_apart),
-		cmocka_unit_test(writers_that_take_turns_meet_less_than_by_chance),
+		cmocka_unit_test(writers_that_take_turns_overlap_less_than_by_chance),
 		cmocka_unit_test(hardware_lines_are_ranked_by_transfers),
 		cmocka_unit_test(a_rare_reader_does_not_make_sharing_true),
 		cmocka_unit_test(latency_is_a_mean_over_the_samples_of_a_level),

@@ -1,5 +1,4 @@
-/* The accesses that were seen, the cache lines that they are on, and when threads overlapped there.
- */
+/* The accesses that were seen, their cache lines, and when threads overlapped on each. */
 #pragma once
 
 #include "capture/memory/access_site_cache.h"

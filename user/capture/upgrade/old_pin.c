@@ -76,8 +76,7 @@ static struct error *open_maps(const struct pin *pin, struct old_pin **result)
 	return NULL;
 }
 
-/* A cgroup that is gone never has a task again, which is also true of an empty list of processes.
- */
+/* A cgroup that is gone never has a task again, and nor does an empty list of processes. */
 static void find_cgroup(struct target *target, uint64_t id)
 {
 	struct cgroup_names *names = cgroup_names_create();
