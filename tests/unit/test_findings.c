@@ -11,15 +11,15 @@
 /* Samples by instruction. */
 #define PLACED(...) ((const double[32]){ __VA_ARGS__ })
 
-struct counted_task {
+struct subject {
 	struct decoder *decoder;
 	struct function_code *code;
 	struct loops loops;
 };
 
-static struct counted_task subject_of(struct cursor bytes)
+static struct subject subject_of(struct cursor bytes)
 {
-	struct counted_task subject;
+	struct subject subject;
 
 	assert_null(decoder_create(EM_X86_64, &subject.decoder));
 	subject.code = function_code_decode(subject.decoder, bytes, 0x1000);
@@ -27,14 +27,14 @@ static struct counted_task subject_of(struct cursor bytes)
 	return subject;
 }
 
-static void subject_deinit(struct counted_task *subject)
+static void subject_deinit(struct subject *subject)
 {
 	loops_deinit(&subject->loops);
 	function_code_destroy(subject->code);
 	decoder_destroy(subject->decoder);
 }
 
-#define AUTO_SUBJECT CLEANUP(subject_deinit) struct counted_task
+#define AUTO_SUBJECT CLEANUP(subject_deinit) struct subject
 
 static struct recording_facts facts(const char *features, double ipc, double miss_rate)
 {
@@ -174,6 +174,19 @@ TEST(a_multiply_is_a_chain_only_if_it_needs_its_own_result)
 	expect(LISTED(0x89, 0xc8, 0x0f, 0xaf, 0xc2, 0x01, 0xc6, AGAIN(7)), PLACED(0, 100), "");
 }
 
+/* The shares are those of an FNV hash on AMD's Zen 4. */
+TEST(what_retires_with_a_multiply_counts_to_its_chain)
+{
+	/* movzbl (%rdx),%ecx; add $1,%rdx; xor %ecx,%eax; imul %edi,%eax; cmp %rsi,%rdx; jnz 0 */
+	expect(LISTED(0x0f, 0xb6, 0x0a, 0x48, 0x83, 0xc2, 1, 0x31, 0xc8, 0x0f, 0xaf, 0xc7, 0x48,
+		      0x39, 0xf2, 0x75, 0xef, 0xc3),
+	       PLACED(0, 70, 15, 15), "dependency-chain@3 ");
+	/* Four additions to other registers, and the imul: the chain is too little of the loop. */
+	expect(LISTED(0x48, 0x83, 0xc2, 1, 0x01, 0xd3, 0x01, 0xd1, 0x01, 0xd6, 0x0f, 0xaf, 0xc7,
+		      AGAIN(13)),
+	       PLACED(0, 0, 0, 70, 30), "");
+}
+
 #define LOAD 0x03, 0x07 /* add (%rdi),%eax */
 
 TEST(a_streaming_load_needs_a_miss_rate_and_a_striding_one_can_be_cleared_by_it)
@@ -278,6 +291,7 @@ int main(void)
 		cmocka_unit_test(counters_stand_in_where_there_is_no_loop_to_follow),
 		cmocka_unit_test(vectors_are_judged_by_the_cpu_that_recorded),
 		cmocka_unit_test(a_multiply_is_a_chain_only_if_it_needs_its_own_result),
+		cmocka_unit_test(what_retires_with_a_multiply_counts_to_its_chain),
 		cmocka_unit_test(
 			a_streaming_load_needs_a_miss_rate_and_a_striding_one_can_be_cleared_by_it),
 		cmocka_unit_test(a_chase_is_followed_through_a_spilled_pointer),

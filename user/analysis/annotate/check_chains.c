@@ -121,26 +121,42 @@ static bool is_serial_product(const struct instruction_flow *flow)
 	       flow->chain_count < ENOUGH_CHAINS;
 }
 
-/* By loop: whether a chain of shifts and additions is enough of it to limit its speed. */
-static bool *find_latency_bound_loops(const struct check_context *context)
+/* By loop: the kind of a chain of products that is enough of it to limit its speed, if any is. */
+static enum chain_kind *find_limiting_chains(const struct check_context *context)
 {
 	const struct loops *loops = context->hot->loops;
-	bool *is_latency_bound = xcalloc(loops->list.count, sizeof(*is_latency_bound));
+	enum chain_kind *limiting = xcalloc(loops->list.count, sizeof(*limiting));
 
 	for (uint32_t index = 0; index < context->count; index++) {
 		const struct instruction_flow *flow = &context->flows[index];
 		uint32_t loop = loops->innermost[index];
 
-		is_latency_bound[loop] |=
-			flow->chain == CHAIN_SHIFT_ADD && is_serial_product(flow) &&
-			loops->list.items[loop].size <= SHORT_LOOP_RATIO * flow->chain_size;
+		if (is_serial_product(flow) &&
+		    loops->list.items[loop].size <= SHORT_LOOP_RATIO * flow->chain_size)
+			limiting[loop] = MAX(limiting[loop], flow->chain);
 	}
-	return is_latency_bound;
+	return limiting;
+}
+
+/*
+ * Whether an instruction's samples are really a wait for the chain that limits its loop. Some CPUs
+ * retire a multiply with all that follows it, up to the chain's next step. The sample lands on that
+ * step, and the correction for skid moves it off the chain.
+ */
+static bool retires_with_chain(const struct check_context *context, uint32_t index,
+			       enum chain_kind limiting)
+{
+	if (context->flows[index].access == ACCESS_SCATTERED)
+		return false;
+	if (limiting == CHAIN_MULTIPLY)
+		return context->instructions[index].flow == FLOW_NEXT &&
+		       index + 1 < context->count && is_serial_product(&context->flows[index + 1]);
+	return limiting == CHAIN_SHIFT_ADD;
 }
 
 void check_dependency_chain(const struct check_context *context)
 {
-	AUTO_FREE bool *is_latency_bound = find_latency_bound_loops(context);
+	AUTO_FREE enum chain_kind *limiting = find_limiting_chains(context);
 	struct evidence serial = {};
 
 	for (uint32_t index = 0; index < context->count; index++) {
@@ -152,8 +168,8 @@ void check_dependency_chain(const struct check_context *context)
 						  instruction->operation == OPERATION_DIVIDE;
 
 		if ((is_serial_product(flow) ||
-		     (is_latency_bound[context->hot->loops->innermost[index]] &&
-		      flow->access != ACCESS_SCATTERED)) &&
+		     retires_with_chain(context, index,
+					limiting[context->hot->loops->innermost[index]])) &&
 		    !is_pointer_chase(flow) && !instruction_atomic(instruction))
 			evidence_add(context, &serial, index,
 				     is_product && is_serial_product(flow));
