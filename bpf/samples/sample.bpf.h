@@ -100,6 +100,14 @@ __noinline int keep_sample(struct sample *sample)
 	return 0;
 }
 
+static __always_inline void omit_user_stack(struct sample *sample, enum unwind_status status)
+{
+	sample->record.status = status;
+	sample->record.born_ns = 0;
+	sample->record.used_derived_rule = false;
+	sample->walk.state.depth = 0;
+}
+
 /* Fills in the current task's user stack. `interrupted` is NULL if it was in the kernel. */
 static __always_inline void take_user_stack(struct sample *sample, struct task_struct *task,
 					    const struct process_state *process,
@@ -108,10 +116,7 @@ static __always_inline void take_user_stack(struct sample *sample, struct task_s
 {
 	struct walk *walk = &sample->walk;
 
-	sample->record.status = STACK_KERNEL_ONLY;
-	sample->record.born_ns = 0;
-	sample->record.used_derived_rule = false;
-	walk->state.depth = 0;
+	omit_user_stack(sample, STACK_KERNEL_ONLY);
 	if (!settings.user_stacks || !walk_begin(walk, interrupted, task))
 		return;
 	if (!process)

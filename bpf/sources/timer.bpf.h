@@ -77,9 +77,14 @@ static __always_inline void overflow_finish(struct bpf_perf_event_data *context,
 					    const struct process_state *process)
 {
 	/* A precise event's pc is older than its other registers, so we walk the interrupt's. */
-	take_user_stack(sample, task, process,
-			registers_in_user_mode(context) && !settings.precise ? context : NULL,
-			UNWIND_MAX_DEPTH);
+	bool has_user_registers = registers_in_user_mode(context) && !settings.precise;
+
+	if (has_user_registers || !settings.user_stacks ||
+	    registers_are_saved(context, task, &sample->walk.registers))
+		take_user_stack(sample, task, process, has_user_registers ? context : NULL,
+				UNWIND_MAX_DEPTH);
+	else
+		omit_user_stack(sample, STACK_REGISTER_UNKNOWN);
 	if (sample->record.status != STACK_NEEDS_LOADER)
 		keep_sample(sample);
 	sample_end(sample);

@@ -15,6 +15,13 @@ static inline __u64 registers_pc(const struct bpf_perf_event_data *context)
 	return context->regs.pc;
 }
 
+/* Entry code masks every interrupt, the pseudo-NMI too, until it has saved the user's registers. */
+static inline bool registers_are_saved(const struct bpf_perf_event_data *context,
+				       struct task_struct *task, bpf_user_pt_regs_t *room)
+{
+	return true;
+}
+
 static inline bool registers_are_32_bit(const bpf_user_pt_regs_t *from)
 {
 	return from->pstate & PSR_MODE32_BIT;

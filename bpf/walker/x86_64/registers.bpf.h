@@ -3,7 +3,8 @@
 
 #include <linux/bpf_perf_event.h>
 
-#include "kernel_types.h"
+#include "common/common.bpf.h"
+#include "entry_code.h"
 #include "shared/unwind_state.h"
 
 #define USER_32_BIT_CODE_SEGMENT 0x23
@@ -16,6 +17,24 @@ static inline bool registers_in_user_mode(const struct bpf_perf_event_data *cont
 static inline __u64 registers_pc(const struct bpf_perf_event_data *context)
 {
 	return context->regs.rip;
+}
+
+/* Whether those in the task's kernel stack are of its present visit there. Overwrites `room`. */
+static __always_inline bool registers_are_saved(const struct bpf_perf_event_data *context,
+						struct task_struct *task, bpf_user_pt_regs_t *room)
+{
+	__u64 pointer = bpf_task_pt_regs(task), address;
+	struct pt_regs interrupted;
+
+	/* The verifier allows sums on a number, but not on a pointer. */
+	bpf_probe_read_kernel(&address, sizeof(address), &pointer);
+	interrupted.rsp = context->regs.rsp;
+	interrupted.rbp = context->regs.rbp;
+	interrupted.rcx = context->regs.rcx;
+	interrupted.rax = context->regs.rax;
+	if (interrupted.rsp < LOWEST_KERNEL_ADDRESS)
+		bpf_probe_read_kernel(room, sizeof(*room), (void *)address);
+	return entry_code_has_saved(&interrupted, room, address);
 }
 
 static inline bool registers_are_32_bit(const bpf_user_pt_regs_t *from)
