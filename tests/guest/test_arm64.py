@@ -28,6 +28,10 @@ def test_cycles_give_whole_stacks_with_the_right_shares(guest):
         assert profile.share(f"main;{caller};spin") == pytest.approx(share, abs=tolerance)
 
 
+def test_the_default_event_is_the_clock_though_there_is_a_pmu(guest):
+    assert guest.record("--", "true").stats["event"] == "cpu-clock"
+
+
 def widest_phase(guest, *flags):
     """The greatest share among ten equal phases that go round once in each period.
 
@@ -58,7 +62,7 @@ def test_lazy_binding_is_whole(guest):
 
 def test_doctor_finds_the_pmu_and_claims_no_more(guest):
     status, checks = guest.doctor()
-    assert status == 0 and "on cycles" in checks["recording"]["detail"]
+    assert status == 0 and "on cpu-clock" in checks["recording"]["detail"]
     assert checks["hardware_counters"]["status"] == "works"
     assert checks["hardware_sampling"]["detail"].startswith("not precise")
     for name in "memory_sampling", "branch_stacks", "topdown":

@@ -79,7 +79,7 @@ def test_a_sleeping_process_gets_no_samples(bpfprof, start):
 
 def test_the_event_is_named(bpfprof, chain):
     recording = bpfprof.record("--", chain, 0.05)
-    assert recording.stats["event"] in ("cycles", "cpu-clock")
+    assert recording.stats["event"] == "cpu-clock"
     assert recording.stats["event"] in recording.stderr
 
 

@@ -150,13 +150,11 @@ struct error *sampling_event_init(struct sampling_event *event,
 				  const struct source_request *options)
 {
 	*event = (struct sampling_event){ .parts = event_list_create(NULL) };
-
-	struct error *error = choose(event, options, options->event ?: "cycles");
-
-	if (!error || options->event || options->records_branches)
-		return error;
-	error_destroy(error);
-	return choose(event, options, "cpu-clock");
+	/* Only a hardware event comes with the CPU's record of calls. */
+	return choose(event, options,
+		      options->event			?:
+			      options->records_branches ? "cycles" :
+							  "cpu-clock");
 }
 
 void sampling_event_deinit(struct sampling_event *event)

@@ -11,7 +11,7 @@ enum time_kind {
 };
 
 struct source_request {
-	const char *event;    /* NULL for cycles where they can be sampled, else cpu-clock */
+	const char *event;    /* NULL for cpu-clock */
 	const char *counters; /* a list of events to read at each sample, or NULL */
 	uint64_t frequency;   /* at least one of these two is 0 */
 	uint64_t period;

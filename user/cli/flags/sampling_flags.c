@@ -32,7 +32,7 @@ static const struct argp_option flags[] = {
 	{ "frequency", 0, NULL, OPTION_ALIAS | OPTION_HIDDEN, NULL, 0 },
 	{ "period", 'c', "N", 0, "Sample every N events instead; nanoseconds for cpu-clock", 0 },
 	{ "count", 0, NULL, OPTION_ALIAS | OPTION_HIDDEN, NULL, 0 },
-	{ "event", 'e', "EVENT", 0, "Sample this (cycles where possible, else cpu-clock)", 0 },
+	{ "event", 'e', "EVENT", 0, "Sample this (cpu-clock)", 0 },
 	{ "counters", OPTION_COUNTERS, "LIST", 0, "Also sum these events for each stack", 0 },
 	{ "off-cpu", OPTION_OFF_CPU, NULL, 0, "Sum the time that threads wait, in microseconds",
 	  0 },

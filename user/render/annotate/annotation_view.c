@@ -117,7 +117,8 @@ const char *annotation_skid_text(const struct annotation *annotation)
 	static const char *const texts[] = {
 		[SKID_NONE] = "The event is precise, so nothing is corrected for skid.",
 		[SKID_ONE] =
-			"A sample lands after the slow instruction. \"Cause\" moves it back one.",
+			"A sample lands after the slow instruction. \"Cause\" moves it back one. "
+			"On a CPU with precise events, -e cycles names the instruction itself.",
 		[SKID_SEVERAL] =
 			"A sample of this event lands from one to tens of instructions after "
 			"the slow one. \"Cause\" moves it back one; a precise event (:pp) "
