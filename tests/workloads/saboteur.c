@@ -6,6 +6,7 @@
  * only calls on that file count, and it is cut to an eighth of its size just after the call.
  */
 #include <dlfcn.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <string.h>
@@ -34,9 +35,18 @@ static bool is_the_moment(const char *name)
 	       ++calls == strtol(moment + length, NULL, 10);
 }
 
+/* Those run beside the recording, so their calls mark no moment in it. */
+static bool builds_tables(void)
+{
+	char name[16];
+
+	return !pthread_getname_np(pthread_self(), name, sizeof(name)) &&
+	       !strcmp(name, "bpfprof-tables");
+}
+
 static void before(const char *name)
 {
-	if (!file && is_the_moment(name))
+	if (!file && !builds_tables() && is_the_moment(name))
 		kill(victim, SIGKILL);
 }
 

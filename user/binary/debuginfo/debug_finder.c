@@ -24,6 +24,7 @@ struct wanted {
 	bool has_checksum;
 	uint32_t checksum;
 	bool symbols_suffice;	   /* a file with a symbol table and no DWARF would be a gain */
+	bool needs_frames;	   /* only a file with a .debug_frame would be */
 	VECTOR(char *) in_root;	   /* whole paths */
 	VECTOR(char *) in_folders; /* paths below any debug folder */
 	char *mismatched;	   /* the first file that did not match */
@@ -117,6 +118,8 @@ static bool matches(const struct wanted *wanted, const struct debug_file *file)
 
 static bool is_useful(const struct wanted *wanted, const struct elf_file *file)
 {
+	if (wanted->needs_frames)
+		return elf_file_section(file, ".debug_frame").handle;
 	return elf_file_section(file, ".debug_info").handle ||
 	       elf_file_section(file, ".zdebug_info").handle ||
 	       elf_file_section(file, ".debug_str").handle ||
@@ -223,21 +226,41 @@ static void want_by_link(struct wanted *wanted, const struct elf_file *binary)
 	vector_push(&wanted->in_folders, xstrdup(name));
 }
 
+static void want_for_binary(struct wanted *wanted, const struct elf_file *binary)
+{
+	const struct file_query *query = wanted->search->query;
+	const char *name = text_basename(query->path);
+
+	want_by_build_id(wanted, binary ? binary->build_id : query->build_id);
+	if (binary)
+		want_by_link(wanted, binary);
+	if (*wanted->build_id) {
+		vector_push(&wanted->in_folders, xasprintf("%s.debug", name));
+		vector_push(&wanted->in_folders, xstrdup(name));
+	}
+}
+
 struct debug_file *debug_finder_find(const struct debug_search *search,
 				     const struct elf_file *binary)
 {
 	CLEANUP(wanted_deinit) struct wanted wanted = { .search = search };
-	const char *name = text_basename(search->query->path);
 
 	wanted.symbols_suffice = !binary || !elf_file_section(binary, ".symtab").handle;
-	want_by_build_id(&wanted, binary ? binary->build_id : search->query->build_id);
-	if (binary)
-		want_by_link(&wanted, binary);
-	if (*wanted.build_id) {
-		vector_push(&wanted.in_folders, xasprintf("%s.debug", name));
-		vector_push(&wanted.in_folders, xstrdup(name));
-	}
+	want_for_binary(&wanted, binary);
 	return find(&wanted);
+}
+
+struct debug_file *debug_finder_find_frames(struct debug_finder *finder,
+					    const struct file_query *query,
+					    const struct elf_file *binary)
+{
+	struct debug_search search = { .finder = finder, .query = query };
+	CLEANUP(wanted_deinit) struct wanted wanted = { .search = &search, .needs_frames = true };
+
+	if (elf_file_section(binary, ".debug_frame").handle)
+		return NULL;
+	want_for_binary(&wanted, binary);
+	return look_in_root(&wanted) ?: look_on_host(&wanted);
 }
 
 /* The section has a path, which may be relative to the file, and then a build ID. */

@@ -43,6 +43,11 @@ struct debug_search {
 struct debug_file *debug_finder_find(const struct debug_search *search,
 				     const struct elf_file *binary);
 
+/* The same, if it has a .debug_frame and the binary has none. No server is asked. */
+struct debug_file *debug_finder_find_frames(struct debug_finder *finder,
+					    const struct file_query *query,
+					    const struct elf_file *binary);
+
 /* The file into which dwz moved what `file`, found at `path`, shares with others. */
 struct debug_file *debug_finder_find_shared(const struct debug_search *search,
 					    const struct elf_file *file, const char *path);

@@ -4,13 +4,11 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
+#include <string.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "base/files.h"
-#include "base/text.h"
+#include "base/confinement.h"
 #include "binary/debuginfo/debug_finder.h"
 
 #define DEFAULT_DEADLINE (30 * SECOND)
@@ -57,31 +55,6 @@ static void send_answer(FILE *out, const struct code_names *names)
 	send_message(out, bytes, size);
 }
 
-/* The limit comes on top of what the worker inherited. */
-static void limit_memory(uint64_t bytes)
-{
-	AUTO_FREE char *status = file_read_text("/proc/self/status");
-	rlim_t limit = (text_number_after(status, "\nVmData:") << 10) + bytes;
-
-	setrlimit(RLIMIT_DATA, &(struct rlimit){ limit, limit });
-}
-
-/* A death is expected: it is to be the worker's, and leave no core and no words on a terminal. */
-static void confine_worker(void)
-{
-	AUTO_CLOSE int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
-	AUTO_CLOSE int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-
-	dprintf(score, "1000");
-	dup2(null, STDOUT_FILENO);
-	dup2(null, STDERR_FILENO);
-	signal(SIGINT, SIG_IGN);
-	signal(SIGSEGV, SIG_DFL);
-	signal(SIGBUS, SIG_DFL);
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	setrlimit(RLIMIT_CORE, &(struct rlimit){});
-}
-
 static _Noreturn void run_worker(const struct symbolizer *symbolizer, enum naming_depth depth,
 				 int pipe)
 {
@@ -90,8 +63,7 @@ static _Noreturn void run_worker(const struct symbolizer *symbolizer, enum namin
 							  symbolizer->options.debug_dir_count,
 							  (struct heartbeat){ ask_for_time, out });
 
-	confine_worker();
-	limit_memory(symbolizer->options.limits.memory ?: MAX_WORKER_BYTES);
+	confine_resources(symbolizer->options.limits.memory ?: MAX_WORKER_BYTES);
 	for (size_t i = symbolizer->next; out && i < symbolizer->count; i++) {
 		AUTO(code_names) names = file_names_resolve(&symbolizer->queries[i], depth, finder);
 

@@ -360,21 +360,46 @@ static struct frame_section find_eh_frame_by_segment(const struct elf_file *file
 	return section;
 }
 
+static struct frame_section find_debug_frame(const struct elf_file *file)
+{
+	return (struct frame_section){
+		.bytes = elf_file_section_bytes(file, elf_file_section(file, ".debug_frame")),
+	};
+}
+
+/* Adds the functions that the file's own CFI, which is sorted, does not cover. */
+static void read_debug_file(struct cfi *cfi, const struct elf_file *file)
+{
+	struct frame_section section = find_debug_frame(file->debug_file);
+	size_t own_count = cfi->functions.count, kept = own_count;
+
+	read_section(cfi, file, &section);
+
+	struct cfi own = { .functions = { cfi->functions.items, own_count, own_count } };
+
+	for (size_t i = own_count; i < cfi->functions.count; i++) {
+		if (!cfi_function_at(&own, cfi->functions.items[i].start))
+			cfi->functions.items[kept++] = cfi->functions.items[i];
+	}
+	cfi->functions.count = kept;
+	vector_sort(&cfi->functions, compare_leading_u64);
+}
+
 struct cfi *cfi_read(const struct elf_file *file)
 {
 	struct cfi *cfi = xcalloc(1, sizeof(*cfi));
 	struct elf_section found = elf_file_section(file, ".eh_frame");
 	struct frame_section eh_frame = { elf_file_section_bytes(file, found), found.header.sh_addr,
 					  true };
-	struct frame_section debug_frame = {
-		.bytes = elf_file_section_bytes(file, elf_file_section(file, ".debug_frame")),
-	};
+	struct frame_section debug_frame = find_debug_frame(file);
 
 	if (!found.handle)
 		eh_frame = find_eh_frame_by_segment(file);
 	read_section(cfi, file, &eh_frame);
 	read_section(cfi, file, &debug_frame);
 	vector_sort(&cfi->functions, compare_leading_u64);
+	if (file->debug_file)
+		read_debug_file(cfi, file);
 	return cfi;
 }
 

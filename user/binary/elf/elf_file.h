@@ -36,6 +36,7 @@ struct elf_file {
 	GElf_Ehdr header;
 	char *build_id; /* hexadecimal; "" without one */
 	VECTOR(struct elf_segment) segments;
+	const struct elf_file *debug_file;  /* borrowed; the owner may set it, for cfi_read() */
 	struct unpacked_sections *unpacked; /* private */
 };
 

@@ -3,13 +3,13 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/clock.h"
 #include "base/figures.h"
 #include "capture/collect/kernel_names.h"
 #include "profile/model/labels.h"
 #include "profile/model/waits.h"
 
 #define KERNEL_SPACE (1ULL << 63)
-#define MICROSECOND 1000
 
 /* What a struct sample_origin is in the profile. */
 struct known_origin {

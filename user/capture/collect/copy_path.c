@@ -1,33 +1,32 @@
 #include "capture/collect/copy_path.h"
 
-struct code_search {
-	struct address_space *space;
-	bool frame_pointers_only;
-};
-
+/* Code whose table is to come gets its frame, and a rule that ends the walk. */
 static bool find_code(void *context, uint64_t address, struct unwind_code *code)
 {
-	const struct code_search *search = context;
-	const struct code_mapping *mapping = address_space_find(search->space, address);
+	struct copy_job *job = context;
+	const struct code_mapping *mapping = address_space_find(job->space, address);
 
 	if (!mapping)
 		return false;
 
 	struct code_file *file = mapping->file;
-	bool expects_guess = search->frame_pointers_only || file->jit;
+	bool expects_guess = job->settings->method == UNWIND_FRAME_POINTERS || file->jit;
 
 	code->location = mapping->location + (address - mapping->start);
 	code->file_offset = code->location & LOCATION_OFFSET_MASK;
-	code->table = expects_guess ? NULL : code_file_table(file);
+	code->table = expects_guess ? NULL : table_queue_demand(job->tables, file);
 	code->fallback = unwind_rule_without_table(expects_guess);
-	search->space->snapshot_is_stale |= mapping->awaits_table;
+	if (!expects_guess && file->table_state == TABLE_AWAITED) {
+		job->awaited = file;
+		code->fallback = (struct unwind_rule){ .kind = UNWIND_ENTRY };
+	}
 	return true;
 }
 
 static bool read_code(void *context, uint64_t address, uint64_t *bytes)
 {
-	const struct code_search *search = context;
-	const struct code_mapping *mapping = address_space_find(search->space, address);
+	const struct copy_job *job = context;
+	const struct code_mapping *mapping = address_space_find(job->space, address);
 
 	if (!mapping || mapping->file->jit)
 		return false;
@@ -53,60 +52,57 @@ static enum unwind_status follow_branches(struct unwind_walk *walk,
 		status = branches_step(
 			&walk->state,
 			code.table ? unwind_table_find(code.table, code.file_offset).kind :
-				     UNWIND_GUESS,
+				     code.fallback.kind,
 			extras);
 	}
 	return status;
 }
 
-static enum unwind_status finish_walk(struct unwind_walk *walk, const struct stack_copy *copy,
-				      const struct sampler_settings *settings,
-				      struct tracker *tracker)
+static enum unwind_status finish_walk(struct unwind_walk *walk, struct copy_job *job)
 {
-	const struct process *process = tracker_watch(tracker, copy->origin.pid, copy->origin.tid);
+	const struct stack_copy *copy = &job->paged->copy;
+	const struct sampler_settings *settings = job->settings;
 
-	if (!process || tracker_was_blind(tracker, copy->message.time_ns)) {
-		walk->state.depth = walk->state.certain_depth ?: walk->state.depth;
+	if (!job->space)
 		return STACK_LOADER_BEHIND;
-	}
-
-	struct code_search search = { process->space, settings->method == UNWIND_FRAME_POINTERS };
-
 	walk->max_depth = copy->is_32_bit ? 1 : settings->max_depth;
-	walk->frame_pointers_only = search.frame_pointers_only;
+	walk->frame_pointers_only = settings->method == UNWIND_FRAME_POINTERS;
 	walk->find_code = find_code;
 	walk->read_code = read_code;
-	walk->context = &search;
+	walk->context = job;
 
 	enum unwind_status status = settings->method == UNWIND_BRANCHES ?
 					    follow_branches(walk, &copy->extras) :
 					    unwind_walk_finish(walk);
-	struct unwind_code leaf;
+	const struct code_mapping *leaf = address_space_find(job->space, copy->extras.precise_pc);
 
-	if (copy->extras.precise_pc && find_code(&search, copy->extras.precise_pc, &leaf))
-		walk->frames[0] = leaf.location;
+	if (leaf)
+		walk->frames[0] = leaf->location + (copy->extras.precise_pc - leaf->start);
 	walk->context = NULL;
-	return copy->is_32_bit ? STACK_32_BIT : status;
+	return copy->is_32_bit ? STACK_32_BIT : job->awaited ? STACK_LOADER_BEHIND : status;
 }
 
-struct raw_sample copy_path_walk(const struct paged_copy *paged, size_t size,
-				 const struct sampler_settings *settings, struct tracker *tracker,
-				 struct unwind_walk *walk)
+struct raw_sample copy_path_walk(struct copy_job *job, struct unwind_walk *walk)
 {
+	const struct paged_copy *paged = job->paged;
 	const struct stack_copy *copy = &paged->copy;
 
+	job->awaited = NULL;
 	walk->state = copy->state;
 	walk->stack = (struct stack_image){
 		.address = copy->message.start,
 		.bytes = paged->pages[0],
-		.page_count = MIN(size - sizeof(*paged), copy->message.end - copy->message.start) /
-			      COPY_PAGE_SIZE,
+		.page_count =
+			MIN(job->size - sizeof(*paged), copy->message.end - copy->message.start) /
+			COPY_PAGE_SIZE,
 		.present = copy->present,
 	};
 	memcpy(walk->frames, copy->frames, sizeof(copy->frames));
 
-	enum unwind_status status = finish_walk(walk, copy, settings, tracker);
+	enum unwind_status status = finish_walk(walk, job);
 
+	if (status == STACK_LOADER_BEHIND)
+		walk->state.depth = walk->state.certain_depth ?: walk->state.depth;
 	return (struct raw_sample){
 		.origin = &copy->origin,
 		.user = raw_frames_of(walk->frames, walk->state.depth),

@@ -5,10 +5,18 @@
 #include "capture/collect/collector.h"
 #include "shared/messages.h"
 
+/* A copy, and what is known about its process. */
+struct copy_job {
+	const struct paged_copy *paged;
+	size_t size;			   /* including the pages */
+	const struct address_space *space; /* at the time of the sample; NULL if it is not known */
+	const struct sampler_settings *settings;
+	struct table_queue *tables;
+	const struct code_file *awaited; /* the walk sets it, if it ended for want of this table */
+};
+
 /*
- * The tracker must stand at the time of the sample. `size` includes the pages. The result points
- * into `paged` and into `walk`, which is only room to work in.
+ * The result points into the copy and into `walk`, which is only room to work in. A stack that
+ * awaits a table is cut there; another walk gets further once that table has come.
  */
-struct raw_sample copy_path_walk(const struct paged_copy *paged, size_t size,
-				 const struct sampler_settings *settings, struct tracker *tracker,
-				 struct unwind_walk *walk);
+struct raw_sample copy_path_walk(struct copy_job *job, struct unwind_walk *walk);

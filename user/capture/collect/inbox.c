@@ -11,6 +11,8 @@
 #define ATTENTION_SPAN (250 * MILLISECOND)
 /* Short enough that a side band's ring does not fill. */
 #define MUTE_LENGTH (20 * MILLISECOND)
+/* A second of copies of 30 KB, at 999 Hz on four CPUs. */
+#define MOST_PARKED_BYTES (128UL << 20)
 
 struct inbox {
 	const struct sampler *sampler;
@@ -20,6 +22,7 @@ struct inbox {
 	struct inbox_listener listener;
 	struct message_ring ring;
 	struct inbox_window window;
+	struct parked_copies parked;
 	uint64_t band_muted_until_ns;
 	uint64_t attends_until_ns;
 };
@@ -64,14 +67,99 @@ static void advance(struct inbox *inbox, uint64_t time_ns)
 	tracker_reach(tracker, time_ns);
 }
 
+static struct copy_job make_job(const struct inbox *inbox, const struct paged_copy *paged,
+				size_t size, const struct address_space *space)
+{
+	return (struct copy_job){ paged, size, space, sampler_settings(inbox->sampler),
+				  .tables = tracker_tables(inbox->tracker) };
+}
+
+static void deliver(struct inbox *inbox, const struct copy_job *job,
+		    const struct raw_sample *sample)
+{
+	if (!inbox->listener.take_stack(inbox->listener.context, &job->paged->copy, sample))
+		collector_add_sample(inbox->window.collector, sample);
+	inbox->window.copied++;
+}
+
 void inbox_handle_copy(struct inbox *inbox, const struct paged_copy *paged, size_t size)
 {
+	const struct stack_copy *copy = &paged->copy;
+	const struct process *process =
+		tracker_watch(inbox->tracker, copy->origin.pid, copy->origin.tid);
+	bool is_known = process && !tracker_was_blind(inbox->tracker, copy->message.time_ns);
+	struct address_space *space = is_known ? process->space : NULL;
+	struct copy_job job = make_job(inbox, paged, size, space);
 	struct unwind_walk walk;
-	struct raw_sample sample = copy_path_walk(paged, size, sampler_settings(inbox->sampler),
-						  inbox->tracker, &walk);
+	struct raw_sample sample = copy_path_walk(&job, &walk);
 
-	if (!inbox->listener.take_stack(inbox->listener.context, &paged->copy, &sample))
-		collector_add_sample(inbox->window.collector, &sample);
+	if (job.awaited && parked_copies_add(&inbox->parked, paged, size, space, job.awaited)) {
+		inbox->listener.expect_stack(inbox->listener.context, copy);
+	} else {
+		deliver(inbox, &job, &sample);
+	}
+}
+
+/* Returns false if no parked copy is ready. */
+static bool resume_parked(struct inbox *inbox, bool may_wait)
+{
+	struct parked_copy *copy = parked_copies_take_ready(&inbox->parked);
+
+	if (!copy)
+		return false;
+
+	struct copy_job job = make_job(inbox, copy->paged, copy->size, copy->space);
+	struct unwind_walk walk;
+	struct raw_sample sample = copy_path_walk(&job, &walk);
+
+	if (job.awaited && may_wait) {
+		parked_copies_put_back(&inbox->parked, copy, job.awaited);
+		return true;
+	}
+	deliver(inbox, &job, &sample);
+	parked_copies_release(&inbox->parked, copy);
+	return true;
+}
+
+void inbox_cut_parked(struct inbox *inbox)
+{
+	parked_copies_wake(&inbox->parked, NULL);
+	while (resume_parked(inbox, false))
+		continue;
+}
+
+const struct parked_copies *inbox_parked(const struct inbox *inbox)
+{
+	return &inbox->parked;
+}
+
+void inbox_limit_parked(struct inbox *inbox, uint64_t bytes)
+{
+	inbox->parked.most_bytes = MIN(bytes, MOST_PARKED_BYTES);
+}
+
+uint64_t inbox_held_amount(const struct inbox *inbox)
+{
+	return collector_amount(inbox->window.collector) +
+	       (inbox->setup->sums_time ? inbox->parked.weight : inbox->parked.count);
+}
+
+static void take_tables(struct inbox *inbox)
+{
+	for (struct code_file *file; (file = table_queue_take(tracker_tables(inbox->tracker)));)
+		parked_copies_wake(&inbox->parked, file);
+}
+
+/* Returns whether none is left that could be finished. */
+static bool finish_parked(struct inbox *inbox)
+{
+	uint64_t turn_ends_ns = clock_now() + TURN_LENGTH;
+
+	take_tables(inbox);
+	while (resume_parked(inbox, true) && clock_now() < turn_ends_ns)
+		continue;
+	take_tables(inbox);
+	return STAILQ_EMPTY(&inbox->parked.ready);
 }
 
 static void handle_message(struct inbox *inbox, void *bytes, size_t size)
@@ -87,7 +175,6 @@ static void handle_message(struct inbox *inbox, void *bytes, size_t size)
 			tracker_unmap(inbox->tracker, message->pid, message->start, message->end);
 	} else if (message->kind == MESSAGE_STACK_COPY) {
 		inbox_handle_copy(inbox, bytes, size);
-		inbox->window.copied++;
 	} else if (message->kind != MESSAGE_WAKE) {
 		inbox->listener.handle_message(inbox->listener.context, message);
 	}
@@ -101,6 +188,7 @@ struct error *inbox_create(const struct sampler *sampler, struct side_band *band
 
 	*inbox = (struct inbox){ sampler, band,	    setup->tracker,
 				 setup,	  listener, .window.collector = collector_create(setup) };
+	parked_copies_init(&inbox->parked, inbox->tracker, MOST_PARKED_BYTES);
 	if (!message_ring_init(&inbox->ring, sampler_map(sampler, "messages"), LARGEST_MESSAGE))
 		return kernel_error_explain("map the BPF ring buffer");
 	return NULL;
@@ -110,6 +198,7 @@ void inbox_destroy(struct inbox *inbox)
 {
 	if (!inbox)
 		return;
+	parked_copies_deinit(&inbox->parked);
 	collector_destroy(inbox->window.collector);
 	message_ring_deinit(&inbox->ring);
 	free(inbox);
@@ -158,6 +247,7 @@ bool inbox_handle(struct inbox *inbox)
 
 	if (caught_up)
 		advance(inbox, now);
+	caught_up &= finish_parked(inbox);
 	tracker_publish(inbox->tracker);
 	return caught_up;
 }

@@ -5,12 +5,13 @@
 #pragma once
 
 #include "capture/collect/collector.h"
-#include "capture/processes/tracker.h"
+#include "capture/collect/parked_copies.h"
 #include "shared/messages.h"
 
 /* What the inbox passes on to the sources; see struct source_type. */
 struct inbox_listener {
 	void (*handle_message)(void *context, const struct message *message);
+	void (*expect_stack)(void *context, const struct stack_copy *copy);
 	bool (*take_stack)(void *context, const struct stack_copy *copy,
 			   const struct raw_sample *sample);
 	void *context;
@@ -43,6 +44,15 @@ uint64_t inbox_band_muted_until(const struct inbox *inbox);
 bool inbox_handle(struct inbox *inbox);
 /* For a copy that did not come by the ring. `size` includes the pages. */
 void inbox_handle_copy(struct inbox *inbox, const struct paged_copy *paged, size_t size);
+
+/* Copies that wait for a table. Each is counted in the window in which it is finished. */
+const struct parked_copies *inbox_parked(const struct inbox *inbox);
+/* Beyond this many bytes of them, a copy is cut where its table is missing. */
+void inbox_limit_parked(struct inbox *inbox, uint64_t bytes);
+/* Cuts them all in that way. */
+void inbox_cut_parked(struct inbox *inbox);
+/* All that the window has been given, and what is parked, in the collector's unit. */
+uint64_t inbox_held_amount(const struct inbox *inbox);
 
 const struct inbox_window *inbox_window(const struct inbox *inbox);
 /* Begins the next window. The collector of the one that it returns is the caller's. */

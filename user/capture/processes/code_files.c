@@ -293,20 +293,6 @@ void code_file_refresh_perf_map(struct code_file *file)
 	file->fd = take_fd(&fd);
 }
 
-const struct unwind_table *code_file_table(struct code_file *file)
-{
-	AUTO(elf_file) elf = NULL;
-
-	if (!file->table_was_tried && !file->jit && if_unchanged(file)) {
-		AUTO(error)
-		error = elf_file_open(file->fd, ELF_ACCESS_COPY, &elf) ?:
-				unwind_table_build(elf, &file->table);
-	}
-	file->table_was_tried = true;
-	file->table_used_ns = clock_read(CLOCK_MONOTONIC_COARSE);
-	return file->table;
-}
-
 static void unlist_unused(struct hash_map *map, uint64_t time_ns, bool destroys)
 {
 	AUTO_FREE VECTOR(struct hash_slot) unused = {};
@@ -342,7 +328,7 @@ bool code_files_shed_tables(struct code_files *files, uint64_t time_ns)
 		if (!file->table || file->table_used_ns >= time_ns)
 			continue;
 		unwind_table_destroy(TAKE(file->table));
-		file->table_was_tried = false;
+		file->table_state = TABLE_UNASKED;
 		any = true;
 	}
 	return any;

@@ -25,6 +25,13 @@ struct loaded_table {
 	struct unwind_extent extent;
 };
 
+enum table_state {
+	TABLE_UNASKED,
+	TABLE_SUGGESTED,
+	TABLE_AWAITED,
+	TABLE_SETTLED, /* it is there, or there will be none */
+};
+
 struct code_file {
 	uint32_t id; /* the upper part of its locations */
 	char *path;
@@ -39,8 +46,9 @@ struct code_file {
 	char *build_id;
 	VECTOR(struct elf_segment) segments;
 
-	bool table_was_tried;
+	enum table_state table_state; /* see table_queue.h */
 	struct unwind_table *table;
+	const char *table_failure; /* why there is none, if that is worth a note */
 	uint64_t table_used_ns;
 	struct loaded_table loaded;
 	bool is_catalogued;
@@ -87,6 +95,3 @@ bool code_files_shed_tables(struct code_files *files, uint64_t time_ns);
 
 /* Opens the perf map as it is now. If it is gone, the last one stays. */
 void code_file_refresh_perf_map(struct code_file *file);
-
-/* Compiles it on first use. NULL if the file cannot have one. */
-const struct unwind_table *code_file_table(struct code_file *file);

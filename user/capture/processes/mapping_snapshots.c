@@ -100,7 +100,7 @@ static uint32_t table_of(struct mapping_snapshots *snapshots, struct code_file *
 		return TABLE_JIT;
 	if (file->loaded.first_unit || (file->table && load_table(snapshots, file)))
 		return file->loaded.first_unit;
-	return file->table_was_tried && !file->table ? TABLE_NONE : TABLE_NOT_LOADED;
+	return file->table_state == TABLE_SETTLED && !file->table ? TABLE_NONE : TABLE_NOT_LOADED;
 }
 
 typedef VECTOR(struct snapshot_mapping) mapping_list;
@@ -184,6 +184,9 @@ void mapping_snapshots_publish(struct mapping_snapshots *snapshots, uint32_t pid
 {
 	uint64_t old = space->snapshot;
 
+	vector_for_each(mapping, &space->mappings)
+		space->snapshot_is_stale |=
+			mapping->awaits_table && mapping->file->table_state == TABLE_SETTLED;
 	if (!old || space->snapshot_is_stale)
 		space->snapshot = write_snapshot(snapshots, space);
 	space->snapshot_is_stale = false;

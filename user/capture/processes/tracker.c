@@ -16,6 +16,7 @@ struct tracker {
 	struct mapping_snapshots snapshots;
 	bool follows_everyone; /* any process may be sampled */
 	struct code_files files;
+	struct table_queue *tables;
 	struct roots roots;
 	struct hash_map processes;
 	pid_list wanting_snapshots;
@@ -23,17 +24,28 @@ struct tracker {
 	uint64_t blind_until_ns; /* reports from before this were lost */
 };
 
-struct tracker *tracker_create(const struct sampler *sampler, struct side_band *band)
+struct tracker *tracker_create(struct table_workers *workers)
+{
+	struct tracker *tracker = xcalloc(1, sizeof(*tracker));
+
+	tracker->tables = table_queue_create(&tracker->files, workers);
+	return tracker;
+}
+
+void tracker_connect(struct tracker *tracker, const struct sampler *sampler, struct side_band *band)
 {
 	const struct sampler_settings *settings = sampler_settings(sampler);
-	struct tracker *tracker = xcalloc(1, sizeof(*tracker));
 
 	tracker->sampler = sampler;
 	tracker->band = band;
 	tracker->snapshots = mapping_snapshots_create(sampler);
 	tracker->follows_everyone = settings->user_stacks && settings->target != TARGET_PROCESSES &&
 				    settings->target != TARGET_THREADS;
-	return tracker;
+}
+
+struct table_queue *tracker_tables(struct tracker *tracker)
+{
+	return tracker->tables;
 }
 
 struct code_files *tracker_files(struct tracker *tracker)
@@ -66,12 +78,17 @@ const struct process *tracker_find(const struct tracker *tracker, uint32_t pid)
 	return find_process(tracker, pid);
 }
 
+void tracker_release_space(struct tracker *tracker, struct address_space *space)
+{
+	if (space && !--space->references) {
+		mapping_snapshots_discard(&tracker->snapshots, space);
+		address_space_destroy(space);
+	}
+}
+
 static void set_space(struct tracker *tracker, struct process *process, struct address_space *space)
 {
-	if (process->space && !--process->space->references) {
-		mapping_snapshots_discard(&tracker->snapshots, process->space);
-		address_space_destroy(process->space);
-	}
+	tracker_release_space(tracker, process->space);
 	process->space = space;
 }
 
@@ -130,7 +147,9 @@ void tracker_destroy(struct tracker *tracker)
 		find_process(tracker, *pid)->space->snapshot = 0;
 		remove_process(tracker, *pid);
 	}
-	mapping_snapshots_deinit(&tracker->snapshots);
+	if (tracker->sampler)
+		mapping_snapshots_deinit(&tracker->snapshots);
+	table_queue_destroy(tracker->tables);
 	hash_map_deinit(&tracker->processes);
 	vector_deinit(&tracker->wanting_snapshots);
 	code_files_deinit(&tracker->files);

@@ -10,6 +10,7 @@
 #include "capture/host/side_band.h"
 #include "capture/maps/sampler.h"
 #include "capture/processes/address_space.h"
+#include "capture/processes/table_queue.h"
 
 struct process {
 	uint32_t pid;
@@ -26,12 +27,15 @@ struct process {
 
 struct tracker;
 
-/* Both must outlive it. */
-struct tracker *tracker_create(const struct sampler *sampler, struct side_band *band);
+/* What these two are given must outlive it. Until the second, it has only files and tables. */
+struct tracker *tracker_create(struct table_workers *workers);
+void tracker_connect(struct tracker *tracker, const struct sampler *sampler,
+		     struct side_band *band);
 /* Leaves BPF's maps as they are, for they may be pinned. */
 void tracker_destroy(struct tracker *tracker);
 
 struct code_files *tracker_files(struct tracker *tracker);
+struct table_queue *tracker_tables(struct tracker *tracker);
 /* NULL for a process that we do not follow. */
 const struct process *tracker_find(const struct tracker *tracker, uint32_t pid);
 
@@ -53,6 +57,9 @@ void tracker_forget_all(struct tracker *tracker);
  */
 struct process *tracker_watch(struct tracker *tracker, uint32_t pid, uint32_t tid);
 void tracker_publish(struct tracker *tracker);
+
+/* Gives back a reference to a process's space. While there is one, the space does not change. */
+void tracker_release_space(struct tracker *tracker, struct address_space *space);
 
 /* Forgets processes that have exited. */
 void tracker_sweep(struct tracker *tracker);

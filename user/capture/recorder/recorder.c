@@ -20,6 +20,13 @@
 /* For BPF maps, programs and links. */
 #define SAMPLER_DESCRIPTORS 64
 
+static struct table_workers *create_workers(const struct naming_options *naming)
+{
+	return table_workers_create((struct table_workers_options){
+		.debug_dirs = naming ? naming->debug_dirs.items : NULL,
+		.debug_dir_count = naming ? naming->debug_dirs.count : 0 });
+}
+
 struct error *recorder_begin(const struct recorder_options *options, struct target *target,
 			     struct recorder **result)
 {
@@ -35,8 +42,12 @@ struct error *recorder_begin(const struct recorder_options *options, struct targ
 	recorder->lowest_rate_scale = 1;
 	recorder->names = options->has_windows ? name_cache_create(NAME_CACHE_USUAL_BYTES) : NULL;
 	request.records_branches = options->sampler.method == UNWIND_BRANCHES;
+	recorder->workers = create_workers(options->naming);
+	recorder->tracker = tracker_create(recorder->workers);
 	descriptors_raise_limit();
 	TRY(descriptors_demand(SAMPLER_DESCRIPTORS + DESCRIPTORS_IN_RESERVE));
+	if (options->sampler.method != UNWIND_FRAME_POINTERS && !options->sampler.no_user_stacks)
+		table_workers_prepare(recorder->workers);
 	return source_set_init(&recorder->sources, request);
 }
 
@@ -77,7 +88,7 @@ struct error *recorder_connect(struct recorder *recorder)
 	recorder->drain = drain_create(recorder->sampler);
 	TRY(side_band_create(&recorder->band));
 	TRY(hotplug_init(&recorder->hotplug, recorder->band));
-	recorder->tracker = tracker_create(recorder->sampler, recorder->band);
+	tracker_connect(recorder->tracker, recorder->sampler, recorder->band);
 	recorder->setup = make_collector_setup(recorder);
 	TRY(inbox_create(recorder->sampler, recorder->band, &recorder->setup,
 			 source_set_listener(&recorder->sources), &recorder->inbox));
@@ -85,6 +96,7 @@ struct error *recorder_connect(struct recorder *recorder)
 	recorder->head_start_ends_ns =
 		recorder->options.is_unattended ? NEVER : clock_now() + HEAD_START;
 	recorder_add_watches(recorder);
+	recorder_limit_tables(recorder);
 	vector_for_each(source, &recorder->sources.sources)
 		(*source)->context = (struct source_context){ recorder->sampler, recorder->band,
 							      recorder->tracker, recorder->inbox,
@@ -110,41 +122,13 @@ struct error *recorder_open_cpus(struct recorder *recorder)
 	return hotplug_open_each(&recorder->hotplug, open_cpu, recorder);
 }
 
-static void load_process(struct recorder *recorder, uint32_t pid, bool compiles)
-{
-	const struct sampler_settings *settings = sampler_settings(recorder->sampler);
-
-	if (!settings->user_stacks)
-		return;
-	inbox_handle(recorder->inbox);
-
-	const struct process *process = tracker_watch(recorder->tracker, pid, pid);
-
-	if (!process || !compiles || settings->method == UNWIND_FRAME_POINTERS)
-		return;
-	vector_for_each(mapping, &process->space->mappings) {
-		if (!mapping->file->loaded.first_unit && clock_now() < recorder->head_start_ends_ns)
-			code_file_table(mapping->file);
-	}
-}
-
-void recorder_load_processes(struct recorder *recorder)
-{
-	AUTO_FREE pid_list pids = {};
-
-	object_set_list_ids(sampler_objects(recorder->sampler), "processes", &pids);
-	vector_for_each(pid, &pids)
-		load_process(recorder, *pid, true);
-	inbox_handle(recorder->inbox);
-}
-
 static void add_target_process(void *context, uint32_t pid)
 {
 	struct recorder *recorder = context;
 	bool awaits_exec = recorder->target->launch;
 
 	sampler_add_process(recorder->sampler, pid, awaits_exec);
-	load_process(recorder, pid, !awaits_exec);
+	recorder_load_process(recorder, pid, !awaits_exec);
 }
 
 /* With no loader there, a process that BPF first met in a sample would never get its tables. */
@@ -163,6 +147,8 @@ struct error *recorder_find_targets(struct recorder *recorder)
 	TRY(descriptors_demand(DESCRIPTORS_IN_RESERVE));
 	sampler_set_attended(recorder->sampler, !recorder->options.is_unattended);
 	target_visit_processes(recorder->target, add_target_process, recorder);
+	if (!recorder->target->launch)
+		recorder_load_processes(recorder);
 	source_set_for_each(source, &recorder->sources, find_existing)
 		TRY(source->type->find_existing(source));
 	if (recorder->options.is_unattended)
@@ -199,6 +185,7 @@ void recorder_destroy(struct recorder *recorder)
 	cgroup_names_destroy(recorder->setup.cgroups);
 	drain_deinit(&recorder->drain);
 	tracker_destroy(recorder->tracker);
+	table_workers_destroy(recorder->workers);
 	side_band_destroy(recorder->band);
 	sampler_destroy(recorder->sampler);
 	old_pin_destroy(recorder->old_pin);

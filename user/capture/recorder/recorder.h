@@ -10,6 +10,8 @@
 struct recorder_options {
 	struct sampler_options sampler;
 	struct source_request sources;
+	/* Its debug folders may hold a .debug_frame. NULL for the system's alone. */
+	const struct naming_options *naming;
 
 	/* 0 is no limit. */
 	uint64_t max_memory;  /* bytes, of the loader and the maps */

@@ -6,16 +6,23 @@
 
 /* Of --max-memory. The rest is for naming and writing the profile. */
 #define COLLECTING_SHARE 0.55
+/* Parked copies are gone before a window is named, or nearly, so they borrow from that rest. */
+#define PARKED_SHARE 0.2
 #define LEAST_FOR_NAMING (4U << 20)
 /* Closing a smaller window would free next to nothing. */
 #define FEWEST_STACKS 256
+
+static uint64_t loader_cpu_ns(const struct recorder *recorder)
+{
+	return governor_loader_cpu_ns() + table_workers_cpu_ns(recorder->workers);
+}
 
 struct recorder_cost recorder_cost(const struct recorder *recorder)
 {
 	return (struct recorder_cost){
 		.bpf_ns = sampler_totals(recorder->sampler).busy_ns,
 		/* A command that we started is a child too, but is not waited for until the end. */
-		.loader_ns = governor_loader_cpu_ns(),
+		.loader_ns = loader_cpu_ns(recorder),
 		.map_bytes = object_set_map_bytes(sampler_objects(recorder->sampler)),
 		.resident_bytes = governor_resident_bytes(),
 		.rate_scale = recorder->governor.rate_scale,
@@ -34,9 +41,20 @@ uint64_t recorder_spare_memory(const struct recorder *recorder)
 	return most ? MAX(most - MIN(memory_in_use(recorder), most), LEAST_FOR_NAMING) : 0;
 }
 
+void recorder_limit_tables(struct recorder *recorder)
+{
+	uint64_t most = recorder->options.max_memory;
+
+	if (!most)
+		return;
+	inbox_limit_parked(recorder->inbox, (uint64_t)((double)most * PARKED_SHARE));
+	table_queue_limit_memory(tracker_tables(recorder->tracker),
+				 recorder_spare_memory(recorder));
+}
+
 static bool is_short_of_memory(const struct recorder *recorder)
 {
-	return (double)memory_in_use(recorder) >
+	return (double)memory_in_use(recorder) - (double)inbox_parked(recorder->inbox)->bytes >
 	       (double)recorder->options.max_memory * COLLECTING_SHARE;
 }
 
@@ -46,8 +64,10 @@ static bool keep_memory_limit(struct recorder *recorder)
 
 	if (!is_short_of_memory(recorder))
 		return false;
+	/* A parked copy is walked from its start again, so it needs the tables that it has met. */
 	recorder->has_dropped_tables |=
-		code_files_shed_tables(tracker_files(recorder->tracker), UINT64_MAX);
+		code_files_shed_tables(tracker_files(recorder->tracker),
+				       parked_copies_oldest(inbox_parked(recorder->inbox)));
 	malloc_trim(0);
 	if (!is_short_of_memory(recorder) ||
 	    collector_profile(collector)->samples.count < FEWEST_STACKS)
@@ -62,10 +82,11 @@ bool recorder_keep_limits(struct recorder *recorder)
 
 	if (governor->share &&
 	    governor_review(governor, clock_now(),
-			    governor_loader_cpu_ns() + sampler_totals(recorder->sampler).busy_ns)) {
+			    loader_cpu_ns(recorder) + sampler_totals(recorder->sampler).busy_ns)) {
 		source_set_for_each(source, &recorder->sources, scale_rate)
 			source->type->scale_rate(source, governor->rate_scale);
 	}
 	recorder->lowest_rate_scale = MIN(recorder->lowest_rate_scale, governor->rate_scale);
+	recorder_limit_tables(recorder);
 	return recorder->options.max_memory && keep_memory_limit(recorder);
 }

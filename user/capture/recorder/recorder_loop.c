@@ -31,15 +31,20 @@ static void pause_after_copies(struct recorder *recorder)
 static struct error *take_in(struct recorder *recorder, bool drains)
 {
 	uint64_t copied = inbox_window(recorder->inbox)->copied;
+	uint64_t parked = inbox_parked(recorder->inbox)->bytes;
 
-	if (inbox_handle(recorder->inbox) && inbox_window(recorder->inbox)->copied > copied)
+	if (!inbox_handle(recorder->inbox))
+		recorder->tables->due_ns = 0;
+	else if (inbox_window(recorder->inbox)->copied > copied ||
+		 inbox_parked(recorder->inbox)->bytes > parked)
 		pause_after_copies(recorder);
+	recorder->tables->fd = table_queue_fd(tracker_tables(recorder->tracker));
 	recorder->reports->muted_until_ns = inbox_band_muted_until(recorder->inbox);
 	if (drains || drain_is_due(&recorder->drain)) {
 		TRY(drain_read(&recorder->drain, true, recorder_collector(recorder)));
 		TRY(drain_commit(&recorder->drain));
 	}
-	sampler_set_held(recorder->sampler, collector_amount(recorder_collector(recorder)));
+	sampler_set_held(recorder->sampler, inbox_held_amount(recorder->inbox));
 	return NULL;
 }
 
@@ -96,6 +101,7 @@ void recorder_add_watches(struct recorder *recorder)
 		event_loop_watch(loop, inbox_fd(recorder->inbox), handle_inbox, recorder);
 	recorder->reports =
 		event_loop_watch(loop, side_band_fd(recorder->band), handle_inbox, recorder);
+	recorder->tables = event_loop_watch(loop, -1, handle_inbox, recorder);
 	recorder->target_end = event_loop_watch(loop, -1, check_target, recorder);
 	recorder->housekeeping = event_loop_watch(loop, -1, keep_house, recorder);
 	recorder->housekeeping->due_ns = 0;
@@ -114,6 +120,8 @@ struct error *recorder_run(struct recorder *recorder, uint64_t deadline_ns,
 	bool was_stopped;
 
 	recorder->wake = WAKE_STOPPED;
+	/* The inbox may have been handled outside the loop. */
+	recorder->tables->due_ns = 0;
 	TRY(event_loop_run(recorder->loop, deadline_ns, &was_stopped));
 	*wake = was_stopped ? recorder->wake : WAKE_DEADLINE;
 	return NULL;

@@ -18,6 +18,7 @@ struct recorder {
 	struct source_set sources;
 	struct sampler *sampler;
 	struct side_band *band;
+	struct table_workers *workers;
 	struct tracker *tracker;
 	struct collector_setup setup;
 	struct inbox *inbox;
@@ -29,7 +30,7 @@ struct recorder {
 	uint64_t head_start_ends_ns;
 
 	struct event_loop *loop;
-	struct loop_watch *messages, *reports, *target_end, *housekeeping, *sample_limit;
+	struct loop_watch *messages, *reports, *tables, *target_end, *housekeeping, *sample_limit;
 	enum recorder_wake wake; /* why one of those stopped the loop */
 
 	/* The window that is being filled. */
@@ -56,8 +57,14 @@ struct error *recorder_connect(struct recorder *recorder);
 struct error *recorder_open_cpus(struct recorder *recorder);
 /* For a new sampler: tells it the target's processes. */
 struct error *recorder_find_targets(struct recorder *recorder);
-/* Gives each process that BPF knows its mapping snapshot, and its tables in the head start. */
+
+/* In recorder_tables.c. Gives a process its mapping snapshot, and asks for its tables. */
+void recorder_load_process(struct recorder *recorder, uint32_t pid, bool wants_tables);
+/* The same for each process that BPF knows. It waits for the tables, within the head start. */
 void recorder_load_processes(struct recorder *recorder);
+/* Waits for the tables that parked copies need. Those left go into the next window, if any. */
+void recorder_finish_parked(struct recorder *recorder);
+void recorder_note_missing_tables(struct recorder *recorder, struct profile *profile);
 
 /* In recorder_loop.c. */
 void recorder_add_watches(struct recorder *recorder);
@@ -70,5 +77,7 @@ struct profile *recorder_name_window(struct recorder *recorder, struct collector
 /* Lets go of files that no process has mapped since well before `time_ns`. */
 void recorder_forget_before(struct recorder *recorder, uint64_t time_ns);
 
-/* In recorder_limits.c. Returns whether the window should be closed. */
+/* In recorder_limits.c. Shares out what --max-memory leaves for getting tables. */
+void recorder_limit_tables(struct recorder *recorder);
+/* Returns whether the window should be closed. */
 bool recorder_keep_limits(struct recorder *recorder);

@@ -42,6 +42,7 @@ static void note_shortfalls(struct recorder *recorder, bool resets, struct profi
 				 "%" PRIu64
 				 " waits are missing, as too many threads waited at once.",
 				 misses.waits);
+	recorder_note_missing_tables(recorder, profile);
 	if (tracker_take_shortage(recorder->tracker))
 		profile_add_note(profile, "Some unwind tables did not fit in the kernel, so their "
 					  "samples took the costlier copy path.");
@@ -96,7 +97,8 @@ struct error *recorder_read_window(struct recorder *recorder, bool will_commit,
 
 	while (!inbox_handle(recorder->inbox) && tracker_time(recorder->tracker) < now)
 		continue;
-	sampler_set_held(recorder->sampler, collector_amount(collector));
+	recorder_finish_parked(recorder);
+	sampler_set_held(recorder->sampler, inbox_held_amount(recorder->inbox));
 	close_clock(recorder, profile, clock_now());
 	TRY(drain_read(&recorder->drain, will_commit, collector));
 
@@ -141,6 +143,7 @@ void recorder_forget_before(struct recorder *recorder, uint64_t time_ns)
 
 	source_set_for_each(source, &recorder->sources, keep_files)
 		source->type->keep_files(source, files);
+	parked_copies_keep_files(inbox_parked(recorder->inbox));
 	tracker_forget_files(recorder->tracker, time_ns - MIN(time_ns, FILE_GRACE));
 	code_files_shed_tables(files, time_ns - MIN(time_ns, FILE_GRACE));
 	cgroup_names_sweep(recorder->setup.cgroups);
@@ -154,13 +157,14 @@ struct error *recorder_take(struct recorder *recorder, const struct naming_optio
 	AUTO(collector) full = NULL;
 
 	TRY(recorder_read_window(recorder, true, &full, result));
-	sampler_set_held(recorder->sampler, collector_amount(full));
+	sampler_set_held(recorder->sampler,
+			 collector_amount(full) + inbox_held_amount(recorder->inbox));
 	TRY(drain_commit(&recorder->drain));
 	if (recorder->pin)
 		recorder->pin->header->window_began_ns = recorder->window_began_ns;
 	result->profile = recorder_name_window(recorder, full, naming);
 	collector_destroy(TAKE(full));
-	sampler_set_held(recorder->sampler, collector_amount(recorder_collector(recorder)));
+	sampler_set_held(recorder->sampler, inbox_held_amount(recorder->inbox));
 	if (recorder->options.has_windows)
 		recorder_forget_before(recorder, began_ns);
 	return NULL;

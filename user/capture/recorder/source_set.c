@@ -76,6 +76,14 @@ static void handle_message(void *context, const struct message *message)
 		source->type->handle_message(source, message);
 }
 
+static void expect_stack(void *context, const struct stack_copy *copy)
+{
+	const struct source_set *set = context;
+
+	source_set_for_each(source, set, expect_stack)
+		source->type->expect_stack(source, copy);
+}
+
 static bool take_stack(void *context, const struct stack_copy *copy,
 		       const struct raw_sample *sample)
 {
@@ -90,5 +98,5 @@ static bool take_stack(void *context, const struct stack_copy *copy,
 
 struct inbox_listener source_set_listener(struct source_set *set)
 {
-	return (struct inbox_listener){ handle_message, take_stack, set };
+	return (struct inbox_listener){ handle_message, expect_stack, take_stack, set };
 }

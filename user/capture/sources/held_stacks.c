@@ -1,6 +1,7 @@
 #include "capture/sources/held_stacks.h"
 
 #include "base/clock.h"
+#include "shared/hash.h"
 
 struct held_stack {
 	uint64_t since_ns;
@@ -13,6 +14,9 @@ void held_stacks_deinit(struct held_stacks *stacks)
 	hash_map_for_each(slot, &stacks->by_thread)
 		free(slot->value);
 	hash_map_deinit(&stacks->by_thread);
+	hash_map_for_each(slot, &stacks->expected)
+		free(slot->value);
+	hash_map_deinit(&stacks->expected);
 }
 
 static void replace(struct held_stacks *stacks, uint32_t tid, struct held_stack *held)
@@ -28,7 +32,7 @@ static void move_callers(struct raw_frames *frames, __u64 *place)
 	frames->callers = place;
 }
 
-void held_stacks_add(struct held_stacks *stacks, uint64_t since_ns, const struct raw_sample *sample)
+static void hold(struct held_stacks *stacks, uint64_t since_ns, const struct raw_sample *sample)
 {
 	size_t count = sample->user.caller_count + sample->kernel.caller_count;
 	struct held_stack *held = xcalloc(1, sizeof(*held) + count * sizeof(__u64));
@@ -52,9 +56,57 @@ static void add_time(struct collector *collector, struct raw_sample sample, enum
 		collector_add_sample(collector, &sample);
 }
 
+static uint64_t wait_key(uint32_t tid, uint64_t since_ns)
+{
+	return hash_mix(hash_mix(0, tid), since_ns);
+}
+
+void held_stacks_expect(struct held_stacks *stacks, uint32_t tid, uint64_t since_ns)
+{
+	if (!hash_map_get(&stacks->expected, wait_key(tid, since_ns)))
+		hash_map_set(&stacks->expected, wait_key(tid, since_ns),
+			     xcalloc(1, sizeof(struct wait_message)));
+}
+
+void held_stacks_add(struct held_stacks *stacks, uint64_t since_ns, const struct raw_sample *sample,
+		     struct collector *collector)
+{
+	uint64_t key = wait_key(sample->origin->tid, since_ns);
+	AUTO_FREE struct wait_message *put_by = hash_map_get(&stacks->expected, key);
+	const struct held_stack *last = hash_map_get(&stacks->by_thread, sample->origin->tid);
+
+	if (put_by) {
+		struct raw_sample late = *sample;
+
+		late.count = 0;
+		late.counters = NULL;
+		hash_map_set(&stacks->expected, key, NULL);
+		add_time(collector, late, ACTIVITY_SLEEPING, put_by->sleeping_ns);
+		add_time(collector, late, ACTIVITY_RUNNABLE, put_by->runnable_ns);
+	}
+	if (!put_by || (!put_by->ends && (!last || last->since_ns < since_ns)))
+		hold(stacks, since_ns, sample);
+}
+
+static bool add_to_expected(struct held_stacks *stacks, const struct wait_message *message)
+{
+	struct wait_message *sum =
+		hash_map_get(&stacks->expected, wait_key(message->origin.tid, message->since_ns));
+
+	if (!sum)
+		return false;
+	sum->sleeping_ns += message->sleeping_ns;
+	sum->runnable_ns += message->runnable_ns;
+	sum->ends = message->ends;
+	return true;
+}
+
 void held_stacks_count_wait(struct held_stacks *stacks, const struct wait_message *message,
 			    struct collector *collector)
 {
+	if (add_to_expected(stacks, message))
+		return;
+
 	const struct held_stack *held = hash_map_get(&stacks->by_thread, message->origin.tid);
 	bool is_held = held && held->since_ns == message->since_ns;
 	struct raw_sample sample =

@@ -57,6 +57,8 @@ struct source_type {
 
 	/* Gets each message that is of no common kind. */
 	void (*handle_message)(struct source *source, const struct message *message);
+	/* Hears of a copy that waits for a table. Its stack comes after later messages. */
+	void (*expect_stack)(struct source *source, const struct stack_copy *copy);
 	/* Gets each stack that was walked from a copy. Returns true to keep it out of the sums. */
 	bool (*take_stack)(struct source *source, const struct stack_copy *copy,
 			   const struct raw_sample *sample);

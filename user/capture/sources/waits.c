@@ -84,11 +84,19 @@ static void handle_message(struct source *source, const struct message *message)
 				       inbox_window(source->context.inbox)->collector);
 }
 
+static void expect_stack(struct source *source, const struct stack_copy *copy)
+{
+	if (copy->extras.wait_since_ns)
+		held_stacks_expect(&waits_of(source)->held, copy->origin.tid,
+				   copy->extras.wait_since_ns);
+}
+
 static bool take_stack(struct source *source, const struct stack_copy *copy,
 		       const struct raw_sample *sample)
 {
 	if (copy->extras.wait_since_ns)
-		held_stacks_add(&waits_of(source)->held, copy->extras.wait_since_ns, sample);
+		held_stacks_add(&waits_of(source)->held, copy->extras.wait_since_ns, sample,
+				inbox_window(source->context.inbox)->collector);
 	return copy->extras.wait_since_ns;
 }
 
@@ -112,6 +120,7 @@ const struct source_type wait_source = {
 	.find_existing = find_existing,
 	.set_running = set_running,
 	.handle_message = handle_message,
+	.expect_stack = expect_stack,
 	.take_stack = take_stack,
 	.flush = count_open_waits,
 	.describe_window = describe_window,

@@ -49,6 +49,7 @@ static struct error *record(const struct access_request *request, struct target 
 	struct recording recording;
 	enum recorder_wake wake;
 
+	options.naming = &request->naming;
 	options.sources.accesses = &request->accesses;
 	options.sampler.no_kernel_stacks = true;
 	TRY(recorder_create(&options, target, &recorder));

@@ -103,8 +103,10 @@ struct error *dump_command(struct invocation *invocation)
 	TRY(output_options_check(&request.output));
 	TRY(sample_totals_options_check(&request.totals, &request.output));
 	TRY(pin_open(request.pin.root, request.pin.name, PIN_READ, &pin));
-	TRY(recorder_adopt(pin, &(struct recorder_options){ .is_unattended = true }, NULL,
-			   &recorder));
+	TRY(recorder_adopt(pin,
+			   &(struct recorder_options){ .naming = &request.output.naming,
+						       .is_unattended = true },
+			   NULL, &recorder));
 	TRY(recorder_read(recorder, request.resets, &request.output.naming, &recording));
 
 	AUTO(profile) profile = recording.profile;

@@ -230,8 +230,10 @@ static struct error *record_windows(struct record_run *run)
 static struct error *begin(struct record_run *run, struct target *target)
 {
 	const struct record_request *request = run->request;
+	struct recorder_options options = request->recorder;
 
-	TRY(recorder_create(&request->recorder, target, &run->recorder));
+	options.naming = &request->output.naming;
+	TRY(recorder_create(&options, target, &run->recorder));
 	event_loop_watch(recorder_loop(run->recorder), run->signals->fd, NULL, NULL);
 	set_paused(run, request->paused);
 	run->deadline_ns = run_length_deadline(&request->length, clock_now());

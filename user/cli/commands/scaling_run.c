@@ -5,6 +5,7 @@
 
 struct error *scaling_run_make(const struct scaling_setup *setup, struct scaling_run *run)
 {
+	struct recorder_options options = setup->recorder;
 	AUTO(target) target = NULL;
 	AUTO(recorder) recorder = NULL;
 	struct recording recording;
@@ -12,7 +13,8 @@ struct error *scaling_run_make(const struct scaling_setup *setup, struct scaling
 
 	TRY(target_create(&setup->target, &target));
 	TRY(cores_pin(target->launch->pid, &setup->cpus, run->cores));
-	TRY(recorder_create(&setup->recorder, target, &recorder));
+	options.naming = &setup->naming;
+	TRY(recorder_create(&options, target, &recorder));
 	recorder_start(recorder);
 	event_loop_watch(recorder_loop(recorder), setup->signal_fd, NULL, NULL);
 

@@ -1,0 +1,24 @@
+/* For a forked worker that parses untrusted bytes: what keeps its failure or capture its own. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/*
+ * Makes a death the worker's alone, with no core and no words on a terminal, and lets it allocate
+ * `memory` bytes more than it inherited.
+ */
+void confine_resources(uint64_t memory);
+
+/* Closes every descriptor but the standard three and those to keep, where -1 stands for none. */
+void confine_descriptors(const int *kept, size_t count);
+
+/* Unmaps what we share with the parent or the kernel, such as BPF maps. */
+void confine_mappings(void);
+
+/*
+ * Gives up root and every capability, and all system calls but those that allocate memory, read
+ * files, and write to descriptors that are open already. On failure the worker must not go on.
+ */
+bool confine_privileges(void);

@@ -1,0 +1,186 @@
+#include "capture/processes/table_queue.h"
+
+#include "base/clock.h"
+
+/* Less code than this takes some milliseconds, or a tenth of a second if it has no CFI. */
+#define LARGE_CODE_BYTES (2UL << 20)
+#define MOST_LARGE_AT_ONCE (TABLE_WORKERS_AT_ONCE / 2)
+/* Under a ceiling, one large file has half of the memory, and small ones share the rest. */
+#define LARGE_MEMORY_SHARES 2
+#define SMALL_MEMORY_SHARES (2UL * TABLE_WORKERS_AT_ONCE)
+/* Enough for any small file. */
+#define LEAST_WORKER_MEMORY (16UL << 20)
+
+/* By id, since a file may be destroyed meanwhile. */
+struct request {
+	uint32_t id;
+	bool is_large;
+};
+
+typedef VECTOR(struct request) request_list;
+
+struct table_queue {
+	struct code_files *files;
+	struct table_workers *workers;
+	request_list demanded, suggested, running;
+	uint64_t memory;
+};
+
+struct table_queue *table_queue_create(struct code_files *files, struct table_workers *workers)
+{
+	struct table_queue *queue = xcalloc(1, sizeof(*queue));
+
+	*queue = (struct table_queue){ .files = files, .workers = workers };
+	return queue;
+}
+
+void table_queue_destroy(struct table_queue *queue)
+{
+	vector_deinit(&queue->demanded);
+	vector_deinit(&queue->suggested);
+	vector_deinit(&queue->running);
+	free(queue);
+}
+
+void table_queue_limit_memory(struct table_queue *queue, uint64_t bytes)
+{
+	queue->memory = bytes;
+}
+
+static struct request request_for(const struct code_file *file)
+{
+	uint64_t bytes = 0;
+
+	vector_for_each(segment, &file->segments)
+		bytes += MIN(segment->size, LARGE_CODE_BYTES);
+	return (struct request){ file->id, bytes >= LARGE_CODE_BYTES };
+}
+
+static bool is_readable(const struct code_file *file)
+{
+	return !file->jit && file->fd >= 0 && file_is_unchanged(file->fd, file->stamp);
+}
+
+/* Returns whether the file's table is yet to be asked for, and can be. */
+static bool may_ask(struct code_file *file)
+{
+	if (file->table_state != TABLE_UNASKED && file->table_state != TABLE_SUGGESTED)
+		return false;
+	if (!is_readable(file))
+		file->table_state = TABLE_SETTLED;
+	return file->table_state != TABLE_SETTLED;
+}
+
+const struct unwind_table *table_queue_demand(struct table_queue *queue, struct code_file *file)
+{
+	if (may_ask(file)) {
+		file->table_state = TABLE_AWAITED;
+		vector_push(&queue->demanded, request_for(file));
+	}
+	file->table_used_ns = clock_now();
+	return file->table;
+}
+
+void table_queue_suggest(struct table_queue *queue, struct code_file *file)
+{
+	if (file->table_state == TABLE_UNASKED && !file->loaded.first_unit && may_ask(file)) {
+		file->table_state = TABLE_SUGGESTED;
+		vector_push(&queue->suggested, request_for(file));
+	}
+}
+
+void table_queue_drop_suggestions(struct table_queue *queue)
+{
+	vector_for_each(request, &queue->suggested) {
+		struct code_file *file = code_files_by_id(queue->files, request->id);
+
+		if (file && file->table_state == TABLE_SUGGESTED)
+			file->table_state = TABLE_UNASKED;
+	}
+	queue->suggested.count = 0;
+}
+
+static bool has_room_for(const struct table_queue *queue, struct request request)
+{
+	size_t large = 0;
+
+	vector_for_each(running, &queue->running)
+		large += running->is_large;
+	return !request.is_large || large < (queue->memory ? 1 : MOST_LARGE_AT_ONCE);
+}
+
+static void start(struct table_queue *queue, struct request request, struct code_file *file)
+{
+	uint64_t share =
+		queue->memory / (request.is_large ? LARGE_MEMORY_SHARES : SMALL_MEMORY_SHARES);
+
+	file->table_state = TABLE_AWAITED;
+	vector_push(&queue->running, request);
+	table_workers_start(queue->workers,
+			    &(struct table_job){ file->id, file->fd,
+						 file->root ? file->root->fd : -1, file->path,
+						 share ? MAX(share, LEAST_WORKER_MEMORY) : 0 });
+}
+
+/* Starts, in order, the requests whose files are still in that state, while fewer than `most` run.
+ */
+static void start_from(struct table_queue *queue, request_list *list, enum table_state state,
+		       size_t most)
+{
+	size_t kept = 0;
+
+	if (queue->running.count >= most)
+		return;
+	vector_for_each(request, list) {
+		struct code_file *file = code_files_by_id(queue->files, request->id);
+
+		if (!file || file->table_state != state)
+			continue;
+		if (queue->running.count < most && has_room_for(queue, *request))
+			start(queue, *request, file);
+		else
+			list->items[kept++] = *request;
+	}
+	list->count = kept;
+}
+
+/* NULL if the file is gone. */
+static struct code_file *settle(struct table_queue *queue, struct table_result result)
+{
+	AUTO(unwind_table) table = result.table;
+	struct code_file *file = code_files_by_id(queue->files, result.id);
+
+	vector_for_each(request, &queue->running) {
+		if (request->id == result.id)
+			*request = queue->running.items[--queue->running.count];
+	}
+	if (!file || file->table_state != TABLE_AWAITED)
+		return NULL;
+	file->table_state = TABLE_SETTLED;
+	file->table_used_ns = clock_now();
+	if (is_readable(file)) {
+		file->table = TAKE(table);
+		file->table_failure = result.failure;
+	}
+	return file;
+}
+
+struct code_file *table_queue_take(struct table_queue *queue)
+{
+	struct code_file *file = NULL;
+	struct table_result result;
+
+	while (!file) {
+		start_from(queue, &queue->demanded, TABLE_AWAITED, TABLE_WORKERS_AT_ONCE);
+		start_from(queue, &queue->suggested, TABLE_SUGGESTED, TABLE_WORKERS_AT_ONCE - 1);
+		if (!table_workers_take(queue->workers, &result))
+			break;
+		file = settle(queue, result);
+	}
+	return file;
+}
+
+int table_queue_fd(const struct table_queue *queue)
+{
+	return table_workers_fd(queue->workers);
+}

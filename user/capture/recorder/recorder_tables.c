@@ -1,0 +1,88 @@
+/* The times at which a recording waits for unwind tables: before it samples, and at a window's end.
+ */
+#include <poll.h>
+
+#include "base/clock.h"
+#include "capture/recorder/recorder_private.h"
+
+/* At the end of a window that another follows, and of the last one. */
+#define WINDOW_PATIENCE (2 * SECOND)
+#define FINAL_PATIENCE (30 * SECOND)
+/* Short enough that a side band's ring does not fill. */
+#define LONGEST_SLEEP_MS 10
+#define MOST_NOTES 8
+
+/* Keeps up with the kernel for a moment. Returns false once no table is to come. */
+static bool await_tables(struct recorder *recorder)
+{
+	if (!inbox_handle(recorder->inbox))
+		return true;
+
+	struct pollfd watched[] = { { table_queue_fd(tracker_tables(recorder->tracker)), POLLIN,
+				      0 },
+				    { inbox_fd(recorder->inbox), POLLIN, 0 } };
+
+	if (watched[0].fd < 0)
+		return false;
+	poll(watched, ARRAY_SIZE(watched), LONGEST_SLEEP_MS);
+	return true;
+}
+
+void recorder_load_process(struct recorder *recorder, uint32_t pid, bool wants_tables)
+{
+	const struct sampler_settings *settings = sampler_settings(recorder->sampler);
+
+	if (!settings->user_stacks)
+		return;
+	inbox_handle(recorder->inbox);
+
+	const struct process *process = tracker_watch(recorder->tracker, pid, pid);
+
+	if (!process || !wants_tables || settings->method == UNWIND_FRAME_POINTERS)
+		return;
+	vector_for_each(mapping, &process->space->mappings)
+		table_queue_suggest(tracker_tables(recorder->tracker), mapping->file);
+}
+
+void recorder_load_processes(struct recorder *recorder)
+{
+	AUTO_FREE pid_list pids = {};
+
+	object_set_list_ids(sampler_objects(recorder->sampler), "processes", &pids);
+	vector_for_each(pid, &pids)
+		recorder_load_process(recorder, *pid, true);
+	while (await_tables(recorder) && clock_now() < recorder->head_start_ends_ns)
+		continue;
+	table_queue_drop_suggestions(tracker_tables(recorder->tracker));
+	vector_for_each(pid, &pids)
+		recorder_load_process(recorder, *pid, false);
+	inbox_handle(recorder->inbox);
+}
+
+void recorder_finish_parked(struct recorder *recorder)
+{
+	bool goes_on = recorder->running_since_ns && recorder->options.has_windows;
+	uint64_t now = clock_now();
+	uint64_t deadline_ns = now + (goes_on ? WINDOW_PATIENCE : FINAL_PATIENCE);
+
+	while (parked_copies_oldest(inbox_parked(recorder->inbox)) <= now &&
+	       clock_now() < deadline_ns)
+		await_tables(recorder);
+	if (!goes_on)
+		inbox_cut_parked(recorder->inbox);
+}
+
+void recorder_note_missing_tables(struct recorder *recorder, struct profile *profile)
+{
+	size_t count = 0;
+
+	hash_map_for_each(slot, &tracker_files(recorder->tracker)->by_id) {
+		const struct code_file *file = slot->value;
+
+		if (file->table_failure && count++ < MOST_NOTES)
+			profile_add_note(profile, "%s has no unwind table: %s.", file->path,
+					 file->table_failure);
+	}
+	if (count > MOST_NOTES)
+		profile_add_note(profile, "Nor have %zu more files.", count - MOST_NOTES);
+}
