@@ -1,5 +1,7 @@
 #include "binary/debuginfo/dwarf_entry.h"
 
+#include <dwarf.h>
+
 #include "binary/debuginfo/dwarf_lines.h"
 
 bool range_walk_next(struct range_walk *walk)
@@ -16,4 +18,22 @@ const char *dwarf_entry_string(Dwarf_Die *entry, unsigned int attribute)
 	Dwarf_Attribute value;
 
 	return dwarf_formstring(dwarf_attr_integrate(entry, attribute, &value));
+}
+
+uint64_t dwarf_entry_number(Dwarf_Die *entry, unsigned int attribute, uint64_t otherwise)
+{
+	Dwarf_Attribute value;
+	Dwarf_Word number;
+
+	return dwarf_formudata(dwarf_attr(entry, attribute, &value), &number) ? otherwise : number;
+}
+
+uint64_t dwarf_entry_return_address(Dwarf_Die *call_site)
+{
+	unsigned int attribute =
+		dwarf_tag(call_site) == DW_TAG_call_site ? DW_AT_call_return_pc : DW_AT_low_pc;
+	Dwarf_Attribute value;
+	Dwarf_Addr address;
+
+	return dwarf_formaddr(dwarf_attr(call_site, attribute, &value), &address) ? 0 : address;
 }

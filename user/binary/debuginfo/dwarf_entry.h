@@ -25,3 +25,9 @@ bool range_walk_next(struct range_walk *walk);
 
 /* A string attribute of the entry, or of its abstract origin or specification; else NULL. */
 const char *dwarf_entry_string(Dwarf_Die *entry, unsigned int attribute);
+
+/* A number among the entry's own attributes. */
+uint64_t dwarf_entry_number(Dwarf_Die *entry, unsigned int attribute, uint64_t otherwise);
+
+/* Of a DW_TAG_call_site or DW_TAG_GNU_call_site; 0 if it does not say. */
+uint64_t dwarf_entry_return_address(Dwarf_Die *call_site);

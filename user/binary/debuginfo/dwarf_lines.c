@@ -205,6 +205,7 @@ struct line_machine {
 	line_row_visitor *visit;
 	void *context;
 	struct line_row row, previous;
+	uint64_t sequence;
 	bool has_previous;
 	bool discarded;
 };
@@ -213,6 +214,7 @@ static void start_sequence(struct line_machine *machine)
 {
 	machine->row = (struct line_row){ .file = 1, .line = 1 };
 	machine->has_previous = false;
+	machine->sequence++;
 }
 
 static void emit_row(struct line_machine *machine)
@@ -220,9 +222,11 @@ static void emit_row(struct line_machine *machine)
 	const struct line_row *previous = &machine->previous;
 
 	if (machine->has_previous && !machine->discarded &&
-	    previous->address < machine->row.address)
-		machine->visit(machine->context, previous->address, machine->row.address,
-			       previous->file, previous->line);
+	    previous->address <= machine->row.address)
+		machine->visit(machine->context,
+			       &(struct line_range){ previous->address, machine->row.address,
+						     previous->file, previous->line,
+						     machine->sequence });
 	machine->previous = machine->row;
 	machine->has_previous = true;
 }

@@ -27,8 +27,16 @@ DEFINE_AUTO(line_table)
 /* The path of a file by its number, for the life of the table, or NULL. */
 const char *line_table_path(struct line_table *table, uint64_t file);
 
-typedef void line_row_visitor(void *context, uint64_t start, uint64_t end, uint64_t file,
-			      uint32_t line);
+/* A row, and the code that it holds for, which may be none. */
+struct line_range {
+	uint64_t start;
+	uint64_t end;
+	uint64_t file;
+	uint32_t line;
+	uint64_t sequence; /* counts up through the table */
+};
+
+typedef void line_row_visitor(void *context, const struct line_range *row);
 
 void line_table_visit_rows(const struct line_table *table, line_row_visitor *visit, void *context);
 

@@ -5,6 +5,7 @@
 #include "binary/debuginfo/data_names.h"
 #include "binary/debuginfo/dwarf_entry.h"
 #include "binary/debuginfo/dwarf_split.h"
+#include "binary/debuginfo/dwarf_twins.h"
 #include "binary/debuginfo/dwarf_unit.h"
 
 struct dwarf_reader {
@@ -122,8 +123,29 @@ static void name_units(struct dwarf_reader *reader, Dwarf *dwarf)
 	}
 }
 
+static void find_twins(struct dwarf_reader *reader, Dwarf *dwarf, struct folded_code *folded)
+{
+	AUTO(twin_search) search =
+		twin_search_create(folded, &reader->sections, reader->search->names);
+	Dwarf_CU *position = NULL;
+	Dwarf_Die unit, split;
+	uint8_t type;
+
+	while (!dwarf_get_units(dwarf, position, &position, NULL, &type, &unit, NULL)) {
+		if ((type != DW_UT_compile && type != DW_UT_skeleton) ||
+		    !twin_search_read_lines(search, &unit))
+			continue;
+
+		bool is_split = type == DW_UT_skeleton &&
+				dwarf_split_find(reader->search, reader->file, &unit, &split);
+
+		twin_search_read_entries(search, is_split ? &split : &unit);
+	}
+	twin_search_finish(search);
+}
+
 void dwarf_names_add(const struct elf_file *file, const char *path, const struct elf_file *binary,
-		     const struct debug_search *search)
+		     const struct debug_search *search, struct folded_code *folded)
 {
 	AUTO(debug_file) shared = debug_finder_find_shared(search, file, path);
 	CLEANUP(cleanup_dwarf)
@@ -150,6 +172,8 @@ void dwarf_names_add(const struct elf_file *file, const char *path, const struct
 		.strings = elf_file_section_bytes(file, debug_section(file, "str")),
 	};
 	name_units(&reader, dwarf);
+	if (folded->functions.count)
+		find_twins(&reader, dwarf, folded);
 	if (reader.lacks_split_unit)
 		code_names_add_note(search->names,
 				    "%s lacks some inlined frames: put its .dwo files back where "

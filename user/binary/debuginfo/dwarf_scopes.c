@@ -172,3 +172,17 @@ struct code_frame dwarf_scopes_frame(struct dwarf_scopes *scopes, Dwarf_Die *fun
 {
 	return frame_of(&(struct scope_walk){ scopes, names, 0 }, function);
 }
+
+struct code_function dwarf_scopes_callee(struct dwarf_scopes *scopes, Dwarf_Die *call_site,
+					 struct code_names *names)
+{
+	Dwarf_Attribute reference;
+	Dwarf_Die callee;
+
+	if (!dwarf_formref_die(dwarf_attr(call_site, DW_AT_call_origin, &reference) ?:
+				       dwarf_attr(call_site, DW_AT_abstract_origin, &reference),
+			       &callee) ||
+	    dwarf_tag(&callee) != DW_TAG_subprogram)
+		return (struct code_function){};
+	return code_frame_function(dwarf_scopes_frame(scopes, &callee, names));
+}

@@ -1,5 +1,5 @@
 /*
- * Private to dwarf_unit.c: the qualified name of a function's DWARF entry.
+ * Private to dwarf_names: the qualified name of a function's DWARF entry.
  *
  * GCC gives no linkage name to a static C++ function, a lambda, or a template of either. Those
  * would all be a bare `run` or `operator()`, so they are prefixed with their enclosing scopes.
@@ -23,3 +23,7 @@ void dwarf_scopes_deinit(struct dwarf_scopes *scopes);
 /* A frame with no source position. Its name is 0 if the entry has none. */
 struct code_frame dwarf_scopes_frame(struct dwarf_scopes *scopes, Dwarf_Die *function,
 				     struct code_names *names);
+
+/* The function that a call site entry names. An indirect call names none. */
+struct code_function dwarf_scopes_callee(struct dwarf_scopes *scopes, Dwarf_Die *call_site,
+					 struct code_names *names);

@@ -18,6 +18,7 @@ struct address_match {
 	uint32_t line;
 	uint64_t file;
 	bool has_row;
+	Dwarf_Die call_site; /* that ends here; all zeroes for none */
 };
 
 struct unit_search {
@@ -28,14 +29,6 @@ struct unit_search {
 	VECTOR(struct scope) scopes;
 	struct dwarf_scopes qualifier;
 };
-
-static uint64_t entry_number(Dwarf_Die *entry, unsigned int attribute, uint64_t otherwise)
-{
-	Dwarf_Attribute value;
-	Dwarf_Word number;
-
-	return dwarf_formudata(dwarf_attr(entry, attribute, &value), &number) ? otherwise : number;
-}
 
 /* Moves the entry's addresses from `caller` to a new scope, and returns it; 0 if it has none. */
 static uint32_t claim(struct unit_search *search, Dwarf_Die *entry, uint32_t caller)
@@ -62,6 +55,16 @@ static uint32_t claim(struct unit_search *search, Dwarf_Die *entry, uint32_t cal
 	return scope;
 }
 
+static void note_call_site(struct unit_search *search, Dwarf_Die *entry)
+{
+	const struct address_list *addresses = search->addresses;
+	uint64_t last_byte = dwarf_entry_return_address(entry) - 1;
+	size_t i = address_list_lower_bound(addresses, last_byte);
+
+	if (i < addresses->count && addresses->items[i] == last_byte)
+		search->matches[i].call_site = *entry;
+}
+
 static void search_children(struct unit_search *search, Dwarf_Die *parent, uint32_t scope,
 			    int depth)
 {
@@ -84,6 +87,10 @@ static void search_children(struct unit_search *search, Dwarf_Die *parent, uint3
 			break;
 		case DW_TAG_call_site:
 		case DW_TAG_GNU_call_site:
+			if (scope)
+				note_call_site(search, &entry);
+			descend = false;
+			break;
 		case DW_TAG_enumeration_type:
 			descend = false;
 			break;
@@ -93,18 +100,21 @@ static void search_children(struct unit_search *search, Dwarf_Die *parent, uint3
 	} while ((scope || search->unclaimed) && !dwarf_siblingof(&entry, &entry));
 }
 
-static void note_row(void *context, uint64_t start, uint64_t end, uint64_t file, uint32_t line)
+static void note_row(void *context, const struct line_range *row)
 {
 	struct unit_search *search = context;
 	const struct address_list *addresses = search->addresses;
 
-	for (size_t i = address_list_lower_bound(addresses, start);
-	     i < addresses->count && addresses->items[i] < end; i++) {
+	if (row->start == row->end)
+		return;
+	for (size_t i = address_list_lower_bound(addresses, row->start);
+	     i < addresses->count && addresses->items[i] < row->end; i++) {
 		struct address_match *address_match = &search->matches[i];
 
 		if (!address_match->has_row)
-			*address_match =
-				(struct address_match){ address_match->scope, line, file, true };
+			*address_match = (struct address_match){ .line = row->line,
+								 .file = row->file,
+								 .has_row = true };
 	}
 }
 
@@ -112,6 +122,8 @@ static void note_row(void *context, uint64_t start, uint64_t end, uint64_t file,
 static void add_frames(struct unit_search *search, struct address_match at,
 		       struct line_table *lines, struct code_place *place, struct code_names *names)
 {
+	if (at.call_site.addr)
+		place->callee = dwarf_scopes_callee(&search->qualifier, &at.call_site, names);
 	do {
 		struct scope *scope = at.scope ? &search->scopes.items[at.scope - 1] : NULL;
 		struct code_frame frame = {};
@@ -124,8 +136,8 @@ static void add_frames(struct unit_search *search, struct address_match at,
 		if (frame.name || !at.scope)
 			code_names_add_frame(names, place, frame);
 		if (at.scope) {
-			at.file = entry_number(&scope->entry, DW_AT_call_file, UINT64_MAX);
-			at.line = entry_number(&scope->entry, DW_AT_call_line, 0);
+			at.file = dwarf_entry_number(&scope->entry, DW_AT_call_file, UINT64_MAX);
+			at.line = dwarf_entry_number(&scope->entry, DW_AT_call_line, 0);
 		}
 	} while (at.scope);
 }
@@ -137,7 +149,7 @@ void dwarf_unit_name(Dwarf_Die *unit, Dwarf_Die *entries, const struct line_sect
 	struct unit_search search = { addresses, matches, .unclaimed = addresses->count,
 				      .qualifier = dwarf_scopes_of_unit(entries) };
 	AUTO(line_table) lines =
-		line_table_read(sections, entry_number(unit, DW_AT_stmt_list, UINT64_MAX),
+		line_table_read(sections, dwarf_entry_number(unit, DW_AT_stmt_list, UINT64_MAX),
 				dwarf_entry_string(unit, DW_AT_comp_dir));
 
 	for (size_t i = 0; i < addresses->count; i++)

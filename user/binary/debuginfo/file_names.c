@@ -90,13 +90,35 @@ static void finish_place(struct sources *sources, const struct symbol *symbol,
 		place->function_start = function->start;
 }
 
-static void add_dwarf(const struct sources *sources, const struct debug_search *search)
+static void add_dwarf(const struct sources *sources, const struct debug_search *search,
+		      struct folded_code *folded)
 {
 	if (sources->separate && dwarf_is_in(sources->separate->elf))
 		dwarf_names_add(sources->separate->elf, sources->separate->path, sources->binary,
-				search);
+				search, folded);
 	else if (sources->binary && dwarf_is_in(sources->binary))
-		dwarf_names_add(sources->binary, sources->query->path, sources->binary, search);
+		dwarf_names_add(sources->binary, sources->query->path, sources->binary, search,
+				folded);
+}
+
+static struct folded_code find_folded_code(const struct sources *sources,
+					   struct symbol_search *symbols,
+					   const struct address_list *addresses)
+{
+	const struct debug_file *debug = sources->separate ?: sources->embedded;
+	const struct elf_file *fullest =
+		sources->separate ? sources->separate->elf : sources->binary;
+
+	if (sources->depth == NAMING_OWN_SYMBOLS)
+		return (struct folded_code){};
+
+	struct folded_code folded = folded_code_of(fullest, symbols, addresses);
+
+	if (debug)
+		folded_code_add_symbols(&folded, debug->elf);
+	if (sources->binary)
+		folded_code_add_symbols(&folded, sources->binary);
+	return folded;
 }
 
 /* Names the places that are neither Go nor PLT stubs. */
@@ -111,15 +133,20 @@ static void name_the_rest(struct sources *sources, const struct debug_search *se
 	}
 	if (!rest.count)
 		return;
-	if (sources->depth == NAMING_WITH_DWARF && !sources->query->symbols_only)
-		add_dwarf(sources, search);
 
 	AUTO(symbol_search) symbols = symbol_search_create(&rest);
 
 	offer_symbols(sources, symbols);
+
+	CLEANUP(folded_code_deinit)
+	struct folded_code folded = find_folded_code(sources, symbols, &rest);
+
+	if (sources->depth == NAMING_WITH_DWARF && !sources->query->symbols_only)
+		add_dwarf(sources, search, &folded);
 	for (size_t i = 0; i < rest.count; i++)
 		finish_place(sources, symbol_search_result(symbols, i),
 			     code_names_place(names, rest.items[i]), names);
+	folded_code_apply(&folded, names);
 }
 
 static void name_data(const struct sources *sources, const struct debug_search *search)
@@ -127,7 +154,7 @@ static void name_data(const struct sources *sources, const struct debug_search *
 	if (!sources->binary || sources->depth == NAMING_OWN_SYMBOLS)
 		return;
 	if (sources->depth == NAMING_WITH_DWARF)
-		add_dwarf(sources, search);
+		add_dwarf(sources, search, NULL);
 	if (sources->query->subject == SUBJECT_VARIABLES)
 		data_names_add_symbols(sources->separate ? sources->separate->elf : sources->binary,
 				       search);

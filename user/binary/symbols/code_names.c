@@ -36,6 +36,7 @@ void code_names_destroy(struct code_names *names)
 		return;
 	vector_deinit(&names->places);
 	vector_deinit(&names->frames);
+	vector_deinit(&names->twins);
 	vector_deinit(&names->notes);
 	vector_deinit(&names->shown);
 	interner_deinit(&names->strings);
@@ -88,9 +89,27 @@ void code_names_add_frame(struct code_names *names, struct code_place *place,
 	vector_push(&names->frames, frame);
 }
 
+void code_names_add_twin(struct code_names *names, struct code_place *place, struct code_place twin)
+{
+	if (!place->twin_count++)
+		place->first_twin = names->twins.count;
+	vector_push(&names->twins, twin);
+}
+
 static void encode_u32(uint32_t value, FILE *out)
 {
 	fwrite(&value, sizeof(value), 1, out);
+}
+
+static void encode_place(const struct code_names *names, const struct code_place *place, FILE *out)
+{
+	fwrite(&place->function_start, sizeof(place->function_start), 1, out);
+	fwrite(&place->callee, sizeof(place->callee), 1, out);
+	fwrite(&place->function, sizeof(place->function), 1, out);
+	encode_u32(place->frame_count, out);
+	if (place->frame_count)
+		fwrite(&names->frames.items[place->first_frame], sizeof(struct code_frame),
+		       place->frame_count, out);
 }
 
 void code_names_encode(const struct code_names *names, FILE *out)
@@ -103,11 +122,10 @@ void code_names_encode(const struct code_names *names, FILE *out)
 	vector_for_each(note, &names->notes)
 		encode_u32(*note, out);
 	vector_for_each(place, &names->places) {
-		fwrite(&place->function_start, sizeof(place->function_start), 1, out);
-		encode_u32(place->frame_count, out);
-		if (place->frame_count)
-			fwrite(&names->frames.items[place->first_frame], sizeof(struct code_frame),
-			       place->frame_count, out);
+		encode_place(names, place, out);
+		encode_u32(place->twin_count, out);
+		for (uint32_t i = 0; i < place->twin_count; i++)
+			encode_place(names, &names->twins.items[place->first_twin + i], out);
 	}
 }
 
@@ -120,9 +138,18 @@ static uint32_t decode_string_id(const struct code_names *names, struct cursor *
 	return id;
 }
 
+static struct code_function decode_function(const struct code_names *names, struct cursor *bytes)
+{
+	uint32_t name = decode_string_id(names, bytes);
+
+	return (struct code_function){ name, decode_string_id(names, bytes) };
+}
+
 static void decode_place(struct code_names *names, struct code_place *place, struct cursor *bytes)
 {
 	place->function_start = cursor_u64(bytes);
+	place->callee = decode_function(names, bytes);
+	place->function = decode_function(names, bytes);
 	for (uint32_t left = cursor_u32(bytes); left && !bytes->failed; left--) {
 		struct code_frame frame;
 
@@ -134,6 +161,17 @@ static void decode_place(struct code_names *names, struct code_place *place, str
 	}
 }
 
+static void decode_twins(struct code_names *names, struct code_place *place, struct cursor *bytes)
+{
+	for (uint32_t left = cursor_u32(bytes); left && !bytes->failed; left--) {
+		struct code_place twin = { .address = place->address };
+
+		decode_place(names, &twin, bytes);
+		bytes->failed |= !twin.frame_count;
+		code_names_add_twin(names, place, twin);
+	}
+}
+
 struct code_names *code_names_decode(struct cursor bytes, const struct address_list *addresses)
 {
 	AUTO(code_names) names = code_names_create(addresses);
@@ -142,7 +180,9 @@ struct code_names *code_names_decode(struct cursor bytes, const struct address_l
 		code_names_add_string(names, cursor_string(&bytes));
 	for (uint32_t left = cursor_u32(&bytes); left && !bytes.failed; left--)
 		vector_push(&names->notes, decode_string_id(names, &bytes));
-	vector_for_each(place, &names->places)
+	vector_for_each(place, &names->places) {
 		decode_place(names, place, &bytes);
+		decode_twins(names, place, &bytes);
+	}
 	return bytes.failed || bytes.left ? NULL : TAKE(names);
 }

@@ -13,11 +13,27 @@ struct code_frame {
 	uint32_t line; /* 0 when unknown */
 };
 
+/* The names of a frame alone. Both are 0 for none. */
+struct code_function {
+	uint32_t name;
+	uint32_t system_name;
+};
+
+static inline struct code_function code_frame_function(struct code_frame frame)
+{
+	return (struct code_function){ frame.name, frame.system_name };
+}
+
 struct code_place {
 	uint64_t address;
-	uint64_t function_start; /* for nameless code; `address` when its bounds are unknown */
-	uint32_t first_frame;	 /* innermost first; all but the last are inlined */
-	uint32_t frame_count;	 /* 0 for nameless code */
+	uint64_t function_start;     /* for nameless code; `address` when its bounds are unknown */
+	uint32_t first_frame;	     /* innermost first; all but the last are inlined */
+	uint32_t frame_count;	     /* 0 for nameless code */
+	struct code_function callee; /* of the call whose last byte this is, if the DWARF says */
+	/* In folded code (folded_code.h): the place as each of its functions has it. */
+	uint32_t first_twin;
+	uint32_t twin_count;
+	struct code_function function; /* of a twin: what its callers' `callee` would be */
 };
 
 /* Sorted, with no repeats. */
@@ -36,9 +52,10 @@ size_t address_list_lower_bound(const struct address_list *list, uint64_t addres
 struct code_names {
 	VECTOR(struct code_place) places; /* in the order of the addresses */
 	VECTOR(struct code_frame) frames;
-	VECTOR(uint32_t) notes;	 /* strings: what the user should know, a sentence each */
-	struct interner strings; /* string 0 is "" */
-	VECTOR(uint32_t) shown;	 /* private: by a symbol's string, its demangled one, or 0 */
+	VECTOR(struct code_place) twins; /* each has a frame, and no twins of its own */
+	VECTOR(uint32_t) notes;		 /* strings: what the user should know, a sentence each */
+	struct interner strings;	 /* string 0 is "" */
+	VECTOR(uint32_t) shown; /* private: by a symbol's string, its demangled one, or 0 */
 };
 
 /* Every place starts out nameless. */
@@ -57,6 +74,10 @@ struct code_frame code_names_plain_frame(struct code_names *names, const char *n
 /* Adds the next frame outwards. One place's frames must be added with no other's in between. */
 void code_names_add_frame(struct code_names *names, struct code_place *place,
 			  struct code_frame frame);
+
+/* The same for twins. */
+void code_names_add_twin(struct code_names *names, struct code_place *place,
+			 struct code_place twin);
 
 static inline const char *code_names_string(const struct code_names *names, uint32_t id)
 {

@@ -74,13 +74,24 @@ static bool next_symbol(struct symbol_walk *walk, struct symbol *symbol)
 	return false;
 }
 
-void elf_symbols_offer(const struct elf_file *file, struct symbol_search *search)
+void elf_symbols_visit(const struct elf_file *file,
+		       void (*visit)(void *context, const struct symbol *symbol), void *context)
 {
 	struct symbol_walk walk = { .file = file };
 	struct symbol symbol;
 
 	while (next_symbol(&walk, &symbol))
-		symbol_search_offer(search, &symbol);
+		visit(context, &symbol);
+}
+
+static void offer(void *search, const struct symbol *symbol)
+{
+	symbol_search_offer(search, symbol);
+}
+
+void elf_symbols_offer(const struct elf_file *file, struct symbol_search *search)
+{
+	elf_symbols_visit(file, offer, search);
 }
 
 void elf_symbols_offer_indirect(const struct elf_file *file, struct symbol_search *search)

@@ -7,6 +7,10 @@
 /* Offers every function. Other symbols are offered nameless, to end the function before them. */
 void elf_symbols_offer(const struct elf_file *file, struct symbol_search *search);
 
+/* Shows the same symbols to `visit`. Their names last as long as the file. */
+void elf_symbols_visit(const struct elf_file *file,
+		       void (*visit)(void *context, const struct symbol *symbol), void *context);
+
 /* Offers only indirect functions, each at the first byte of its resolver. */
 void elf_symbols_offer_indirect(const struct elf_file *file, struct symbol_search *search);
 

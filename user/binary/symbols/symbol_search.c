@@ -1,7 +1,5 @@
 #include "binary/symbols/symbol_search.h"
 
-#define MAX_SYMBOL_BYTES 65536
-
 struct candidates {
 	struct symbol covering; /* the best of those whose size spans the address */
 	struct symbol nearest;	/* the last to start since the address before */
@@ -50,12 +48,21 @@ static int compare_aliases(const struct symbol *a, const struct symbol *b)
 
 static void keep_better(struct symbol *best, bool has_best, const struct symbol *symbol)
 {
+	bool is_alias = has_best && best->start == symbol->start;
+
+	if (is_alias && best->name && symbol->name && !best->has_aliases)
+		best->has_aliases = (best->local && symbol->local) ||
+				    strncmp(best->name, symbol->name, SYMBOL_MAX_BYTES) != 0;
 	if (has_best && (COMPARE(best->start, symbol->start) ?: compare_aliases(symbol, best)) >= 0)
 		return;
+
+	bool has_aliases = is_alias && best->has_aliases;
+
 	free((char *)best->name);
 	*best = *symbol;
+	best->has_aliases = has_aliases;
 	if (symbol->name)
-		best->name = strndup(symbol->name, MAX_SYMBOL_BYTES);
+		best->name = strndup(symbol->name, SYMBOL_MAX_BYTES);
 }
 
 void symbol_search_offer(struct symbol_search *search, const struct symbol *symbol)

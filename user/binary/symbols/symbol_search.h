@@ -6,12 +6,16 @@
 
 #include "binary/symbols/code_names.h"
 
+/* Longer names are cut. */
+#define SYMBOL_MAX_BYTES 65536
+
 struct symbol {
 	uint64_t start;
 	uint64_t size;	  /* 0 when unknown */
 	uint64_t reach;	  /* with no size: it ends at the next symbol, and here at the latest */
 	const char *name; /* NULL for one that only ends the symbol before it */
 	bool local;
+	bool has_aliases; /* in a result: another name starts there too */
 };
 
 struct symbol_search;

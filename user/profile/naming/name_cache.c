@@ -97,22 +97,47 @@ static uint32_t copy_string(struct code_names *to, const struct code_names *from
 	return id;
 }
 
-/* Appends a place and its frames. Returns about how much memory they take. */
-static size_t copy_place(struct code_names *to, const struct code_names *from,
-			 const struct code_place *place)
+static struct code_function copy_function(struct code_names *to, const struct code_names *from,
+					  struct code_function function, size_t *bytes)
 {
-	size_t bytes = sizeof(*place) + place->frame_count * sizeof(struct code_frame);
+	uint32_t name = copy_string(to, from, function.name, bytes);
 
-	vector_push(&to->places, (struct code_place){ .address = place->address,
-						      .function_start = place->function_start });
+	return (struct code_function){ name, copy_string(to, from, function.system_name, bytes) };
+}
+
+static struct code_place copy_without_twins(struct code_names *to, const struct code_names *from,
+					    const struct code_place *place, size_t *bytes)
+{
+	struct code_place copy = { .address = place->address,
+				   .function_start = place->function_start };
+
+	*bytes += sizeof(*place) + place->frame_count * sizeof(struct code_frame);
+	copy.callee = copy_function(to, from, place->callee, bytes);
+	copy.function = copy_function(to, from, place->function, bytes);
 	for (uint32_t i = 0; i < place->frame_count; i++) {
 		struct code_frame frame = from->frames.items[place->first_frame + i];
 
-		frame.name = copy_string(to, from, frame.name, &bytes);
-		frame.system_name = copy_string(to, from, frame.system_name, &bytes);
-		frame.file = copy_string(to, from, frame.file, &bytes);
-		code_names_add_frame(to, vector_last(&to->places), frame);
+		frame.name = copy_string(to, from, frame.name, bytes);
+		frame.system_name = copy_string(to, from, frame.system_name, bytes);
+		frame.file = copy_string(to, from, frame.file, bytes);
+		code_names_add_frame(to, &copy, frame);
 	}
+	return copy;
+}
+
+/* Appends a place, with its frames and twins. Returns about how much memory they take. */
+static size_t copy_place(struct code_names *to, const struct code_names *from,
+			 const struct code_place *place)
+{
+	size_t bytes = 0;
+	struct code_place copy = copy_without_twins(to, from, place, &bytes);
+
+	for (uint32_t i = 0; i < place->twin_count; i++)
+		code_names_add_twin(to, &copy,
+				    copy_without_twins(to, from,
+						       &from->twins.items[place->first_twin + i],
+						       &bytes));
+	vector_push(&to->places, copy);
 	return bytes;
 }
 

@@ -38,7 +38,7 @@ static void name_file(struct naming_batches *batches, const struct naming_batch 
 	if (file_is_unchanged(source->fd, source->stamp)) {
 		if (batches->cache)
 			name_cache_add(batches->cache, batch->cache_key, &batch->query, names);
-		naming_batch_apply(batch, names, profile);
+		naming_batches_apply(batches, batch, names, profile);
 		return;
 	}
 	profile_add_note(profile,
@@ -67,11 +67,12 @@ void naming_name_recorded(struct profile *profile, const struct naming_sources *
 
 		AUTO(code_names) names = batch->namer->resolve(&batch->query, sources);
 
-		naming_batch_apply(batch, names, profile);
+		naming_batches_apply(&batches, batch, names, profile);
 	}
 	vector_for_each(batch, &batches.list) {
 		if (batch->namer->uses_worker)
 			name_file(&batches, batch, sources, profile);
 	}
+	naming_twins_resolve(&batches.twins, profile);
 	naming_note_missing_symbols(profile);
 }

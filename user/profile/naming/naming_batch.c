@@ -20,6 +20,7 @@ void naming_batches_deinit(struct naming_batches *batches)
 	vector_deinit(&batches->list);
 	vector_deinit(&batches->file_queries);
 	interner_deinit(&batches->keys);
+	naming_twins_deinit(&batches->twins);
 }
 
 struct naming_batch *naming_batches_get(struct naming_batches *batches,
@@ -114,8 +115,8 @@ bool naming_is_nameless(const struct profile *profile, uint32_t location)
 		       ->nameless;
 }
 
-static struct profile_line line_of_frame(struct profile *profile, const struct code_names *names,
-					 const struct code_frame *frame)
+struct profile_line naming_line_of(struct profile *profile, const struct code_names *names,
+				   const struct code_frame *frame)
 {
 	struct profile_function function = {
 		.name = profile_add_string(profile, code_names_string(names, frame->name)),
@@ -134,8 +135,8 @@ static bool has_place(const struct code_names *names, uint64_t address)
 	return rank && names->places.items[rank - 1].address == address;
 }
 
-void naming_batch_apply(const struct naming_batch *batch, const struct code_names *names,
-			struct profile *profile)
+void naming_batches_apply(struct naming_batches *batches, const struct naming_batch *batch,
+			  const struct code_names *names, struct profile *profile)
 {
 	AUTO_FREE VECTOR(struct profile_line) lines = {};
 
@@ -146,11 +147,12 @@ void naming_batch_apply(const struct naming_batch *batch, const struct code_name
 			has_place(batch->cached, request->address) ? batch->cached : names;
 		const struct code_place *place = code_names_place(from, request->address);
 
+		naming_twins_add(&batches->twins, profile, request->location, from, place);
 		lines.count = 0;
 		for (uint32_t i = 0; i < place->frame_count; i++)
 			vector_push(&lines,
-				    line_of_frame(profile, from,
-						  &from->frames.items[place->first_frame + i]));
+				    naming_line_of(profile, from,
+						   &from->frames.items[place->first_frame + i]));
 		if (lines.count)
 			profile_set_lines(profile, request->location, lines.items, lines.count);
 		else if (!profile->locations.items[request->location].line_count)

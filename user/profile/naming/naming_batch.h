@@ -3,6 +3,7 @@
 
 #include "binary/debuginfo/symbolizer.h"
 #include "profile/naming/namers.h"
+#include "profile/naming/naming_twins.h"
 
 struct naming_request {
 	uint64_t address; /* as the source of names knows it */
@@ -24,6 +25,7 @@ struct naming_batches {
 	VECTOR(struct file_query) file_queries;
 	struct name_cache *cache;
 	struct symbolizer *symbolizer;
+	struct naming_twins twins;
 };
 
 /* `cache` may be NULL. */
@@ -46,8 +48,11 @@ struct code_names *naming_batches_wait(struct naming_batches *batches,
 
 /* Copies frames from the answer and the cache. A location in neither keeps any lines that it has.
  */
-void naming_batch_apply(const struct naming_batch *batch, const struct code_names *names,
-			struct profile *profile);
+void naming_batches_apply(struct naming_batches *batches, const struct naming_batch *batch,
+			  const struct code_names *names, struct profile *profile);
+
+struct profile_line naming_line_of(struct profile *profile, const struct code_names *names,
+				   const struct code_frame *frame);
 
 /* Gives a location the function that stands for nameless code `distance` bytes before it. */
 void naming_set_nameless(struct profile *profile, uint32_t location, uint64_t distance);

@@ -95,11 +95,12 @@ static void name_batches(struct naming_batches *batches, struct profile *profile
 	vector_for_each(batch, &batches->list) {
 		AUTO(code_names) names = naming_batches_wait(batches, batch);
 
-		naming_batch_apply(batch, names, profile);
+		naming_batches_apply(batches, batch, names, profile);
 		has_gained |= has_gained_names(batch, profile);
 	}
 	vector_for_each(batch, &batches->list)
 		cleanup_close(&batch->query.fd);
+	naming_twins_resolve(&batches->twins, profile);
 	if (has_gained)
 		naming_note_missing_symbols(profile);
 }

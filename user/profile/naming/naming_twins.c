@@ -1,0 +1,125 @@
+#include "profile/naming/naming_twins.h"
+
+#include "profile/naming/naming_batch.h"
+
+/* The functions here have the profile's strings. */
+struct named_call {
+	struct code_function callee;
+	uint32_t first_twin;
+	uint32_t twin_count;
+};
+
+struct named_twin {
+	struct code_function function;
+	struct code_function callee;
+	uint32_t first_line;
+	uint32_t line_count;
+	uint32_t location; /* 0 until a stack needs it; it is never the first */
+};
+
+void naming_twins_deinit(struct naming_twins *twins)
+{
+	vector_deinit(&twins->by_location);
+	vector_deinit(&twins->twins);
+	vector_deinit(&twins->lines);
+}
+
+static struct code_function copy_function(struct profile *profile, const struct code_names *names,
+					  struct code_function function)
+{
+	return (struct code_function){
+		profile_add_string(profile, code_names_string(names, function.name)),
+		profile_add_string(profile, code_names_string(names, function.system_name)),
+	};
+}
+
+void naming_twins_add(struct naming_twins *twins, struct profile *profile, uint32_t location,
+		      const struct code_names *names, const struct code_place *place)
+{
+	if (!place->callee.name && !place->twin_count)
+		return;
+	while (twins->by_location.count <= location)
+		vector_push(&twins->by_location, (struct named_call){});
+	twins->by_location.items[location] =
+		(struct named_call){ copy_function(profile, names, place->callee),
+				     twins->twins.count, place->twin_count };
+	for (uint32_t i = 0; i < place->twin_count; i++) {
+		const struct code_place *twin = &names->twins.items[place->first_twin + i];
+
+		vector_push(&twins->twins,
+			    (struct named_twin){ copy_function(profile, names, twin->function),
+						 copy_function(profile, names, twin->callee),
+						 twins->lines.count, twin->frame_count, 0 });
+		for (uint32_t frame = 0; frame < twin->frame_count; frame++)
+			vector_push(
+				&twins->lines,
+				naming_line_of(profile, names,
+					       &names->frames.items[twin->first_frame + frame]));
+	}
+}
+
+/* A declaration may lack the linkage name of its definition, as a constructor's does. */
+static struct named_twin *find_twin(const struct naming_twins *twins, struct named_call call,
+				    struct code_function wanted)
+{
+	struct named_twin *exact = NULL, *namesake = NULL;
+	size_t exact_count = 0, namesake_count = 0;
+
+	for (uint32_t i = 0; wanted.name && i < call.twin_count; i++) {
+		struct named_twin *twin = &twins->twins.items[call.first_twin + i];
+
+		if (twin->function.name != wanted.name)
+			continue;
+		namesake = twin;
+		namesake_count++;
+		if (twin->function.system_name == wanted.system_name) {
+			exact = twin;
+			exact_count++;
+		}
+	}
+	if (exact_count == 1)
+		return exact;
+	return namesake_count == 1 ? namesake : NULL;
+}
+
+static uint32_t location_of(const struct naming_twins *twins, struct named_twin *twin,
+			    struct profile *profile, uint32_t shared)
+{
+	if (!twin->location) {
+		struct profile_location place = profile->locations.items[shared];
+
+		twin->location = profile_append_location(profile, place.mapping, place.address);
+		profile_set_lines(profile, twin->location, &twins->lines.items[twin->first_line],
+				  twin->line_count);
+	}
+	return twin->location;
+}
+
+/* Goes from the root, since a caller may be a twin too. */
+static uint32_t resolve_stack(struct naming_twins *twins, struct profile *profile, uint32_t id)
+{
+	struct profile_stack stack = profile_stack(profile, id);
+	AUTO_FREE uint32_t *locations = xcalloc(stack.depth + 1, sizeof(*locations));
+	struct code_function callee = {};
+
+	for (size_t i = stack.depth; i--;) {
+		uint32_t location = stack.locations[i];
+		struct named_call call = location < twins->by_location.count ?
+						 twins->by_location.items[location] :
+						 (struct named_call){};
+		struct named_twin *twin = find_twin(twins, call, callee);
+
+		locations[i] = twin ? location_of(twins, twin, profile, location) : location;
+		callee = twin ? twin->callee : call.callee;
+	}
+	return profile_add_stack(profile, locations, stack.depth);
+}
+
+void naming_twins_resolve(struct naming_twins *twins, struct profile *profile)
+{
+	if (!twins->twins.count)
+		return;
+	vector_for_each(sample, &profile->samples)
+		sample->stack = resolve_stack(twins, profile, sample->stack);
+	profile_drop_empty_samples(profile);
+}
