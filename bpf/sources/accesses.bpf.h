@@ -153,31 +153,38 @@ static __always_inline __u32 count_access(struct access_cpu_state *cpu, struct a
 	return index + 1;
 }
 
-static __always_inline void describe_access(struct bpf_perf_event_data *context,
-					    struct access_cpu_state *cpu, struct sample *sample,
-					    const struct process_state *process,
-					    struct access_key *key)
+/* Not inlined: a chain of calls may use 512 bytes of stack, and the walk needs most of them. */
+static __noinline void describe_access(struct bpf_perf_event_data *context, struct sample *sample,
+				       const struct process_state *process)
 {
+	struct access_key key = { .pid = sample->record.origin.pid,
+				  .tid = sample->record.origin.tid,
+				  .cpu = sample->cpu_slot,
+				  .born_ns = process ? process->born_ns : 0 };
+	struct access_cpu_state *cpu = array_at(&access_cpus, sample->cpu_slot);
 	__u64 now = bpf_ktime_get_ns(), pc = registers_pc(context);
 	enum access_miss miss = MISS_IN_KERNEL;
 	__u32 latency = 0;
 
-	cpu->threads[key->tid % RECENT_THREADS] =
-		(struct recent_thread){ key->pid, key->tid, key->born_ns, now };
+	sample->record.origin.access = sample->extras.precise_pc = 0;
+	if (!cpu)
+		return;
+	cpu->threads[key.tid % RECENT_THREADS] =
+		(struct recent_thread){ key.pid, key.tid, key.born_ns, now };
 	if (registers_in_user_mode(context)) {
 		bpf_user_pt_regs_t registers = context->regs;
 
 		registers_load(&cpu->state, &registers);
-		key->location = registers_are_32_bit(&registers) ? 0 : locate(process, pc);
+		key.location = registers_are_32_bit(&registers) ? 0 : locate(process, pc);
 		miss = settings.accesses.from_timer ?
-			       follow_formula(cpu, bpf_get_current_task_btf(), key, &pc) :
-			       read_sample(context, key, &latency);
+			       follow_formula(cpu, bpf_get_current_task_btf(), &key, &pc) :
+			       read_sample(context, &key, &latency);
 	}
 	if (miss < MISS_COUNT) {
 		cpu->misses[miss]++;
 		return;
 	}
-	sample->record.origin.access = count_access(cpu, key, latency, now / OVERLAP_INTERVAL_NS);
+	sample->record.origin.access = count_access(cpu, &key, latency, now / OVERLAP_INTERVAL_NS);
 	sample->extras.precise_pc = pc;
 }
 
@@ -185,22 +192,15 @@ SEC("perf_event")
 int on_access(struct bpf_perf_event_data *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct access_key key = { .pid = visible_pid(task), .cpu = bpf_get_smp_processor_id() };
-	struct access_cpu_state *cpu = array_at(&access_cpus, key.cpu);
 	const struct process_state *process = NULL;
-
-	if (!cpu || !wants_sample_of(task, key.pid, &process))
-		return 0;
-
-	struct sample *sample = overflow_begin(context, task, key.pid);
+	__u32 pid = visible_pid(task);
+	struct sample *sample =
+		wants_sample_of(task, pid, &process) ? overflow_begin(context, task, pid) : NULL;
 
 	if (!sample)
 		return 0;
-	process = process ?: add_process(key.pid);
-	key.tid = sample->record.origin.tid;
-	key.born_ns = process ? process->born_ns : 0;
-	sample->record.origin.access = sample->extras.precise_pc = 0;
-	describe_access(context, cpu, sample, process, &key);
+	process = process ?: add_process(pid);
+	describe_access(context, sample, process);
 	overflow_finish(context, sample, task, process);
 	return 0;
 }
