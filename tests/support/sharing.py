@@ -13,6 +13,10 @@ from tests.support.processes import Argument
 DILUTION = 60
 PAIR = frozenset({"pair.left", "pair.right"})
 HEAP_PAIR = frozenset({"(pair).left", "(pair).right"})
+# On a busy machine, two threads of the usual priority may hardly ever run at once. Where the kernel
+# shares the CPUs among sessions (autogroup), it is the session's priority that counts.
+_RAISE = 'test ! -e /proc/self/autogroup || echo -15 >/proc/self/autogroup; exec nice -n -10 "$@"'
+AHEAD_OF_OTHERS = ("setsid", "--wait", "sh", "-c", _RAISE, "sh")
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,8 @@ def run_c2c(
     """
     workload = (program, case.scenario, max(seconds, case.least_seconds), case.dilution, overlap)
     command = map(str, workload)
-    result = profiler.run("c2c", "--method=timer", "--json", *flags, "--", *command)
+    prefix = AHEAD_OF_OTHERS if overlap else ()
+    result = profiler.run("c2c", "--method=timer", "--json", *flags, "--", *command, prefix=prefix)
     if result.returncode != 0:
         raise RuntimeError(f"c2c failed:\n{result.stderr}")
     return Outcome(json.loads(result.stdout), *parse_progress(result.stderr))
