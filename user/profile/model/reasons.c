@@ -24,8 +24,9 @@ static const struct {
 	[REASON_32_BIT_PROCESS] = { "32_bit_process",
 				    "in 32-bit processes, which are not unwound" },
 	[REASON_KERNEL_TOO_DEEP] = { "kernel_too_deep", "more than 127 frames deep in the kernel" },
-	[REASON_NO_LOADER] = { "no_loader", "in code or a wait that began while no bpfprof process "
-					    "ran; `bpfprof serve` keeps one running" },
+	[REASON_NO_LOADER] = { "no_loader",
+			       "in code or a wait that began while no loader (a bpfprof "
+			       "process) ran; `bpfprof serve` keeps one running" },
 	[REASON_BRANCH_RECORD_ENDS] = { "branch_record_ends",
 					"deeper than the CPU's record of calls" },
 	[REASON_NO_CALL] = { "no_call",
