@@ -6,10 +6,12 @@
 #include "capture/maps/message_ring.h"
 #include "capture/upgrade/layout_1.h"
 
+/* NOLINTBEGIN(misc-redundant-expression): the two sides are alike only for now */
 _Static_assert(V1_LOCATION_OFFSET_BITS == LOCATION_OFFSET_BITS &&
 		       V1_LOCATION_IS_ADDRESS == LOCATION_IS_ADDRESS &&
 		       V1_COUNTERS >= MOST_COUNTERS,
 	       "frames and counters are passed on as they are");
+/* NOLINTEND(misc-redundant-expression) */
 
 /* Today's values, by their numbers in layout 1. */
 static const enum target_kind targets[] = { TARGET_ALL, TARGET_PROCESSES, TARGET_THREADS,
