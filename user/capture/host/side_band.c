@@ -293,3 +293,15 @@ bool side_band_holds(const struct side_band *band, uint32_t pid, unsigned int ki
 	}
 	return false;
 }
+
+bool side_band_holds_map(const struct side_band *band, uint32_t pid, uint64_t start, uint64_t end)
+{
+	for (size_t i = band->next; i < band->queue.count; i++) {
+		const struct side_event *event = &band->queue.items[i];
+
+		if (event->pid == pid && event->kind == SIDE_MAP && event->region.start < end &&
+		    start < event->region.end)
+			return true;
+	}
+	return false;
+}

@@ -63,3 +63,5 @@ const struct side_event *side_band_next(struct side_band *band, uint64_t until_n
 
 /* Whether the queue holds, for that process, an event of a kind whose bit is in `kinds`. */
 bool side_band_holds(const struct side_band *band, uint32_t pid, unsigned int kinds);
+/* The same for a mapping that overlaps a range. */
+bool side_band_holds_map(const struct side_band *band, uint32_t pid, uint64_t start, uint64_t end);

@@ -102,6 +102,7 @@ static void remove_process(struct tracker *tracker, uint32_t pid)
 	set_space(tracker, process, NULL);
 	root_put(process->root);
 	vector_deinit(&process->jit_files);
+	vector_deinit(&process->guesses);
 	free(process);
 }
 
@@ -218,7 +219,18 @@ static struct process *read_process(struct tracker *tracker, uint32_t pid, uint3
 		address_space_destroy(space);
 		return NULL;
 	}
-	return add_process(tracker, pid, space);
+
+	struct process *process = add_process(tracker, pid, space);
+
+	process->tid = tid;
+	vector_for_each(mapping, &space->mappings) {
+		if (moved_code_may_be_in(mapping->region)) {
+			moved_code_guess_by_neighbours(&process->guesses, &tracker->files, tid,
+						       find_root(tracker, process));
+			break;
+		}
+	}
+	return process;
 }
 
 /* JIT code is named by its own process's perf map, so it cannot be shared. */
@@ -249,6 +261,8 @@ static void apply_fork(struct tracker *tracker, const struct side_event *event)
 	child->parent = parent->pid;
 	child->is_watched = parent->is_watched;
 	child->root = root_hold(parent->root);
+	vector_for_each(guess, &parent->guesses)
+		vector_push(&child->guesses, *guess);
 	if (may_hold_jit_code(child->space)) {
 		set_space(tracker, child, address_space_clone(child->space));
 		vector_for_each(mapping, &child->space->mappings)
@@ -263,7 +277,7 @@ static void apply_exec(struct tracker *tracker, uint32_t pid)
 
 	if (process) {
 		set_space(tracker, process, address_space_create());
-		process->jit_files.count = 0;
+		process->jit_files.count = process->guesses.count = 0;
 	} else if (tracker->follows_everyone) {
 		add_process(tracker, pid, address_space_create());
 	}
@@ -285,6 +299,67 @@ static bool is_known_jit_code(const struct address_space *space, const struct ma
 	       region->end <= known->end;
 }
 
+/* Call it before the region is mapped. */
+static void guess_moved_code(struct tracker *tracker, struct process *process,
+			     const struct side_event *event)
+{
+	const struct mapped_region *region = &event->region;
+	const __auto_type mappings = &process->space->mappings;
+
+	if (!moved_code_may_be_in(region)) {
+		moved_code_forget(&process->guesses, region->start, region->end);
+		return;
+	}
+	for (size_t i = vector_rank(mappings, region->end - 1);
+	     i-- && mappings->items[i].end > region->start;) {
+		struct code_mapping *mapping = &mappings->items[i];
+
+		if (!mapping->file && !mapping->region->inode)
+			continue;
+		open_file(tracker, process, mapping);
+		moved_code_guess_replaced(&process->guesses, mapping, region, event->time_ns);
+	}
+}
+
+/* Memory shows a later moment than ours, so it proves nothing if it has been mapped again since. */
+static bool confirm_guess(struct tracker *tracker, struct process *process,
+			  const struct moved_guess *guess)
+{
+	struct code_file *file =
+		code_files_by_id(&tracker->files, guess->location >> LOCATION_OFFSET_BITS);
+
+	if (!file || !moved_code_matches(guess, file, process->tid))
+		return false;
+	side_band_fetch(tracker->band);
+	if (side_band_holds(tracker->band, process->pid, NEW_PROGRAM) ||
+	    side_band_holds_map(tracker->band, process->pid, guess->start, guess->end))
+		return false;
+	mapping_snapshots_withdraw(&tracker->snapshots, process->pid);
+	address_space_map(own_space(tracker, process),
+			  &(struct mapped_region){ .start = guess->start,
+						   .end = guess->end,
+						   .offset = guess->location & LOCATION_OFFSET_MASK,
+						   .path = "" });
+
+	struct code_mapping *mapping = address_space_find(process->space, guess->start);
+
+	if (mapping)
+		code_mapping_set_file(mapping, file);
+	file->used_ns = clock_now();
+	return true;
+}
+
+static void settle_guesses(struct tracker *tracker, struct process *process)
+{
+	size_t kept = 0;
+
+	vector_for_each(guess, &process->guesses) {
+		if (!confirm_guess(tracker, process, guess) && tracker->now_ns < guess->until_ns)
+			process->guesses.items[kept++] = *guess;
+	}
+	process->guesses.count = kept;
+}
+
 static void apply_map(struct tracker *tracker, struct process *process,
 		      const struct side_event *event)
 {
@@ -296,9 +371,12 @@ static void apply_map(struct tracker *tracker, struct process *process,
 	    address_space_overlaps(process->space, region->start, region->end))
 		mapping_snapshots_withdraw(&tracker->snapshots, process->pid);
 	process->tid = event->tid;
+	guess_moved_code(tracker, process, event);
 	address_space_map(own_space(tracker, process), region);
-	if (process->is_watched)
-		open_file(tracker, process, address_space_find(process->space, region->start));
+	if (!process->is_watched)
+		return;
+	settle_guesses(tracker, process);
+	open_file(tracker, process, address_space_find(process->space, region->start));
 }
 
 void tracker_apply(struct tracker *tracker, const struct side_event *event)
@@ -325,6 +403,7 @@ void tracker_unmap(struct tracker *tracker, uint32_t pid, uint64_t start, uint64
 	if (!process || !address_space_overlaps(process->space, start, end))
 		return;
 	mapping_snapshots_withdraw(&tracker->snapshots, pid);
+	moved_code_forget(&process->guesses, start, end);
 	address_space_unmap(own_space(tracker, process), start, end);
 }
 
@@ -336,6 +415,7 @@ struct process *tracker_watch(struct tracker *tracker, uint32_t pid, uint32_t ti
 		return NULL;
 	process->tid = tid;
 	process->is_watched = true;
+	settle_guesses(tracker, process);
 	vector_for_each(mapping, &process->space->mappings)
 		open_file(tracker, process, mapping);
 	if (!process->wants_snapshot && sampler_settings(tracker->sampler)->method != UNWIND_COPY) {
@@ -357,7 +437,8 @@ void tracker_publish(struct tracker *tracker)
 		vector_for_each(mapping, &process->space->mappings)
 			open_file(tracker, process, mapping);
 		side_band_fetch(tracker->band);
-		if (!side_band_holds(tracker->band, *pid, NEW_PROGRAM | 1U << SIDE_MAP))
+		if (!process->guesses.count &&
+		    !side_band_holds(tracker->band, *pid, NEW_PROGRAM | 1U << SIDE_MAP))
 			mapping_snapshots_publish(&tracker->snapshots, *pid, process->space,
 						  tracker->now_ns);
 	}

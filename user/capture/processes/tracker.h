@@ -10,6 +10,7 @@
 #include "capture/host/side_band.h"
 #include "capture/maps/sampler.h"
 #include "capture/processes/address_space.h"
+#include "capture/processes/moved_code.h"
 #include "capture/processes/table_queue.h"
 
 struct process {
@@ -19,6 +20,7 @@ struct process {
 	struct address_space *space;
 	struct root *root; /* as last seen */
 	VECTOR(struct code_file *) jit_files;
+	moved_guesses guesses; /* while there are any, BPF gets no snapshot */
 	bool is_watched;
 	bool wants_snapshot;
 	bool may_be_gone;
