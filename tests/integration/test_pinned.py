@@ -84,7 +84,7 @@ def test_new_code_is_cut_short_until_a_dump_loads_it(pins, chain, cgroup, start_
     result = pins.run("dump", "a", "--reset")
     early = Profile.parse(result.stdout).under("spin")
     assert early.samples > 20 and all(stack.truncated for stack in early)
-    assert "no bpfprof process ran" in result.stderr
+    assert "no loader" in result.stderr
     work_between_pauses(pid, 0.1)
     expect_whole(pins.dump("a").under("spin"), f"main;{CHAIN}")
 
