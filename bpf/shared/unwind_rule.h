@@ -27,6 +27,11 @@ enum unwind_kind {
 	UNWIND_SIGNAL,
 	/* A program or thread starts here. */
 	UNWIND_ENTRY,
+	/*
+	 * Go code that moves from a goroutine's stack to its thread's. Until it has, the rule is a
+	 * plain one. `operand` is made by UNWIND_GO_OFFSETS().
+	 */
+	UNWIND_GOROUTINE,
 	/* Needs a DWARF interpreter, which only the loader has; `operand` tells it which row. */
 	UNWIND_GENERAL,
 };
@@ -45,7 +50,17 @@ enum unwind_flag {
 	UNWIND_ENTRY_IN_CHILD = 32,
 	/* With UNWIND_INTERRUPTS: the caller's link register is at CFA + operand. */
 	UNWIND_SAVES_LINK = 64,
+	/* Go's scheduler: the thread's goroutine, if it has one, is not the one that led here. */
+	UNWIND_SCHEDULES = 128,
+	/* For UNWIND_GOROUTINE: it never returns, and the goroutine will resume in its caller. */
+	UNWIND_RESUMES = 256,
+	/* For UNWIND_GOROUTINE: the scheduler's own stack starts here, once the goroutine is gone.
+	 */
+	UNWIND_STARTS_SCHEDULER = 512,
 };
+
+/* The offsets that vary between versions of Go: of m.curg, and of g.sched.lr. */
+#define UNWIND_GO_OFFSETS(goroutine, link) ((goroutine) | (link) << 16)
 
 struct unwind_rule {
 	__s32 cfa_offset;

@@ -24,6 +24,7 @@ enum unwind_status {
 	STACK_NO_LOADER,
 	STACK_BRANCHES_END,
 	STACK_NO_CALL,
+	STACK_NO_GOROUTINE,
 	STACK_STATUS_COUNT,
 
 	/* Not outcomes. */
@@ -42,6 +43,8 @@ struct unwind_state {
 	__u32 guessed;	      /* the last step followed the frame pointer */
 	__u32 derived;	      /* the last step followed a derived rule */
 	__u32 ever_derived;   /* some step did */
+	__u32 in_scheduler;   /* some step had UNWIND_SCHEDULES */
+	__u32 unused;
 	__u64 registers[UNWIND_REGISTER_SLOTS];
 };
 

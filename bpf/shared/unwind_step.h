@@ -203,6 +203,12 @@ UNWIND_INLINE bool unwind_push(struct unwind_state *state, const struct unwind_r
 	return true;
 }
 
+/* How a stack ends at an UNWIND_GOROUTINE whose goroutine has left the thread. */
+UNWIND_INLINE enum unwind_status unwind_without_goroutine(const struct unwind_rule *rule)
+{
+	return rule->flags & UNWIND_STARTS_SCHEDULER ? STACK_WHOLE : STACK_NO_GOROUTINE;
+}
+
 /* Returns STACK_CONTINUES with `state` in the caller, or how the stack ends. */
 UNWIND_INLINE enum unwind_status unwind_step(struct unwind_state *state,
 					     const struct unwind_rule *rule,
@@ -214,8 +220,10 @@ UNWIND_INLINE enum unwind_status unwind_step(struct unwind_state *state,
 	state->guessed = rule->kind == UNWIND_GUESS;
 	state->derived = rule->is_derived;
 	state->ever_derived |= rule->is_derived;
+	state->in_scheduler |= rule->flags & UNWIND_SCHEDULES;
 	switch (rule->kind) {
 	case UNWIND_PLAIN:
+	case UNWIND_GOROUTINE:
 	case UNWIND_INDIRECT:
 		if ((rule->flags & UNWIND_ENTRY_IN_CHILD) && state->depth == 1 &&
 		    !state->registers[UNWIND_RESULT])

@@ -109,6 +109,8 @@ static __always_inline bool unwind_read(struct unwind_memory *memory, __u64 addr
 
 #include "shared/unwind_step.h"
 
+#include "walker/goroutine.bpf.h"
+
 /* A snapshot's handle is never this, so an entry that has it is never found again. */
 #define NOT_CACHED (~0ULL)
 
@@ -262,6 +264,18 @@ static __always_inline enum unwind_status walk_one_frame(struct walk *walk,
 		return branches_step(&walk->state, entry->rule.kind, extras);
 	if (entry->rule.kind == UNWIND_GENERAL)
 		return STACK_NO_LOADER;
+	if (entry->rule.kind == UNWIND_GOROUTINE) {
+		switch (enter_goroutine(&walk->state, &entry->rule, &walk->registers)) {
+		case GOROUTINE_STEP:
+			break;
+		case GOROUTINE_STEPPED:
+			return STACK_CONTINUES;
+		case GOROUTINE_GONE:
+			return unwind_without_goroutine(&entry->rule);
+		default:
+			return STACK_NO_GOROUTINE;
+		}
+	}
 	return unwind_step(&walk->state, &entry->rule, &walk->memory);
 }
 
@@ -280,7 +294,7 @@ static __always_inline void walk_rewind(struct walk *walk)
 	state->pc_is_exact = true;
 	state->depth = 0;
 	state->certain_depth = 0;
-	state->guessed = state->derived = state->ever_derived = false;
+	state->guessed = state->derived = state->ever_derived = state->in_scheduler = false;
 	walk->memory.size = 0;
 	walk->has_addresses = false;
 }

@@ -4,12 +4,14 @@ import json
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from tests.guest.machine import AARCH64, CYCLES_PER_SECOND, INSTRUCTIONS_PER_CYCLE
 from tests.support.expect import CHAIN, expect_count, expect_nothing_missed, expect_whole
 from tests.support.tolerance import share_tolerance
+from tests.support.goroutines import expect_goroutines_callers
 from tests.support.workloads import SOURCES
 
 pytestmark = pytest.mark.only(AARCH64[0])
@@ -87,21 +89,31 @@ def test_threads_and_short_processes_are_whole(guest):
     assert not recording.profile.under("ret_from_fork").where(lambda stack: stack.truncated)
 
 
-def test_stripped_go_is_named_and_whole(guest, tmp_path):
+def put_go_program(guest, folder, source):
     go = shutil.which("go") or pytest.skip("go is not installed")
     settings = {"GOARCH": "arm64", "CGO_ENABLED": "0", "GOTOOLCHAIN": "local", "GOROOT": ""}
     settings["GOCACHE"] = str(guest.toolchain.build / "go-cache")
-    build = [go, "build", "-o", tmp_path / "go", "-ldflags=-s -w", SOURCES / "names_chain.go"]
+    build = [go, "build", "-o", folder / Path(source).stem, "-ldflags=-s -w", SOURCES / source]
     subprocess.run(build, check=True, env=os.environ | settings)
-    profile = guest.record("--freq=2999", "--", guest.put(tmp_path / "go")).profile
+    return guest.put(folder / Path(source).stem)
+
+
+def test_work_on_gos_system_stack_has_the_goroutines_callers(guest, tmp_path, start):
+    pid = start(put_go_program(guest, tmp_path, "system_stack.go"))
+    recording = guest.record(f"--pid={pid}", "--freq=499", "--max-samples=2000")
+    expect_goroutines_callers(recording.profile)
+
+
+def test_stripped_go_is_named_and_whole(guest, tmp_path):
+    program = put_go_program(guest, tmp_path, "names_chain.go")
+    profile = guest.record("--freq=2999", "--", program).profile
     root = "runtime.goexit;runtime.main;main.main"
     # A stray stack is cut while Go's signal handler rewrites the interrupted registers.
     assert profile.under("main.spin").share(f"{root};main.outer;main.inner;main.spin") > 0.99
     assert profile.under("main.spin").share("main.mix") > 0.3
     in_vdso = profile.under("__kernel_clock_gettime")
     assert in_vdso.share(f"{root};main.readClock;time.Now;time.now") > 0.8
-    # On arm64, Go drops the frame pointer when it moves to the system stack.
-    cut = profile.where(lambda stack: stack.truncated and stack.frames[1] != "runtime.systemstack")
+    cut = profile.where(lambda stack: stack.truncated)
     assert cut.samples <= 0.01 * profile.samples, cut
 
 

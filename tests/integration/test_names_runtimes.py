@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.goroutines import expect_goroutines_callers
 from tests.support.symbols import copy, line_of, output_of
 from tests.support.workloads import SOURCES
 
 GO_ROOTS = {"runtime.goexit", "runtime.mstart", "runtime.rt0_go", "runtime.mcall"}
-GO_ROOTS |= {"runtime.morestack"}
 
 
 @pytest.fixture(scope="session")
@@ -21,8 +21,8 @@ def go(need):
     return need("go")
 
 
-def build_go(go, folder, *flags, cgo=False, linker_flags=""):
-    sources = [SOURCES / "names_chain.go"] + [SOURCES / "names_cgo.go"] * cgo
+def build_go(go, folder, *flags, cgo=False, linker_flags="", source="names_chain.go"):
+    sources = [SOURCES / source] + [SOURCES / "names_cgo.go"] * cgo
     environment = {**os.environ, "CGO_ENABLED": str(int(cgo)), "CC": "gcc", "GOTOOLCHAIN": "local"}
     environment.setdefault("GOCACHE", str(folder.parent / "go-cache"))
     environment.pop("GOROOT", None)
@@ -61,6 +61,15 @@ def test_stripped_go_is_whole_through_c(bpfprof, go, tmp_path, linker):
     path = "main.main;main.callC", "runtime.asmcgocall", "crosscall2", "main.calledBack;main.spin"
     through_c = called_back.where(lambda stack: stack.has_in_order(*path))
     assert through_c.samples > 0.8 * called_back.samples > 0, called_back
+
+
+def test_work_on_gos_system_stack_has_the_goroutines_callers(bpfprof, go, tmp_path, start_busy):
+    pid = start_busy(build_go(go, tmp_path, source="system_stack.go")).pid
+    flags = ["--pid", pid, "-F2999"]
+    expect_goroutines_callers(bpfprof.record(*flags, "--max-samples=2000").profile)
+    copied = bpfprof.record(*flags, "--max-samples=500", "--unwind=copy").profile
+    growing = copied.under("runtime.morestack")
+    assert growing and not growing.where(lambda stack: not stack.truncated)
 
 
 @pytest.fixture

@@ -53,3 +53,11 @@ static inline __u64 registers_thread_pointer(const struct task_struct *task)
 {
 	return task->thread.uw.tp_value;
 }
+
+/* Where Go keeps the running `g`. It has no fixed place in thread-local storage. */
+#define REGISTERS_GO_TLS_OFFSET 0
+
+static inline __u64 registers_go_g(const bpf_user_pt_regs_t *from)
+{
+	return from->regs[28];
+}

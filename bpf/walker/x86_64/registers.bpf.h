@@ -58,3 +58,11 @@ static inline __u64 registers_thread_pointer(const struct task_struct *task)
 {
 	return task->thread.fsbase;
 }
+
+/* Where Go keeps the running `g`. Assembly and C may use the register, and Go 1.16 has none. */
+#define REGISTERS_GO_TLS_OFFSET (-8)
+
+static inline __u64 registers_go_g(const bpf_user_pt_regs_t *from)
+{
+	return from->r14;
+}

@@ -139,6 +139,10 @@ static enum unwind_status walk_one_frame(struct unwind_walk *walk, struct unwind
 	if (!unwind_push(&walk->state, &rule, code.location, walk->frames, walk->max_depth))
 		return STACK_TOO_DEEP;
 	memory->outside = false;
+	/* A copy of the thread's stack holds neither the goroutine's nor the way to it. */
+	if (rule.kind == UNWIND_GOROUTINE)
+		return walk->state.in_scheduler ? unwind_without_goroutine(&rule) :
+						  STACK_BEYOND_COPY;
 	if (rule.kind == UNWIND_GENERAL && code.table)
 		return step_generally(&walk->state,
 				      interner_key(&code.table->general_rows, rule.operand),

@@ -54,6 +54,7 @@ static const enum reason cut_reasons[STACK_STATUS_COUNT] = {
 	[STACK_NO_LOADER] = REASON_NO_LOADER,
 	[STACK_BRANCHES_END] = REASON_BRANCH_RECORD_ENDS,
 	[STACK_NO_CALL] = REASON_NO_CALL,
+	[STACK_NO_GOROUTINE] = REASON_NO_GOROUTINE,
 };
 
 struct collector *collector_create(const struct collector_setup *setup)

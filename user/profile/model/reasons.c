@@ -31,6 +31,8 @@ static const struct {
 					"deeper than the CPU's record of calls" },
 	[REASON_NO_CALL] = { "no_call",
 			     "where a rule derived from the instructions led to no call" },
+	[REASON_NO_GOROUTINE] = { "no_goroutine",
+				  "on Go's system stack, with the goroutine gone or not found" },
 	[REASON_UNKNOWN] = { "unknown", "unknown" },
 	[REASON_MEMORY_LIMIT] = { "memory_limit", "with no room under --max-memory" },
 	[REASON_LOADER_GONE] = { "loader_gone",

@@ -22,6 +22,7 @@ enum reason {
 	REASON_NO_LOADER,
 	REASON_BRANCH_RECORD_ENDS,
 	REASON_NO_CALL,
+	REASON_NO_GOROUTINE,
 	REASON_UNKNOWN, /* folded text says only that it was */
 
 	/* Why a sample was lost. */

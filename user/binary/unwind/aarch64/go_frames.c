@@ -11,6 +11,10 @@
 /* An injected call makes room for the interrupted code's link register. */
 #define INJECTED_BYTES 16
 
+#define IS_LDR_X6_FROM_X4(word) (((word)&0xffc003ffU) == 0xf9400086U)
+#define IS_STR_X3_TO_X28(word) (((word)&0xffc003ffU) == 0xf9000383U)
+#define OFFSET_OF_ACCESS(word) (((word) >> 10 & 0xfff) * 8)
+
 static struct unwind_rule rule_at_depth(int32_t depth, bool in_prologue, enum go_role role)
 {
 	struct unwind_rule rule = unwind_rule_at_depth(depth);
@@ -41,6 +45,19 @@ static struct unwind_rule rule_of_body(int32_t depth, enum go_role role)
 	return rule_at_depth(depth, false, role);
 }
 
+/* systemstack loads m.curg, and morestack stores its caller's link register in g.sched.lr. */
+void go_frames_learn(struct go_unwinder *unwinder, struct cursor code, enum go_role role)
+{
+	while (code.left >= INSTRUCTION_BYTES) {
+		uint32_t word = cursor_u32(&code);
+
+		if (role == GO_BORROWS_SYSTEM_STACK && IS_LDR_X6_FROM_X4(word))
+			unwinder->goroutine_offset = OFFSET_OF_ACCESS(word);
+		else if (role == GO_GROWS_STACK && IS_STR_X3_TO_X28(word))
+			unwinder->link_offset = OFFSET_OF_ACCESS(word);
+	}
+}
+
 void go_frames_describe(struct go_unwinder *unwinder, struct go_values run, enum go_role role)
 {
 	struct unwind_builder *builder = unwinder->builder;
@@ -58,8 +75,14 @@ void go_frames_describe(struct go_unwinder *unwinder, struct go_values run, enum
 					   (struct unwind_rule){ .kind = UNWIND_ENTRY });
 			continue;
 		}
-		unwind_builder_add(builder, run.start, body, rule_at_depth(run.value, true, role));
-		unwind_builder_add(builder, body, last, rule_of_body(run.value, role));
-		unwind_builder_add(builder, last, run.end, rule_at_depth(run.value, false, role));
+
+		const uint64_t borders[] = { run.start, body, last, run.end };
+		const struct unwind_rule rules[] = { rule_at_depth(run.value, true, role),
+						     rule_of_body(run.value, role),
+						     rule_at_depth(run.value, false, role) };
+
+		for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
+			unwind_builder_add(builder, borders[i], borders[i + 1],
+					   go_unwinder_adapt(unwinder, rules[i], role));
 	}
 }

@@ -20,7 +20,7 @@ static struct unwind_rule rule_at_depth(int32_t depth)
 
 /*
  * The frame size holds only until the frame pointer is set, and again once it is restored. With no
- * frame at all (systemstack and asmcgocall before Go 1.21), that pointer is still the caller's, so
+ * frame at all (asmcgocall before Go 1.21), that pointer is still the caller's, so
  * the step from it passes over the caller.
  */
 static void describe_switching(struct go_unwinder *unwinder, struct go_values run)
@@ -56,6 +56,22 @@ static void describe_switching(struct go_unwinder *unwinder, struct go_values ru
 	}
 }
 
+/* systemstack compares the running g with m.curg, the one field that needs a long displacement. */
+void go_frames_learn(struct go_unwinder *unwinder, struct cursor code, enum go_role role)
+{
+	static const uint8_t compare_rax_with_at_rbx[] = { 0x48, 0x3b, 0x83 };
+	const size_t size = sizeof(compare_rax_with_at_rbx);
+
+	for (; role == GO_BORROWS_SYSTEM_STACK && code.left > size; cursor_take(&code, 1)) {
+		struct cursor ahead = code;
+
+		if (!memcmp(cursor_take(&ahead, size), compare_rax_with_at_rbx, size)) {
+			unwinder->goroutine_offset = cursor_u32(&ahead);
+			return;
+		}
+	}
+}
+
 void go_frames_describe(struct go_unwinder *unwinder, struct go_values run, enum go_role role)
 {
 	if (role == GO_SWITCHES_STACK) {
@@ -63,7 +79,8 @@ void go_frames_describe(struct go_unwinder *unwinder, struct go_values run, enum
 		return;
 	}
 	while (go_unwinder_next_run(unwinder, &run)) {
-		struct unwind_rule rule = rule_at_depth(run.value);
+		struct unwind_rule rule =
+			go_unwinder_adapt(unwinder, rule_at_depth(run.value), role);
 
 		if (role == GO_INJECTED)
 			rule.flags |= UNWIND_INTERRUPTS;
