@@ -27,6 +27,8 @@ enum unwind_kind {
 	UNWIND_SIGNAL,
 	/* A program or thread starts here. */
 	UNWIND_ENTRY,
+	/* The byte before the stub that a coroutine's function would return to. It made no call. */
+	UNWIND_COROUTINE,
 	/*
 	 * Go code that moves from a goroutine's stack to its thread's. Until it has, the rule is a
 	 * plain one. `operand` is made by UNWIND_GO_OFFSETS().

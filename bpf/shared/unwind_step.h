@@ -187,7 +187,8 @@ UNWIND_INLINE enum unwind_status unwind_by_rule(struct unwind_state *state,
 UNWIND_INLINE bool unwind_needs_call(const struct unwind_state *state,
 				     const struct unwind_rule *rule)
 {
-	return state->derived && rule->kind != UNWIND_SIGNAL && rule->kind != UNWIND_ENTRY;
+	return state->derived && rule->kind != UNWIND_SIGNAL && rule->kind != UNWIND_ENTRY &&
+	       rule->kind != UNWIND_COROUTINE;
 }
 
 /* Adds the current frame to `frames`, which has room for UNWIND_MAX_DEPTH. */
@@ -196,8 +197,8 @@ UNWIND_INLINE bool unwind_push(struct unwind_state *state, const struct unwind_r
 {
 	if (state->depth >= max_depth)
 		return false;
-	/* A signal handler returns to the start of its trampoline, which made no call. */
-	if (rule->kind == UNWIND_SIGNAL)
+	/* A signal handler or a coroutine returns to the start of a stub, which made no call. */
+	if (rule->kind == UNWIND_SIGNAL || rule->kind == UNWIND_COROUTINE)
 		location += 1 - state->pc_is_exact;
 	frames[state->depth++ % UNWIND_MAX_DEPTH] = location;
 	return true;
@@ -216,6 +217,8 @@ UNWIND_INLINE enum unwind_status unwind_step(struct unwind_state *state,
 {
 	bool stack_is_vague = UNWIND_HAS_LINK_REGISTER && state->guessed;
 
+	if (rule->kind == UNWIND_COROUTINE)
+		return state->pc_is_exact ? STACK_NO_UNWIND_INFO : STACK_WHOLE;
 	state->pc_is_exact = rule->kind == UNWIND_SIGNAL || (rule->flags & UNWIND_INTERRUPTS);
 	state->guessed = rule->kind == UNWIND_GUESS;
 	state->derived = rule->is_derived;
@@ -277,6 +280,18 @@ UNWIND_INLINE bool unwind_step_lightly(struct unwind_state *state, const struct 
 }
 
 /*
+ * Many coroutine libraries give the first function a null return address. Faulty CFI in assembly
+ * can find a null too, so it counts only where CFI has found a caller before, and in a place that
+ * is aligned as a return address's must be.
+ */
+UNWIND_INLINE bool unwind_found_null_caller(const struct unwind_state *state)
+{
+	return !state->pc && state->depth > 1 &&
+	       !(state->pc_is_exact | state->guessed | state->derived |
+		 state->registers[UNWIND_STACK_POINTER] % 16);
+}
+
+/*
  * Settles a walk that has ended. A doubtful guess is borne out only by reaching the entry point;
  * otherwise the frames beyond it are dropped. With frame pointers alone, a null one is the end.
  */
@@ -295,6 +310,8 @@ UNWIND_INLINE enum unwind_status unwind_conclude(struct unwind_state *state,
 			       status :
 			       STACK_NO_UNWIND_INFO;
 	}
+	if (status == STACK_NOT_CODE && unwind_found_null_caller(state))
+		return STACK_WHOLE;
 	if (status == STACK_BROKEN_FRAME_CHAIN && frame_pointers_only && state->depth > 1 &&
 	    unwind_register(state, memory, UNWIND_FRAME_POINTER, &frame) && !frame)
 		return STACK_WHOLE;

@@ -12,7 +12,7 @@ FUZZ_SUPPORT := $(filter-out tests/fuzz/fuzz_%,$(wildcard tests/fuzz/*.c))
 # the sanitizers too. Hash tables stay out, as their random seeds would make each run differ.
 sources_named = $(foreach name,$(1),$(filter %/$(name).c,$(SOURCES)))
 GUIDES_cfi := cfi cfi_rule general_row dwarf_expression unwind_table unwind_walk unwind_code
-GUIDES_elf := cfi unwind_table elf_file elf_symbols symbol_search function_starts
+GUIDES_elf := coroutines coroutine_code cfi unwind_table elf_file elf_symbols symbol_search function_starts
 GUIDES_events := event_parser event_terms event_generic pmu
 GUIDES_folded := profile_reader folded_reader folded_writer frame_labels
 GUIDES_go := go_module go_table go_names go_unwind go_frames

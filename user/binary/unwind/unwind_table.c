@@ -13,6 +13,7 @@
 
 #include "binary/elf/function_starts.h"
 #include "binary/unwind/cfi_rule.h"
+#include "binary/unwind/coroutines.h"
 #include "binary/unwind/general_row.h"
 #include "binary/unwind/go_unwind.h"
 #include "binary/unwind/unwind_builder.h"
@@ -328,6 +329,7 @@ struct error *unwind_table_build(const struct elf_file *file, struct unwind_tabl
 		     sizeof(struct unwind_rule));
 	unwind_describe_stubs(&builder, file, cfi);
 	go_unwind_describe(&builder, file);
+	coroutines_describe(&builder, file, cfi);
 	vector_sort(&builder.spans, compare_leading_u64);
 	/* Room that is never written to takes no memory, whereas growing would copy the rows. */
 	vector_reserve(&builder.rows, cfi->functions.count * AMPLE_ROWS_PER_FUNCTION);

@@ -1,0 +1,96 @@
+#include "binary/unwind/coroutines.h"
+
+#define MAX_STUB_BYTES 256
+/* The stub's CFI program has only padding. */
+#define MAX_STUB_PROGRAM_BYTES 8
+#define MAX_STUB_CANDIDATES 65536
+
+/* Shorter stretches between functions are padding. */
+#define MIN_GAP_BYTES 48
+#define MAX_SEARCHED_BYTES (64UL << 20)
+#define WINDOW_BYTES (64UL << 10)
+/* More than any function that we look for. One that two windows hold is described twice, alike. */
+#define WINDOW_OVERLAP 256
+
+void coroutines_add_root(struct unwind_builder *builder, uint64_t start, uint64_t end)
+{
+	unwind_builder_add(builder, start - 1, start,
+			   (struct unwind_rule){ .kind = UNWIND_COROUTINE });
+	unwind_builder_add(builder, start, end, (struct unwind_rule){ .kind = UNWIND_ENTRY });
+}
+
+/* libc itself exports makecontext(), and a static program exports nothing. */
+static bool may_hold_libc(const struct elf_file *file)
+{
+	static const char name[] = "makecontext";
+	struct cursor names = elf_file_section_bytes(file, elf_file_section(file, ".dynstr"));
+	size_t size = names.left;
+
+	return size <= 1 || memmem(cursor_take(&names, size), size, name, sizeof(name));
+}
+
+static void describe_context_stubs(struct unwind_builder *builder, const struct elf_file *file,
+				   const struct cfi *cfi)
+{
+	uint8_t buffer[sizeof(uint64_t) + MAX_STUB_BYTES];
+	size_t candidates = 0;
+
+	vector_for_each(function, &cfi->functions) {
+		uint64_t size = function->end - function->start;
+
+		if (size > MAX_STUB_BYTES || function->program_size > MAX_STUB_PROGRAM_BYTES ||
+		    candidates++ >= MAX_STUB_CANDIDATES)
+			continue;
+
+		struct cursor code = elf_file_read(file, function->start - sizeof(uint64_t), buffer,
+						   sizeof(uint64_t) + size);
+
+		/* After a call, the stub's address would be a real return address too. */
+		if (!unwind_ends_with_call(cursor_u64(&code)) && coroutine_code_ends_context(code))
+			coroutines_add_root(builder, function->start, function->end);
+	}
+}
+
+struct gap_search {
+	struct unwind_builder *builder;
+	const struct elf_file *file;
+	uint8_t *window;
+	uint64_t searched;
+};
+
+static void search_gap(struct gap_search *search, uint64_t start, uint64_t end)
+{
+	while (start < end && end - start >= MIN_GAP_BYTES &&
+	       search->searched < MAX_SEARCHED_BYTES) {
+		size_t size = MIN(end - start, WINDOW_BYTES);
+
+		coroutine_code_describe(
+			search->builder, search->window,
+			elf_file_read(search->file, start, search->window, size).left, start);
+		search->searched += size;
+		start += size == end - start ? size : size - WINDOW_OVERLAP;
+	}
+}
+
+void coroutines_describe(struct unwind_builder *builder, const struct elf_file *file,
+			 const struct cfi *cfi)
+{
+	AUTO_FREE uint8_t *window = xcalloc(1, WINDOW_BYTES);
+	struct gap_search search = { builder, file, window, 0 };
+	size_t next = 0;
+
+	if (may_hold_libc(file))
+		describe_context_stubs(builder, file, cfi);
+	vector_for_each(segment, &file->segments) {
+		uint64_t start = segment->address, end = start + segment->size;
+
+		if (!segment->executable)
+			continue;
+		for (; next < cfi->functions.count && cfi->functions.items[next].start < end;
+		     next++) {
+			search_gap(&search, start, cfi->functions.items[next].start);
+			start = MAX(start, cfi->functions.items[next].end);
+		}
+		search_gap(&search, start, end);
+	}
+}
