@@ -83,6 +83,9 @@ static __always_inline void describe_copy(struct stack_copy *copy, const struct 
 	bpf_probe_read_kernel(copy->kernel_frames, sizeof(copy->kernel_frames),
 			      sample->kernel_frames);
 	bpf_probe_read_kernel(&copy->state, sizeof(copy->state), &walk->state);
+	copy->probes.count = 0;
+	if (walk->has_probes)
+		bpf_probe_read_kernel(&copy->probes, sizeof(copy->probes), &walk->probes);
 	bpf_probe_read_kernel(copy->frames, sizeof(copy->frames), walk->frames);
 }
 

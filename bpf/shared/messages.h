@@ -1,6 +1,7 @@
 /* Messages to the loader. None is sent per sample once a process's tables are loaded. */
 #pragma once
 
+#include "shared/return_probes.h"
 #include "shared/sums.h"
 
 #define MOST_BRANCHES 32
@@ -61,6 +62,7 @@ struct stack_copy {
 	__u32 kernel_depth;
 	__u64 kernel_frames[KERNEL_MAX_DEPTH];
 	struct unwind_state state;
+	struct return_probes probes;
 	__u64 frames[COPY_MAX_RESUMED]; /* those that BPF has walked already */
 };
 

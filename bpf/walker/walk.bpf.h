@@ -7,6 +7,7 @@
 
 #include "processes/processes.bpf.h"
 #include "registers.bpf.h"
+#include "walker/uprobes.bpf.h"
 
 #define BUFFER_SIZE 2048
 #define RULE_CACHE_BITS 11
@@ -39,8 +40,9 @@ struct walk {
 	__u64 snapshot;
 	__u64 born_ns;
 	__u32 status;
-	__u32 is_light;			 /* it may forget registers */
-	__u32 has_addresses;		 /* among its frames, for want of a loader */
+	__u32 is_light;	     /* it may forget registers */
+	__u32 has_addresses; /* among its frames, for want of a loader */
+	__u32 has_probes;
 	struct snapshot_mapping mapping; /* the last one looked up */
 	__u64 mapping_snapshot;
 	__u16 recent_slots[RECENT_SLOTS]; /* of the cache, in the last walks */
@@ -48,6 +50,7 @@ struct walk {
 	struct unwind_state state;
 	struct unwind_memory memory;
 	__u64 frames[UNWIND_MAX_DEPTH];
+	struct return_probes probes;
 	struct cached_rule cache[1 << RULE_CACHE_BITS];
 };
 
@@ -247,6 +250,9 @@ __noinline int walk_light_frames(struct walk *walk)
 static __always_inline enum unwind_status walk_one_frame(struct walk *walk,
 							 const struct sample_extras *extras)
 {
+	if (walk->has_probes)
+		undo_return_probe(&walk->probes, &walk->state);
+
 	__u64 address = unwind_state_address(&walk->state);
 	struct cached_rule *entry = find_rule(walk, address);
 
@@ -339,6 +345,7 @@ static __always_inline bool walk_begin(struct walk *walk,
 		bpf_probe_read_kernel(&walk->registers, sizeof(walk->registers),
 				      (void *)bpf_task_pt_regs(task));
 	}
+	walk->has_probes = uprobes_read(&walk->probes, &walk->registers, task);
 	walk_rewind(walk);
 	/* The kernel's workers inside a process, such as io_uring's, have null registers. */
 	return walk->state.pc;
@@ -352,7 +359,7 @@ static __always_inline enum unwind_status walk_run(struct walk *walk,
 
 	if (settings.method == UNWIND_COPY && shared.loader_pid)
 		return STACK_NEEDS_LOADER;
-	walk->is_light = settings.method == UNWIND_TABLES && !is_32_bit;
+	walk->is_light = settings.method == UNWIND_TABLES && !is_32_bit && !walk->has_probes;
 	bpf_loop(is_32_bit ? 1 : 2 * (UNWIND_MAX_DEPTH + 1), walk_next, &context, 0);
 	walk->memory.top = walk->state.registers[UNWIND_STACK_POINTER];
 	if (settings.has_exact_leaf && extras->precise_pc && walk->state.depth) {

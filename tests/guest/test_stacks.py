@@ -3,7 +3,7 @@
 import pytest
 
 from tests.guest.machine import AARCH64, X86_64
-from tests.support.expect import CHAIN, expect_whole
+from tests.support.expect import CHAIN, expect_whole, expect_whole_under_return_probes
 from tests.support.workloads import SOURCES
 
 # A scenario of stacks.c, the function whose samples count, and the paths that they must take.
@@ -53,6 +53,18 @@ def test_a_scenario_is_whole(tour, scenario):
 def test_a_leaf_with_no_frame_has_its_caller(tour):
     leaves = tour.profile.under("frameless")
     assert leaves and not leaves.without("main;short_calls;pushy;frameless")
+
+
+def test_return_probes_hide_no_caller(guest):
+    program = guest.build("return_probes.c")
+    expect_whole_under_return_probes(guest.record("--freq=1499", "--", program, 0.5))
+
+
+@pytest.mark.only(X86_64[0], AARCH64[0])
+def test_makecontexts_stub_is_a_root(guest):
+    profile = guest.record("--", guest.build("coroutines.c"), "makecontext").profile.under("spin")
+    assert profile and not profile.where(lambda stack: stack.frames[1] != "entry")
+    assert not profile.where(lambda stack: stack.truncated)
 
 
 def test_no_sample_is_lost(tour):

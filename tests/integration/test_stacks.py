@@ -4,7 +4,12 @@ import os
 
 import pytest
 
-from tests.support.expect import CHAIN, expect_nothing_missed, expect_whole
+from tests.support.expect import (
+    CHAIN,
+    expect_nothing_missed,
+    expect_whole,
+    expect_whole_under_return_probes,
+)
 
 DEPTH_LIMIT = 2048
 
@@ -123,6 +128,13 @@ def test_a_realigned_frame_is_whole(profile_of, stacks):
 def test_a_call_that_ends_its_function_is_whole(profile_of, stacks):
     profile = profile_of(stacks, "last_call", 0.2).under("spin")
     expect_whole(profile, f"main;last_call;never_returns;{CHAIN}")
+
+
+def test_return_probes_hide_no_caller(bpfprof, unwind, build):
+    if not os.path.exists("/sys/bus/event_source/devices/uprobe"):
+        pytest.skip("the kernel has no uprobes")
+    program = build("return_probes.c")
+    expect_whole_under_return_probes(bpfprof.record(unwind, "-F2999", "--", program))
 
 
 def test_cfi_in_debug_frame_is_used(profile_of, build):

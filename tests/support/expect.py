@@ -36,3 +36,13 @@ def expect_one_line_error(stderr: str, *mentions: str) -> None:
     assert len(stderr.splitlines()) == 1, stderr
     for mention in mentions:
         assert mention in stderr
+
+
+def expect_whole_under_return_probes(recording: Recording) -> None:
+    """For return_probes.c. A stack is cut in the moment that the kernel swaps an address."""
+    profile = recording.profile
+    expect_whole(profile.under("inner;spin"), f"main;recurse;recurse;recurse;{CHAIN}")
+    assert profile.under("main;call_often").samples >= ENOUGH, profile
+    cut = profile.where(lambda stack: stack.truncated)
+    assert cut.samples <= 2 + profile.samples / 50, cut
+    assert "[jit]" not in profile.names, profile

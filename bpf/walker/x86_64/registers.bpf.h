@@ -66,3 +66,42 @@ static inline __u64 registers_go_g(const bpf_user_pt_regs_t *from)
 {
 	return from->r14;
 }
+
+#define REGISTERS_PC(from) ((from)->rip)
+
+/*
+ * Since Linux 6.11 the trampoline of return probes pushes three registers and makes a system call,
+ * which puts the real return address in place of the first. Two pops and a return follow. Before,
+ * it was a breakpoint.
+ */
+#define TRAMPOLINE_PUSHED_BYTES 24
+#define TRAMPOLINE_FIRST_POP 13
+#define TRAMPOLINE_RETURN 16
+#define BREAKPOINT 0xcc
+
+/* Makes registers that are in the trampoline, or just past a probe's breakpoint, fit the code. */
+static __always_inline void registers_leave_probe(bpf_user_pt_regs_t *registers,
+						  const struct return_probes *probes)
+{
+	__u64 offset = registers->rip - probes->trampoline;
+	__u64 word = 0;
+
+	if (offset <= TRAMPOLINE_FIRST_POP && probes->count &&
+	    probes->returns[0].stack_pointer - registers->rsp <= TRAMPOLINE_PUSHED_BYTES) {
+		registers->rip = probes->returns[0].address;
+		registers->rsp = probes->returns[0].stack_pointer;
+	} else if (offset >= TRAMPOLINE_FIRST_POP && offset <= TRAMPOLINE_RETURN) {
+		__u64 pops = offset == TRAMPOLINE_FIRST_POP ? 2 : TRAMPOLINE_RETURN - offset;
+
+		if (bpf_probe_read_user(&word, sizeof(word), (void *)registers->rsp + 8 * pops))
+			return;
+		registers->rip = word;
+		registers->rsp += 8 * (pops + 1);
+	} else if (!bpf_probe_read_user(&word, 1, (void *)registers->rip - 1) &&
+		   word == BREAKPOINT) {
+		/* It stands for a function's first push, which has not run if nothing is pushed. */
+		bpf_probe_read_user(&word, sizeof(word), (void *)registers->rsp);
+		bpf_probe_read_user(&word, sizeof(word), (void *)word - sizeof(word));
+		registers->rip -= unwind_ends_with_call(word);
+	}
+}

@@ -128,6 +128,7 @@ static enum unwind_status walk_one_frame(struct unwind_walk *walk, struct unwind
 {
 	struct unwind_code code;
 
+	return_probes_undo(&walk->probes, &walk->state);
 	if (!walk->find_code(walk->context, unwind_state_address(&walk->state), &code))
 		return STACK_NOT_CODE;
 

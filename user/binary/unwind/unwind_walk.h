@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binary/unwind/unwind_table.h"
-#include "shared/unwind_state.h"
+#include "shared/return_probes.h"
 
 #define STACK_PAGE_SIZE 4096
 
@@ -26,6 +26,7 @@ struct unwind_walk {
 	struct unwind_state state;
 	__u64 frames[UNWIND_MAX_DEPTH]; /* leaf first; state.depth of them */
 	struct stack_image stack;
+	struct return_probes probes;
 	uint32_t max_depth;
 	bool frame_pointers_only;
 	/* Returns false when no code is mapped there. */

@@ -89,6 +89,7 @@ struct raw_sample copy_path_walk(struct copy_job *job, struct unwind_walk *walk)
 
 	job->awaited = NULL;
 	walk->state = copy->state;
+	walk->probes = copy->probes;
 	walk->stack = (struct stack_image){
 		.address = copy->message.start,
 		.bytes = paged->pages[0],

@@ -1,0 +1,76 @@
+/*
+ * Sees through the uprobes that other tools have set in a process.
+ *
+ * The kernel maps a page into it. The page starts with the trampoline for return probes
+ * (return_probes.h), and has slots in which probed instructions run, away from their function.
+ */
+#pragma once
+
+#include "registers.bpf.h"
+#include "shared/return_probes.h"
+
+#define LONGEST_INSTRUCTION 15
+
+struct return_reader {
+	struct return_probes *probes;
+	struct return_instance *next;
+};
+
+static long read_return(__u32 index, struct return_reader *reader)
+{
+	struct return_probes *probes = reader->probes;
+	struct return_instance *instance = reader->next;
+	__u64 slot = index % MOST_RETURN_PROBES;
+
+	if (!instance)
+		return 1;
+	probes->returns[slot].stack_pointer =
+		BPF_CORE_READ(instance, stack) + (UNWIND_HAS_LINK_REGISTER ? 0 : 8);
+	probes->returns[slot].address = BPF_CORE_READ(instance, orig_ret_vaddr);
+	probes->count = slot + 1;
+	reader->next = BPF_CORE_READ(instance, next);
+	return 0;
+}
+
+/* This and the next are global, for the verifier, so kernel pointers come as numbers. */
+__noinline int read_uprobes(struct return_probes *probes, bpf_user_pt_regs_t *registers,
+			    __u64 task_state, __u64 page)
+{
+	struct uprobe_task *utask = (void *)task_state;
+
+	if (!bpf_core_type_exists(struct xol_area) || !probes || !registers)
+		return false;
+
+	struct return_reader reader = { probes, BPF_CORE_READ(utask, return_instances) };
+	__u64 slot = BPF_CORE_READ(utask, xol_vaddr);
+
+	probes->trampoline = page;
+	probes->count = 0;
+	bpf_loop(MOST_RETURN_PROBES, read_return, &reader, 0);
+	if (slot && REGISTERS_PC(registers) - slot <= LONGEST_INSTRUCTION)
+		REGISTERS_PC(registers) += BPF_CORE_READ(utask, vaddr) - slot;
+	else
+		registers_leave_probe(registers, probes);
+	return probes->count != 0;
+}
+
+__noinline int undo_return_probe(const struct return_probes *probes, struct unwind_state *state)
+{
+	if (probes && state)
+		return_probes_undo(probes, state);
+	return 0;
+}
+
+/*
+ * Moves registers that are inside a probe to the probed code. Returns whether any return is probed;
+ * if none is, `probes` is undefined.
+ */
+static __always_inline bool uprobes_read(struct return_probes *probes,
+					 bpf_user_pt_regs_t *registers, struct task_struct *task)
+{
+	/* A kernel may be built without them. */
+	if (!bpf_core_field_exists(task->utask) || !task->utask)
+		return false;
+	return read_uprobes(probes, registers, (__u64)BPF_CORE_READ(task, utask),
+			    BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr));
+}
