@@ -8,12 +8,16 @@ from tests.lint import layers
 
 SOUND = {
     "base/text.c": "int text_length(void) { return 0; }",
-    "binary/elf/elf/elf_file.c": "int elf_version(int); int elf_file_open(void) { return elf_version(1); }",
-    "binary/elf/elf/elf_file.h": "#include <gelf.h>",
+    "binary/elf/elf_file.c": (
+        "int elf_version(int); int elf_file_open(void) { return elf_version(1); }"
+    ),
+    "binary/elf/elf_file.h": "#include <gelf.h>",
     "capture/maps/sampler.h": '#include <bpf/libbpf.h>\n#include "shared/stacks.h"',
-    "profile/naming/naming/naming.c": "int elf_file_open(void); int name(void) { return elf_file_open(); }",
-    "render/common/common/table.h": '#include "analysis/report/report.h"',
-    "cli/core/core/messages.c": '#include <stdio.h>\nvoid say(void) { puts("hello"); }',
+    "profile/naming/naming.c": (
+        "int elf_file_open(void); int name(void) { return elf_file_open(); }"
+    ),
+    "render/common/table.h": '#include "analysis/report/report.h"',
+    "cli/core/messages.c": '#include <stdio.h>\nvoid say(void) { puts("hello"); }',
 }
 
 
@@ -71,7 +75,7 @@ def test_a_sound_tree_passes(tmp_path):
 )
 def test_each_breach_is_named(tmp_path, name, text, fault):
     (found,) = faults_of(
-        tmp_path, {"cli/core/core/messages.c": SOUND["cli/core/core/messages.c"], name: text}
+        tmp_path, {"cli/core/messages.c": SOUND["cli/core/messages.c"], name: text}
     )
     assert found.startswith(str(tmp_path / name.split("/")[0])) and found.endswith(fault)
 
