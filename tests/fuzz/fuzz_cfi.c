@@ -149,6 +149,7 @@ static enum unwind_status walk_from(const struct trial *trial, const struct unwi
 	const struct scene *scene = &trial->scene;
 
 	walk->state = state_at(scene, pc);
+	walk->probes.trampoline = walk->probes.count = 0;
 	walk->stack = (struct stack_image){ STACK_ADDRESS, (const uint8_t *)trial->stack, 2,
 					    scene->flags & LACKS_A_PAGE ? 1 : 3 };
 	walk->max_depth = max_depth;

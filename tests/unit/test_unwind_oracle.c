@@ -52,17 +52,23 @@ static bool agrees(Dwarf_Frame *frame, const Dwarf_Op *cfa, struct unwind_rule r
 	return true;
 }
 
-static void compare_at(struct comparison *comparison, Dwarf_Frame *frame, uint64_t address)
+static struct unwind_rule rule_at(const struct comparison *comparison, uint64_t address)
 {
 	const struct elf_segment *segment = elf_file_segment_at_address(comparison->file, address);
-	struct unwind_rule rule =
-		unwind_table_find(comparison->table, address - segment->address + segment->offset);
+
+	return unwind_table_find(comparison->table, address - segment->address + segment->offset);
+}
+
+static void compare_at(struct comparison *comparison, Dwarf_Frame *frame, uint64_t address)
+{
+	struct unwind_rule rule = rule_at(comparison, address);
 	Dwarf_Op *cfa;
 	size_t count;
 
 	assert_int_equal(dwarf_frame_cfa(frame, &cfa, &count), 0);
 	assert_true(rule.kind != UNWIND_GUESS && rule.kind != UNWIND_BLIND);
-	if (count != 1 || cfa->atom != DW_OP_bregx || rule.kind == UNWIND_GENERAL)
+	if (count != 1 || cfa->atom != DW_OP_bregx || rule.kind == UNWIND_GENERAL ||
+	    rule.kind == UNWIND_COROUTINE)
 		comparison->left_out++;
 	else if (agrees(frame, cfa, rule))
 		comparison->compared++;
@@ -85,7 +91,10 @@ static void compare_text(struct comparison *comparison)
 		if (dwarf_cfi_addrframe(cfi, address, &frame))
 			continue;
 		dwarf_frame_info(frame, NULL, &end, NULL);
-		if (address != comparison->file->header.e_entry) {
+		/* The CFI of these two roots claims that they have a caller. */
+		if (address != comparison->file->header.e_entry &&
+		    (address == text.sh_addr ||
+		     rule_at(comparison, address - 1).kind != UNWIND_COROUTINE)) {
 			compare_at(comparison, frame, address);
 			compare_at(comparison, frame, end - 1);
 		}
