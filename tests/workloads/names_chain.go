@@ -1,8 +1,9 @@
-// Spends 0.4 s in main.main;main.outer;main.inner;main.spin;main.mix, and then runs `extras`.
+// Spends 0.4 s of CPU time in main.main;main.outer;main.inner;main.spin;main.mix, then runs `extras`.
 package main
 
 import (
 	"runtime"
+	"syscall"
 	"time"
 )
 
@@ -45,12 +46,19 @@ func readClock() {
 	}
 }
 
+// A busy machine would leave few samples in a stretch of wall time.
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 func main() {
-	for start := time.Now(); time.Since(start) < 400*time.Millisecond; {
+	for start := cpuTime(); cpuTime()-start < 400*time.Millisecond; {
 		outer()
 	}
 	for _, extra := range extras {
-		for start := time.Now(); time.Since(start) < 200*time.Millisecond; {
+		for start := cpuTime(); cpuTime()-start < 200*time.Millisecond; {
 			extra()
 		}
 	}
