@@ -139,7 +139,8 @@ def beside_twins(pid_namespace, twins):
 def test_no_target_means_every_process_in_sight(bpfprof, beside_twins, start_busy, chain):
     start_busy(chain, 60)
     profile = bpfprof.record("-F999", "--max-samples=250", prefix=beside_twins).profile
-    assert {"alpha", "beta"} <= profile.comms <= {"alpha", "beta", "bpfprof", "sh", "taskset"}
+    in_sight = {"alpha", "beta", "bpfprof", "bpfprof-tables", "sh", "taskset"}
+    assert {"alpha", "beta"} <= profile.comms <= in_sight
     expect_whole(profile.under("spin"), "main;twin_run")
 
 
