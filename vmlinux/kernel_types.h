@@ -9,6 +9,8 @@
 
 #define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000
+#define VM_READ 0x1
+#define VM_EXEC 0x4
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -54,10 +56,50 @@ struct uprobe_task {
 	unsigned long xol_vaddr;
 };
 
+struct maple_tree {
+	void *ma_root;
+};
+
 struct mm_struct {
+	struct maple_tree mm_mt;
 	struct uprobes_state uprobes_state;
 	unsigned long start_stack;
 	unsigned long end_code;
+};
+
+struct timespec64 {
+	long long tv_sec;
+	long tv_nsec;
+};
+
+struct inode {
+	unsigned long i_ino;
+	long long i_size;
+	long long i_mtime_sec;
+	__u32 i_mtime_nsec;
+};
+
+/* libbpf ignores what follows three underscores. */
+struct inode___6_1 {
+	struct timespec64 i_mtime;
+};
+
+struct inode___6_7 {
+	struct timespec64 __i_mtime;
+};
+
+struct file {
+	struct inode *f_inode;
+};
+
+struct vm_area_struct {
+	unsigned long vm_start;
+	unsigned long vm_end;
+	struct mm_struct *vm_mm;
+	unsigned long vm_flags;
+	unsigned long vm_pgoff;
+	struct file *vm_file;
+	void *vm_private_data;
 };
 
 struct kernfs_node {

@@ -50,14 +50,37 @@ static __always_inline void prefetch(const void *value)
 		(void)*(const volatile __u64 *)value;
 }
 
-static __always_inline bool send_message(enum message_kind kind, __u32 pid, __u64 start, __u64 end)
+/* In an NMI the kernel only tries the ring's lock, so another CPU can make a reservation fail. */
+#define RING_TRIES 32
+
+/* After a failure: whether it was for that reason, and not for want of room. */
+static __always_inline bool ring_has_room(__u64 size)
+{
+	return bpf_ringbuf_query(&messages, BPF_RB_AVAIL_DATA) + size + 2 * BPF_RINGBUF_HDR_SZ <
+	       bpf_ringbuf_query(&messages, BPF_RB_RING_SIZE);
+}
+
+/* bpf_loop() would take more stack than the deepest caller has left. */
+static __always_inline bool ring_send(void *bytes, __u64 size, __u64 flags)
+{
+#pragma nounroll
+	for (int i = 0; i < RING_TRIES; i++) {
+		if (!bpf_ringbuf_output(&messages, bytes, size, flags))
+			return true;
+		if (!ring_has_room(size))
+			break;
+	}
+	return false;
+}
+
+/* Global, so that it is verified once. */
+__noinline int send_message(enum message_kind kind, __u32 pid, __u64 start, __u64 end)
 {
 	struct message message = { kind, pid, bpf_ktime_get_ns(), start, end };
+	bool is_urgent = kind == MESSAGE_WAKE || kind == MESSAGE_NEW_CGROUP;
 
-	return shared.loader_pid &&
-	       !bpf_ringbuf_output(&messages, &message, sizeof(message),
-				   kind == MESSAGE_UNMAPPED ? BPF_RB_NO_WAKEUP :
-							      BPF_RB_FORCE_WAKEUP);
+	return shared.loader_pid && ring_send(&message, sizeof(message),
+					      is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
 
 /* The compiler emits a fully ordered instruction only when the result is used. */

@@ -3,7 +3,8 @@
  *
  * The loader learns of new code a moment after it is mapped. Until then a sample must not be
  * named from what used to be there, so these programs invalidate a mapping snapshot the instant it
- * may be wrong. A sample without a snapshot goes to the loader, which knows the order of events.
+ * may be wrong. A sample without a snapshot looks in the kernel's own mappings, and if it does not
+ * know the file there, goes to the loader, which knows the order of events.
  */
 #pragma once
 
@@ -24,6 +25,7 @@ struct {
 } target_cgroup SEC(".maps");
 
 #define MOST_CGROUP_LEVELS 32
+#define ASKING_INTERVAL_NS 10000000
 
 static __always_inline struct upid *pid_at_level(struct pid *pid, __u64 level)
 {
@@ -160,6 +162,18 @@ static __always_inline void invalidate_snapshot(struct process_state *process)
 {
 	__sync_lock_test_and_set(&process->invalidated_ns, bpf_ktime_get_ns());
 	process->snapshot = 0;
+}
+
+/* A walk is cheaper with one, but a brief process is gone before the loader has written it. */
+static __always_inline void ask_for_snapshot(__u32 pid, __u32 tid)
+{
+	struct process_state *process = bpf_map_lookup_elem(&processes, &pid);
+	__u64 now = bpf_ktime_get_ns();
+
+	if (process && now - process->asked_ns > ASKING_INTERVAL_NS) {
+		process->asked_ns = now;
+		send_message(MESSAGE_WANTS_SNAPSHOT, pid, tid, 0);
+	}
 }
 
 /* Run once by the loader, so that we learn its PID namespace. */

@@ -3,8 +3,6 @@
 
 #include "samples/scratch.bpf.h"
 
-/* A reservation must have a constant size, so there are three. */
-#define COPY_SMALL_PAGES 3
 #define COPY_USUAL_PAGES 17
 
 static __always_inline __u64 pages_up_to(__u64 start, __u64 top)
@@ -38,23 +36,21 @@ static long fetch_saved_register(__u32 number, struct walk **context)
 	return 0;
 }
 
-static __always_inline void copy_pages(struct paged_copy *paged, __u64 room)
+struct page_copying {
+	struct paged_copy *paged;
+	__u64 room; /* in pages */
+};
+
+static long copy_page(__u64 page, struct page_copying *copying)
 {
-	struct stack_copy *copy = &paged->copy;
+	struct stack_copy *copy = &copying->paged->copy;
+	__u64 address = copy->message.start + page * COPY_PAGE_SIZE;
 
-	for (__u64 i = 0; i < room; i++) {
-		__u64 address = copy->message.start + i * COPY_PAGE_SIZE;
-
-		if (address >= copy->message.end)
-			break;
-
-		/* Success is 0 and failure is negative. */
-		__u64 failed =
-			bpf_probe_read_user(paged->pages[i], COPY_PAGE_SIZE, (void *)address);
-
-		barrier_var(failed);
-		copy->present |= (~failed >> 63) << i;
-	}
+	if (page >= copying->room || address >= copy->message.end)
+		return 1;
+	if (!bpf_probe_read_user(copying->paged->pages[page], COPY_PAGE_SIZE, (void *)address))
+		copy->present |= 1ULL << page;
+	return 0;
 }
 
 static __always_inline struct message describe_pages(const struct sample *sample,
@@ -67,10 +63,13 @@ static __always_inline struct message describe_pages(const struct sample *sample
 				 start, start + pages_to_copy(task, start) * COPY_PAGE_SIZE };
 }
 
-/* Fills in all but the pages. */
-static __always_inline void describe_copy(struct stack_copy *copy, const struct sample *sample,
-					  const struct message *message)
+/* Fills in all but the pages. This and the two below are global, so that they are verified once. */
+__noinline int describe_copy(struct stack_copy *copy, const struct sample *sample,
+			     const struct message *message)
 {
+	if (!copy || !sample || !message)
+		return 0;
+
 	const struct walk *walk = &sample->walk;
 
 	copy->message = *message;
@@ -87,23 +86,69 @@ static __always_inline void describe_copy(struct stack_copy *copy, const struct 
 	if (walk->has_probes)
 		bpf_probe_read_kernel(&copy->probes, sizeof(copy->probes), &walk->probes);
 	bpf_probe_read_kernel(copy->frames, sizeof(copy->frames), walk->frames);
+	return 0;
 }
 
-static __always_inline bool send_copy_of_size(const struct sample *sample,
-					      const struct message *message, const __u64 room)
+/*
+ * The asm keeps the compiler from merging the sizes, which Linux 7 then verifies over and over, and
+ * from testing `paged` twice, which Linux 6.1 cannot follow.
+ */
+static __always_inline int send_copy_of_size(const struct sample *sample,
+					     const struct message *message, const __u64 room)
 {
+	int is_sent = true;
 	struct paged_copy *paged =
 		bpf_ringbuf_reserve(&messages, sizeof(*paged) + room * COPY_PAGE_SIZE, 0);
 
 	if (!paged)
 		return false;
 	describe_copy(&paged->copy, sample, message);
-	copy_pages(paged, room);
+	bpf_loop(room, copy_page, &(struct page_copying){ paged, room }, 0);
 	bpf_ringbuf_submit(paged, BPF_RB_FORCE_WAKEUP);
-	return true;
+	asm volatile("" : "+r"(is_sent) : "i"(room));
+	return is_sent;
 }
 
-/* Fails when the ring is full. Global, so that the verifier checks it once. */
+/* A reservation must have a constant size, so it is the least of these that holds the stack. */
+__noinline int try_to_send_copy(const struct sample *sample, const struct message *message)
+{
+	if (!message)
+		return false;
+
+	__u64 pages = (message->end - message->start) / COPY_PAGE_SIZE;
+
+	if (pages <= 1)
+		return send_copy_of_size(sample, message, 1);
+	if (pages <= 2)
+		return send_copy_of_size(sample, message, 2);
+	if (pages <= 3)
+		return send_copy_of_size(sample, message, 3);
+	if (pages <= 5)
+		return send_copy_of_size(sample, message, 5);
+	if (pages <= 9)
+		return send_copy_of_size(sample, message, 9);
+	if (pages <= COPY_USUAL_PAGES)
+		return send_copy_of_size(sample, message, COPY_USUAL_PAGES);
+	if (pages <= 33)
+		return send_copy_of_size(sample, message, 33);
+	return send_copy_of_size(sample, message, COPY_MAX_PAGES);
+}
+
+struct copy_sending {
+	const struct sample *sample;
+	struct message message;
+	__u64 is_sent;
+};
+
+static long send_copy_or_give_up(__u32 attempt, struct copy_sending *sending)
+{
+	__u64 size = sending->message.end - sending->message.start;
+
+	sending->is_sent = try_to_send_copy(sending->sample, &sending->message);
+	return sending->is_sent || !ring_has_room(sizeof(struct paged_copy) + 2 * size);
+}
+
+/* Fails when the ring is full. */
 __noinline int send_copy(struct sample *sample)
 {
 	if (!sample)
@@ -118,12 +163,9 @@ __noinline int send_copy(struct sample *sample)
 	walk->state.in_memory = 0;
 
 	/* Timed before reserving: then no earlier message can be from after this thread ran on. */
-	struct message message = describe_pages(sample, bpf_get_current_task_btf());
-	__u64 pages = (message.end - message.start) / COPY_PAGE_SIZE;
+	struct copy_sending sending = { sample, describe_pages(sample, bpf_get_current_task_btf()),
+					false };
 
-	if (pages <= COPY_SMALL_PAGES)
-		return send_copy_of_size(sample, &message, COPY_SMALL_PAGES);
-	if (pages <= COPY_USUAL_PAGES)
-		return send_copy_of_size(sample, &message, COPY_USUAL_PAGES);
-	return send_copy_of_size(sample, &message, COPY_MAX_PAGES);
+	bpf_loop(RING_TRIES, send_copy_or_give_up, &sending, 0);
+	return sending.is_sent;
 }

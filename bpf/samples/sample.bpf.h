@@ -70,6 +70,8 @@ __noinline int unwind_sample(struct sample *sample, __u32 most_frames)
 	struct walk *walk = &sample->walk;
 	enum unwind_status status = walk_run(walk, &sample->extras);
 
+	if (walk->used_live_mapping)
+		ask_for_snapshot(sample->record.origin.pid, sample->record.origin.tid);
 	if (status == STACK_NEEDS_LOADER || walk->state.depth > most_frames) {
 		if (shared.loader_pid && send_copy(sample)) {
 			sample->record.status = STACK_NEEDS_LOADER;

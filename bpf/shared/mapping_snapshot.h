@@ -10,6 +10,7 @@ struct process_state {
 	__u64 invalidated_ns; /* a snapshot taken before this is out of date */
 	__u64 born_ns;	      /* of this program in this process */
 	__u64 awaits_exec;
+	__u64 asked_ns; /* when we last asked the loader for a snapshot */
 };
 
 /*
@@ -31,8 +32,8 @@ enum {
 struct snapshot_mapping {
 	__u64 start;
 	__u64 end;
-	__u64 location; /* of `start` */
-	struct unwind_extent extent;
+	__u64 location;		     /* of `start` */
+	struct unwind_extent extent; /* empty without a table */
 	__u32 table; /* the table's first unit in the table map, or one of the above */
 	__u32 unused;
 };

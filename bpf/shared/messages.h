@@ -11,6 +11,7 @@ enum message_kind {
 	MESSAGE_NEW_CGROUP,
 	MESSAGE_UNMAPPED,
 	MESSAGE_STACK_COPY,
+	MESSAGE_WANTS_SNAPSHOT,
 	/* The sources handle the rest. */
 	MESSAGE_WAITED,
 	MESSAGE_ACCESS,
@@ -20,7 +21,7 @@ struct message {
 	__u32 kind;
 	__u32 pid;
 	__u64 time_ns;
-	__u64 start; /* or the cgroup's id */
+	__u64 start; /* or the cgroup's id, or the thread that wants a snapshot */
 	__u64 end;
 };
 

@@ -35,6 +35,8 @@ struct sampler_settings {
 	__u32 stack_capacity;
 	__u32 slot_count;  /* of the hash table of sums; a power of two */
 	__u32 loader_slot; /* the CPU slot after the last possible CPU's */
+	__u32 page_size;
+	__u32 table_growth; /* the bytes that loaders may add to the room for unwind tables */
 	char comm[COMM_SIZE];
 	__u8 follow_children;
 	__u8 user_stacks;
@@ -75,6 +77,11 @@ enum loss_reason {
 
 #define LISTED_FILTER_SIZE 2048
 
+/* The top bits of a unit's number say which map it is in. The first is `tables`. */
+#define TABLE_SEGMENTS 16
+#define TABLE_SEGMENT_SHIFT 28
+#define TABLE_SEGMENT_MASK ((1U << TABLE_SEGMENT_SHIFT) - 1)
+
 /* The programs' one global variable. */
 struct sampler_state {
 	__u32 generation;
@@ -89,6 +96,7 @@ struct sampler_state {
 	__u64 accesses_used;
 	struct generation_usage usage[2];
 	__u64 announced_cgroups[64];
+	__u32 added_units[TABLE_SEGMENTS]; /* the sizes of the maps in `added_tables` */
 	/* By PID, wrapping round. 0 if no listed target ever had it: a cheap way to pass others by.
 	 */
 	__u8 may_be_listed[LISTED_FILTER_SIZE];

@@ -13,24 +13,21 @@ static inline __u32 unwind_table_word(unwind_table_ref table, __u32 word)
 	return unit ? unit->words[word % UNWIND_UNIT_WORDS] : 0;
 }
 
-/* A rule, and the part of its page that it holds for. */
+/* A row, and the part of its page that it holds for. */
 struct unwind_row {
-	struct unwind_rule rule;
+	__u32 unit; /* that holds its rule; 0 outside the table's pages */
 	__u32 start, end;
 };
 
-static inline struct unwind_row unwind_whole_page(struct unwind_rule rule)
-{
-	return (struct unwind_row){ rule, 0, UNWIND_PAGE_MASK + 1 };
-}
+#define UNWIND_NO_ROW ((struct unwind_row){ 0, 0, UNWIND_PAGE_MASK + 1 })
 
-static inline struct unwind_row unwind_search(unwind_table_ref table, struct unwind_extent extent,
-					      __u64 offset)
+static inline __attribute__((always_inline)) struct unwind_row
+unwind_search(unwind_table_ref table, struct unwind_extent extent, __u64 offset)
 {
 	__u64 page = (offset >> UNWIND_PAGE_BITS) - extent.first_page;
 
 	if (page >= extent.page_count)
-		return unwind_whole_page((struct unwind_rule){ .kind = UNWIND_GUESS });
+		return UNWIND_NO_ROW;
 
 	__u32 row = unwind_table_word(table, page);
 	__u32 count = unwind_table_word(table, page + 1) - row;
@@ -48,9 +45,6 @@ static inline struct unwind_row unwind_search(unwind_table_ref table, struct unw
 	}
 
 	__u32 word = unwind_table_word(table, row);
-	const union unwind_unit *unit = unwind_table_unit(table, word >> UNWIND_PAGE_BITS);
 
-	return (struct unwind_row){ unit ? unit->rule :
-					   (struct unwind_rule){ .kind = UNWIND_BLIND },
-				    word & UNWIND_PAGE_MASK, end };
+	return (struct unwind_row){ word >> UNWIND_PAGE_BITS, word & UNWIND_PAGE_MASK, end };
 }

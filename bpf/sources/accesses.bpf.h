@@ -14,13 +14,13 @@ ARRAY_MAP(accesses, struct access_slot, BPF_F_MMAPABLE);
 ARRAY_MAP(recent_lines, struct line_count, 0);
 HASH_MAP(formulas, __u64, struct address_formula);
 
-static __always_inline bool send_report(__u64 location, __u32 slot, __u32 interval)
+__noinline int send_report(__u64 location, __u32 slot, __u32 interval)
 {
 	struct access_message report = {
 		{ .kind = MESSAGE_ACCESS, .time_ns = bpf_ktime_get_ns() }, location, slot, interval
 	};
 
-	return !bpf_ringbuf_output(&messages, &report, sizeof(report), BPF_RB_NO_WAKEUP);
+	return ring_send(&report, sizeof(report), BPF_RB_NO_WAKEUP);
 }
 
 static __always_inline __u64 locate(const struct process_state *process, __u64 pc)

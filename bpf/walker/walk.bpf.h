@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "processes/live_mappings.bpf.h"
 #include "processes/processes.bpf.h"
 #include "registers.bpf.h"
 #include "walker/uprobes.bpf.h"
@@ -17,6 +18,21 @@
 #define RECENT_SLOTS 16
 
 ARRAY_MAP(tables, union unwind_unit, BPF_F_MMAPABLE);
+
+/* By segment. The loader makes them when `tables` is full. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, TABLE_SEGMENTS);
+	__type(key, __u32);
+	__array(
+		values, struct {
+			__uint(type, BPF_MAP_TYPE_ARRAY);
+			__uint(map_flags, BPF_F_MMAPABLE | BPF_F_INNER_MAP);
+			__uint(max_entries, 1);
+			__uint(key_size, sizeof(__u32));
+			__uint(value_size, sizeof(union unwind_unit));
+		});
+} added_tables SEC(".maps");
 
 struct unwind_memory {
 	__u64 start;
@@ -44,22 +60,28 @@ struct walk {
 	__u32 has_addresses; /* among its frames, for want of a loader */
 	__u32 has_probes;
 	struct snapshot_mapping mapping; /* the last one looked up */
-	__u64 mapping_snapshot;
+	__u64 mapping_snapshot;		 /* NOT_CACHED if this walk found it in the kernel's tree */
+	__u32 used_live_mapping;
+	__u32 met_data;			  /* the last address looked up is known not to be code */
 	__u16 recent_slots[RECENT_SLOTS]; /* of the cache, in the last walks */
 	bpf_user_pt_regs_t registers;
 	struct unwind_state state;
 	struct unwind_memory memory;
 	__u64 frames[UNWIND_MAX_DEPTH];
 	struct return_probes probes;
+	struct live_search search;
 	struct cached_rule cache[1 << RULE_CACHE_BITS];
 };
 
-typedef __u32 unwind_table_ref;
+typedef struct {
+	void *segment;
+	__u32 first;
+} unwind_table_ref;
 
 static __always_inline const union unwind_unit *unwind_table_unit(unwind_table_ref table,
 								  __u32 unit)
 {
-	return array_at(&tables, table + unit);
+	return array_at(table.segment, table.first + unit);
 }
 
 #include "shared/unwind_search.h"
@@ -122,51 +144,93 @@ static __always_inline bool mapping_holds(const struct snapshot_mapping *mapping
 	return address >= mapping->start && address < mapping->end;
 }
 
-/* Sets `walk->mapping`. Fails when only the loader can tell what is there. */
+/*
+ * Sets `walk->mapping`. Fails for what is not code, and when only the loader can tell. That there
+ * is no code takes a snapshot's word too: the tree may be changing, or a JIT writing to a caller.
+ */
 static __always_inline bool find_mapping(struct walk *walk, __u64 address)
 {
-	if (walk->mapping_snapshot == walk->snapshot && mapping_holds(&walk->mapping, address))
+	bool is_current = walk->mapping_snapshot == NOT_CACHED ?
+				  walk->used_live_mapping :
+				  walk->snapshot && walk->mapping_snapshot == walk->snapshot;
+
+	if (is_current && mapping_holds(&walk->mapping, address))
 		return true;
 
 	const struct snapshot_mapping *mapping = snapshot_find(walk->snapshot, address);
+	bool is_mapped = mapping && mapping_holds(mapping, address);
 
-	if (!mapping || !mapping_holds(mapping, address) || mapping->table == TABLE_NOT_LOADED)
+	if (is_mapped && mapping->table != TABLE_NOT_LOADED) {
+		walk->mapping = *mapping;
+		walk->mapping_snapshot = walk->snapshot;
+		return true;
+	}
+
+	enum live_verdict verdict = find_live_mapping(&walk->search, address, &walk->mapping);
+
+	walk->met_data = verdict == LIVE_NO_CODE && walk->snapshot && !is_mapped;
+	if (verdict != LIVE_CODE)
 		return false;
-	walk->mapping = *mapping;
-	walk->mapping_snapshot = walk->snapshot;
+	walk->mapping_snapshot = NOT_CACHED;
+	walk->used_live_mapping = true;
 	return true;
 }
 
-/* Fills a cache entry. Fails when only the loader can tell what is there. */
+static __always_inline void fill_from_table(struct cached_rule *entry, unwind_table_ref table,
+					    const struct snapshot_mapping *mapping)
+{
+	struct unwind_row row =
+		unwind_search(table, mapping->extent, entry->location & LOCATION_OFFSET_MASK);
+	const union unwind_unit *unit = row.unit ? unwind_table_unit(table, row.unit) : NULL;
+	__u64 before = (entry->location & UNWIND_PAGE_MASK) - row.start;
+
+	entry->start -= before;
+	entry->location -= before;
+	entry->size = row.end - row.start;
+	if (unit)
+		entry->rule = unit->rule;
+	else
+		entry->rule = unwind_rule_without_table(mapping->table == TABLE_JIT);
+}
+
+/* Fills a cache entry from `walk->mapping`. Global, for the verifier. */
+__noinline int search_table(struct walk *walk, struct cached_rule *entry, __u64 address)
+{
+	if (!walk || !entry)
+		return false;
+
+	const struct snapshot_mapping *mapping = &walk->mapping;
+	__u32 segment = mapping->table >> TABLE_SEGMENT_SHIFT;
+	void *added = segment ? array_at(&added_tables, segment) : NULL;
+
+	entry->snapshot = walk->mapping_snapshot;
+	entry->start = address;
+	entry->location = mapping->location + (address - mapping->start);
+	entry->call_end = 0;
+	/* The verifier inlines a map's lookups only where no other map can be meant. */
+	if (added)
+		fill_from_table(entry,
+				(unwind_table_ref){ added, mapping->table & TABLE_SEGMENT_MASK },
+				mapping);
+	else
+		fill_from_table(entry, (unwind_table_ref){ &tables, mapping->table }, mapping);
+	entry->is_light = unwind_rule_is_light(&entry->rule);
+	return true;
+}
+
+/* Fills a cache entry. Fails as find_mapping() does. */
 __noinline int fill_rule(struct walk *walk, struct cached_rule *entry, __u64 address)
 {
 	if (!walk || !entry)
 		return false;
-	if (!find_mapping(walk, address)) {
-		if (shared.loader_pid || !unwind_could_be_code(address))
-			return false;
-		*entry = (struct cached_rule){ NOT_CACHED, address, LOCATION_IS_ADDRESS | address,
-					       .rule = unwind_rule_without_table(true) };
-		walk->has_addresses = true;
-		return true;
-	}
-
-	const struct snapshot_mapping *mapping = &walk->mapping;
-	__u64 location = mapping->location + (address - mapping->start);
-	struct unwind_row row =
-		mapping->table >= TABLE_FIRST_UNIT ?
-			unwind_search(mapping->table, mapping->extent,
-				      location & LOCATION_OFFSET_MASK) :
-			unwind_whole_page(unwind_rule_without_table(mapping->table == TABLE_JIT));
-	__u64 before = (location & UNWIND_PAGE_MASK) - row.start;
-
-	entry->snapshot = walk->snapshot;
-	entry->start = address - before;
-	entry->location = location - before;
-	entry->size = row.end - row.start;
-	entry->call_end = 0;
-	entry->is_light = unwind_rule_is_light(&row.rule);
-	entry->rule = row.rule;
+	walk->met_data = !unwind_could_be_code(address);
+	if (!walk->met_data && find_mapping(walk, address))
+		return search_table(walk, entry, address);
+	if (shared.loader_pid || walk->met_data)
+		return false;
+	*entry = (struct cached_rule){ NOT_CACHED, address, LOCATION_IS_ADDRESS | address,
+				       .rule = unwind_rule_without_table(true) };
+	walk->has_addresses = true;
 	return true;
 }
 
@@ -257,7 +321,7 @@ static __always_inline enum unwind_status walk_one_frame(struct walk *walk,
 	struct cached_rule *entry = find_rule(walk, address);
 
 	if (!entry)
-		return unwind_could_be_code(address) ? STACK_NEEDS_LOADER : STACK_NOT_CODE;
+		return walk->met_data ? STACK_NOT_CODE : STACK_NEEDS_LOADER;
 	if (entry->rule.kind == UNWIND_GENERAL && settings.method != UNWIND_BRANCHES &&
 	    shared.loader_pid)
 		return STACK_NEEDS_LOADER;
@@ -357,6 +421,7 @@ static __always_inline enum unwind_status walk_run(struct walk *walk,
 	struct walk_context context = { walk, extras };
 	bool is_32_bit = registers_are_32_bit(&walk->registers);
 
+	walk->used_live_mapping = false;
 	if (settings.method == UNWIND_COPY && shared.loader_pid)
 		return STACK_NEEDS_LOADER;
 	walk->is_light = settings.method == UNWIND_TABLES && !is_32_bit && !walk->has_probes;

@@ -35,3 +35,12 @@ def test_a_pinned_sampler_outlives_its_loader(guest, chain, start):
     finally:
         guest.run("bpfprof stop pinned")
     expect_whole(profile.under("spin"), f"main;{CHAIN}")
+
+
+def test_brief_processes_are_unwound_from_the_kernels_own_mappings(guest, chain):
+    """The loader is stopped while they run, so it gives them no snapshots."""
+    brief = f"for n in $(seq 30); do {chain} 0.02; done"
+    script = f"{chain} 0.05; sleep 2; kill -STOP $PPID; {brief}; kill -CONT $PPID"
+    run = guest.record_script(script)
+    expect_whole(run.profile.under("spin"), f"main;{CHAIN}")
+    assert run.stats["copied"] < run.profile.under("spin").samples / 2

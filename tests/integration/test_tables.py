@@ -1,14 +1,17 @@
 """Unwind tables: who builds them, and what becomes of samples until they are there."""
 
 import os
+import platform
+import shutil
 import signal
 import subprocess
 
 import pytest
 
 from tests.support.expect import CHAIN, expect_nothing_missed, expect_whole
-from tests.support.processes import children, comm, wait_until
+from tests.support.processes import children, comm, let_it_work, wait_until
 from tests.support.symbols import build_id_path, debug_file, output_of, stripped
+from tests.support.workloads import SOURCES
 
 
 def supervisor_of(recorder):
@@ -62,3 +65,67 @@ def test_a_debug_frame_that_is_only_in_the_debug_file(bpfprof, build, tmp_path, 
     run = bpfprof.record(*flags, "--", bare, 0.2)
     expect_whole(run.profile.under("spin"), "main", CHAIN)
     assert run.stats["derived"] < run.profile.samples / 10
+
+
+@pytest.mark.parametrize("method", ["auto", "fp"])
+def test_brief_processes_of_known_files_need_no_copies(bpfprof, build, method):
+    """The loader is stopped meanwhile, so they get no help from it."""
+    chain = build("chain.c", "-fno-omit-frame-pointer")
+    script = f"""
+        {chain} 0.3; {chain} 0.1; sleep 1
+        kill -STOP $PPID
+        for n in $(seq 100); do {chain} 0.01; done
+        kill -CONT $PPID"""
+    run = bpfprof.record(f"--unwind={method}", "--", "sh", "-c", script)
+    assert run.profile.under("spin").samples > 1000
+    assert run.stats["copied"] < 600 and "loader_behind" not in run.stats["incomplete"]
+    if method == "auto":
+        expect_whole(run.profile.under("spin"), "main", CHAIN)
+
+
+def test_a_command_has_its_tables_before_its_first_event(bpfprof, waits):
+    run = bpfprof.record("-e", "page-faults", "-c", 1, "--", waits, "faults", 3)
+    assert run.profile.under("touch").samples >= 9000
+    assert run.stats["copied"] < 10
+
+
+def test_a_known_file_is_unwound_with_no_loader(pins, chain, cgroup, start, start_busy):
+    first = start_busy(*cgroup.enter, chain, 60)
+    pins.run("start", "a", "--cgroup", cgroup.path, "-F", 999)
+    first.kill()
+    first.wait()
+    start(*cgroup.enter, chain, 0.3).wait()
+    working = pins.dump("a").under("spin")
+    assert working.samples > 200
+    expect_whole(working, "main", CHAIN)
+
+
+@pytest.fixture(scope="module")
+def huge(build):
+    if platform.machine() != "x86_64":
+        pytest.skip("the code is x86-64")
+    return build("chain.c", SOURCES / "x86_64/huge_table.S", name="huge")
+
+
+def test_the_room_for_tables_grows_and_a_later_loader_goes_on(
+    pins, huge, cgroup, start_busy, tmp_path
+):
+    """A pinned sampler has nobody to take copies, so a whole stack was walked in the kernel."""
+    pins.run("start", "a", "--cgroup", cgroup.path, "-F", 999)
+    sizes = []
+    for name in ("first", "second", "third"):
+        target = start_busy(*cgroup.enter, shutil.copy(huge, tmp_path / name), 60)
+        let_it_work(target.pid, 0.05)
+        pins.run("dump", "a", "--reset")
+        let_it_work(target.pid)
+        expect_whole(pins.dump("a").of(name).under("spin"), "main", CHAIN)
+        sizes.append(pins.status()["a"]["map_bytes"])
+        target.kill()
+    assert sizes[0] + 14e6 < sizes[1] < sizes[2] - 14e6
+
+
+def test_the_room_for_tables_stays_within_max_memory(pins, huge, start_busy):
+    pid = start_busy(huge, 60).pid
+    pins.run("start", "a", "--pid", pid, "--max-memory=64M")
+    pins.run("dump", "a")
+    assert pins.status()["a"]["map_bytes"] < 0.35 * 64 * 2**20

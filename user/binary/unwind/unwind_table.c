@@ -352,5 +352,7 @@ void unwind_table_destroy(struct unwind_table *table)
 
 struct unwind_rule unwind_table_find(const struct unwind_table *table, uint64_t file_offset)
 {
-	return unwind_search(table, table->extent, file_offset).rule;
+	uint32_t unit = unwind_search(table, table->extent, file_offset).unit;
+
+	return unit ? table->units[unit].rule : unwind_rule_without_table(false);
 }

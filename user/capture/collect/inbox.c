@@ -146,7 +146,7 @@ uint64_t inbox_held_amount(const struct inbox *inbox)
 
 static void take_tables(struct inbox *inbox)
 {
-	for (struct code_file *file; (file = table_queue_take(tracker_tables(inbox->tracker)));)
+	for (struct code_file *file; (file = tracker_take_table(inbox->tracker));)
 		parked_copies_wake(&inbox->parked, file);
 }
 
@@ -175,6 +175,8 @@ static void handle_message(struct inbox *inbox, void *bytes, size_t size)
 			tracker_unmap(inbox->tracker, message->pid, message->start, message->end);
 	} else if (message->kind == MESSAGE_STACK_COPY) {
 		inbox_handle_copy(inbox, bytes, size);
+	} else if (message->kind == MESSAGE_WANTS_SNAPSHOT) {
+		tracker_watch(inbox->tracker, message->pid, message->start);
 	} else if (message->kind != MESSAGE_WAKE) {
 		inbox->listener.handle_message(inbox->listener.context, message);
 	}

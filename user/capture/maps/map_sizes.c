@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "shared/known_files.h"
 #include "shared/mapping_snapshot.h"
 #include "shared/sums.h"
 
@@ -14,6 +15,7 @@
 #define USUAL_STACKS 16384U
 /* An unwind table takes about an eighth of its code's size. This allows twice that. */
 #define CODE_BYTES_PER_TABLE_BYTE 4
+#define MOST_TABLE_GROWTH (256 * MEGABYTE)
 
 /* Stack copies wait here while the loader compiles a table. */
 static uint32_t ring_size(const struct sampler_options *options)
@@ -69,6 +71,7 @@ static struct map_sizes sizes_for(const struct sampler_options *options,
 	struct map_sizes sizes = {
 		.processes = 32768 >> halvings,
 		.snapshot_chunks = (is_wide ? 8192 : 4096) >> halvings,
+		.known_files = 2048 >> halvings,
 		.table_bytes = MAX(table_bytes >> halvings, MEGABYTE),
 		.ring_bytes = MAX(ring_size(options) >> halvings, MEGABYTE),
 		.stacks = options->stack_capacity ?: stacks,
@@ -92,6 +95,8 @@ static uint64_t bytes_of(const struct map_sizes *sizes)
 {
 	return map_sizes_hash_bytes(sizes->processes, sizeof(struct process_state)) +
 	       map_sizes_hash_bytes(sizes->snapshot_chunks, sizeof(struct snapshot_chunk)) +
+	       map_sizes_hash_bytes(sizes->known_files,
+				    sizeof(struct file_key) + sizeof(struct known_file)) +
 	       sizes->table_bytes + 2UL * sizes->ring_bytes +
 	       2 * (sizes->stacks * sizeof(struct stack_record) + sizes->frames * sizeof(__u64) +
 		    sizes->slots * sizeof(struct stack_slot));
@@ -108,5 +113,9 @@ struct map_sizes map_sizes_choose(const struct sampler_options *options,
 		sizes = sizes_for(options, target, table_bytes, halvings++);
 	while (options->map_budget && taken + bytes_of(&sizes) > options->map_budget &&
 	       halvings <= MOST_HALVINGS);
+
+	uint64_t spare = options->map_budget - MIN(options->map_budget, taken + bytes_of(&sizes));
+
+	sizes.table_growth = MIN(options->map_budget ? spare : UINT64_MAX, MOST_TABLE_GROWTH);
 	return sizes;
 }

@@ -7,7 +7,9 @@
 struct map_sizes {
 	uint32_t processes;
 	uint32_t snapshot_chunks;
+	uint32_t known_files;
 	uint32_t table_bytes;
+	uint32_t table_growth; /* the bytes that may be added to that */
 	uint32_t ring_bytes;
 	/* These three are for one side of the sums. */
 	uint32_t stacks;

@@ -91,6 +91,25 @@ struct kernel_object sampler_map(const struct sampler *sampler, const char *name
 	return object_set_map(sampler->objects, name);
 }
 
+uint64_t sampler_map_bytes(const struct sampler *sampler)
+{
+	uint64_t bytes = object_set_map_bytes(sampler->objects);
+
+	for (uint32_t i = 0; i < TABLE_SEGMENTS; i++)
+		bytes += sampler_added_units(sampler, i) * sizeof(union unwind_unit);
+	return bytes;
+}
+
+uint32_t sampler_added_units(const struct sampler *sampler, uint32_t segment)
+{
+	return sampler->state->added_units[segment];
+}
+
+void sampler_set_added_units(const struct sampler *sampler, uint32_t segment, uint32_t units)
+{
+	sampler->state->added_units[segment] = units;
+}
+
 FILE *sampler_visit_tasks(const struct sampler *sampler, const char *program)
 {
 	AUTO_CLOSE int link = bpf_link_create(object_set_program(sampler->objects, program), 0,

@@ -24,6 +24,11 @@ struct error *sampler_pin(const struct sampler *sampler, const struct pin *pin);
 const struct sampler_settings *sampler_settings(const struct sampler *sampler);
 const struct object_set *sampler_objects(const struct sampler *sampler);
 struct kernel_object sampler_map(const struct sampler *sampler, const char *name);
+/* Kernel memory, with the segments that were added for unwind tables. */
+uint64_t sampler_map_bytes(const struct sampler *sampler);
+/* The size of such a segment, for any later loader too; 0 if there is none of that number. */
+uint32_t sampler_added_units(const struct sampler *sampler, uint32_t segment);
+void sampler_set_added_units(const struct sampler *sampler, uint32_t segment, uint32_t units);
 /* Runs an iterator over every task. Returns a stream that must be read to its end, or NULL. */
 FILE *sampler_visit_tasks(const struct sampler *sampler, const char *program);
 

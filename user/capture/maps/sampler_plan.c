@@ -26,6 +26,7 @@ static struct sampler_settings make_settings(const struct sampler_options *optio
 		.method = options->method,
 		.max_depth = MIN(options->max_depth ?: UNWIND_MAX_DEPTH, UNWIND_MAX_DEPTH),
 		.loader_slot = MAX(libbpf_num_possible_cpus(), 1),
+		.page_size = getpagesize(),
 		.follow_children = target->kind == TARGET_PROCESSES && !target->options->no_inherit,
 		.user_stacks = !options->no_user_stacks,
 		.kernel_stacks = !options->no_kernel_stacks,
@@ -49,8 +50,10 @@ struct sampler_plan sampler_plan_create(const struct sampler_options *options,
 		sampler_plan_add_program(&plan, programs[i]);
 	if (target->kind == TARGET_PROCESSES)
 		sampler_plan_add_program(&plan, "on_free");
-	if (options->method != UNWIND_COPY && !options->no_user_stacks)
+	if (options->method != UNWIND_COPY && !options->no_user_stacks) {
 		sampler_plan_add_program(&plan, "on_address_chosen");
+		sampler_plan_add_program(&plan, "introduce_file");
+	}
 	if (options->is_unattended)
 		sampler_plan_add_program(&plan, "find_targets");
 	return plan;
@@ -101,6 +104,7 @@ static void add_common_maps(struct sampler_plan *plan, const struct stacks_bpf *
 		{ "exiting", EXITING_CAPACITY },
 		{ "target_threads", plan->target->options->tids.count + 1 },
 		{ "snapshots", sizes.snapshot_chunks },
+		{ "known_files", sizes.known_files },
 		{ "tables", sizes.table_bytes / sizeof(union unwind_unit) },
 		{ "messages", sizes.ring_bytes },
 		{ "slots", 2 * sizes.slots },
@@ -112,6 +116,7 @@ static void add_common_maps(struct sampler_plan *plan, const struct stacks_bpf *
 
 	for (size_t i = 0; i < ARRAY_SIZE(maps); i++)
 		vector_push(&plan->maps, maps[i]);
+	plan->settings.table_growth = sizes.table_growth;
 	plan->settings.stack_capacity = sizes.stacks;
 	plan->settings.frame_capacity = sizes.frames;
 	plan->settings.slot_count = sizes.slots;

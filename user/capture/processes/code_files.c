@@ -37,7 +37,7 @@ void code_files_deinit(struct code_files *files)
 		code_file_destroy(slot->value);
 	hash_map_deinit(&files->by_id);
 	hash_map_deinit(&files->by_inode);
-	hash_map_deinit(&files->by_overlay_inode);
+	hash_map_deinit(&files->by_status);
 	hash_map_deinit(&files->dormant);
 }
 
@@ -142,7 +142,7 @@ static struct code_file *add_elf(struct code_files *files, const struct mapped_r
 	return file;
 }
 
-static struct code_file *own_vdso(struct code_files *files)
+struct code_file *code_files_vdso(struct code_files *files)
 {
 	if (!files->vdso)
 		files->vdso = add_elf(files, &(struct mapped_region){ .path = "[vdso]" },
@@ -155,17 +155,25 @@ static uint64_t region_identity(const struct mapped_region *region)
 	return identity((uint64_t[]){ region->device, region->inode }, 2);
 }
 
-/* Containers of one image see its files on devices of their own. 0 for other file systems. */
-static uint64_t overlay_identity(int fd)
+/*
+ * On an overlay or on btrfs, a mapping and stat() may give different devices. And containers of one
+ * image see its files on devices of their own, so on an overlay the device is left out.
+ */
+static uint64_t status_identity(int fd)
 {
-	struct statfs system;
-	struct stat status;
+	struct statfs system = {};
+	struct stat status = {};
 
-	if (fstatfs(fd, &system) || system.f_type != OVERLAYFS_SUPER_MAGIC || fstat(fd, &status))
-		return 0;
-	return identity((uint64_t[]){ (uint32_t)status.st_ino, status.st_size,
-				      status.st_ctim.tv_sec, status.st_ctim.tv_nsec },
-			4);
+	fstatfs(fd, &system);
+	fstat(fd, &status);
+
+	bool is_overlay = system.f_type == OVERLAYFS_SUPER_MAGIC;
+
+	return identity((uint64_t[]){ is_overlay ? 0 : status.st_dev,
+				      is_overlay ? (uint32_t)status.st_ino : status.st_ino,
+				      status.st_size, status.st_ctim.tv_sec,
+				      status.st_ctim.tv_nsec },
+			5);
 }
 
 static struct code_file *if_unchanged(struct code_file *file)
@@ -182,7 +190,7 @@ static bool is_vdso(const struct mapped_region *region)
 struct code_file *code_files_find(struct code_files *files, const struct mapped_region *region)
 {
 	if (is_vdso(region) && region->start > UINT32_MAX)
-		return own_vdso(files);
+		return code_files_vdso(files);
 	return if_unchanged(hash_map_get(&files->by_inode, region_identity(region)));
 }
 
@@ -227,31 +235,60 @@ static struct code_file *unreadable_file(struct code_files *files,
 	return file;
 }
 
+static bool are_on_one_device(int fd, int other)
+{
+	struct stat first, second;
+
+	return !fstat(fd, &first) && !fstat(other, &second) && first.st_dev == second.st_dev;
+}
+
+/* Takes the descriptor. */
+static struct code_file *find_or_add(struct code_files *files, const struct mapped_region *region,
+				     int descriptor, struct root *root)
+{
+	AUTO_CLOSE int fd = descriptor;
+	uint64_t status = status_identity(fd);
+	struct code_file *file = if_unchanged(hash_map_get(&files->by_status, status));
+
+	/* Another overlay's device number may be reused once it is gone, so it is not remembered.
+	 */
+	if (file && !are_on_one_device(fd, file->fd))
+		return file;
+	if (!file) {
+		file = add_elf(files, region, take_fd(&fd));
+		if (!file)
+			return NULL;
+		file->root = root_hold(root);
+		hash_map_set(&files->by_status, status, file);
+	}
+	hash_map_set(&files->by_inode, region_identity(region), file);
+	return file;
+}
+
 struct code_file *code_files_open(struct code_files *files, const struct mapped_region *region,
 				  uint32_t tid, struct root *root)
 {
 	if (!is_vdso(region) && (!region->inode || text_starts_with(region->path, "/dev/zero")))
 		return NULL;
 
-	AUTO_CLOSE int fd = hold(files, open_region(region, tid, root));
+	int fd = hold(files, open_region(region, tid, root));
 
-	if (fd < 0)
-		return unreadable_file(files, region);
+	return fd < 0 ? unreadable_file(files, region) : find_or_add(files, region, fd, root);
+}
 
-	uint64_t shared = overlay_identity(fd);
-	struct code_file *file = if_unchanged(hash_map_get(&files->by_overlay_inode, shared));
+struct code_file *code_files_open_path(struct code_files *files, const char *path,
+				       struct root *root)
+{
+	AUTO_CLOSE int fd = descriptor_hold(file_open_stored(path));
+	AUTO_FREE char *name = xstrdup(path);
+	struct stat status;
 
-	/* This overlay's device number may be reused once it is gone, so it is not remembered. */
-	if (file)
-		return file;
-	file = add_elf(files, region, take_fd(&fd));
-	if (!file)
+	if (fd < 0 || fstat(fd, &status))
 		return NULL;
-	file->root = root_hold(root);
-	hash_map_set(&files->by_inode, region_identity(region), file);
-	if (shared)
-		hash_map_set(&files->by_overlay_inode, shared, file);
-	return file;
+	return find_or_add(files,
+			   &(struct mapped_region){
+				   .device = status.st_dev, .inode = status.st_ino, .path = name },
+			   take_fd(&fd), root);
 }
 
 struct code_file *code_files_add_jit(struct code_files *files, uint32_t tid, uint64_t address,
@@ -313,7 +350,7 @@ void code_files_remove_unused(struct code_files *files, uint64_t time_ns)
 	if (files->vdso && files->vdso->used_ns < time_ns)
 		files->vdso = NULL;
 	unlist_unused(&files->by_inode, time_ns, false);
-	unlist_unused(&files->by_overlay_inode, time_ns, false);
+	unlist_unused(&files->by_status, time_ns, false);
 	unlist_unused(&files->dormant, time_ns, false);
 	unlist_unused(&files->by_id, time_ns, true);
 }

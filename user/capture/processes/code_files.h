@@ -52,14 +52,15 @@ struct code_file {
 	uint64_t table_used_ns;
 	struct loaded_table loaded;
 	bool is_catalogued;
+	bool is_introduced; /* to BPF, which then knows it without a snapshot */
 };
 
 /* All zeroes is an empty set. */
 struct code_files {
 	struct hash_map by_id;
 	struct hash_map by_inode;
-	struct hash_map by_overlay_inode;
-	struct hash_map dormant; /* by inode, or a JIT's by process */
+	struct hash_map by_status; /* for one file under several device numbers */
+	struct hash_map dormant;   /* by inode, or a JIT's by process */
 	struct code_file *vdso;
 	uint32_t last_id;
 	bool lacks_descriptors; /* some file could not be held for want of one */
@@ -78,6 +79,12 @@ struct code_file *code_files_find(struct code_files *files, const struct mapped_
  */
 struct code_file *code_files_open(struct code_files *files, const struct mapped_region *region,
 				  uint32_t tid, struct root *root);
+
+/* For a file that no process maps yet. `path` is in `root`, our own. NULL for no ELF file. */
+struct code_file *code_files_open_path(struct code_files *files, const char *path,
+				       struct root *root);
+/* That of a 64-bit process; NULL if we have none. */
+struct code_file *code_files_vdso(struct code_files *files);
 
 /* For a process's JIT code within one span of LOCATION_OFFSET_BITS. */
 struct code_file *code_files_add_jit(struct code_files *files, uint32_t tid, uint64_t address,

@@ -1,10 +1,12 @@
 #include "capture/processes/mapping_snapshots.h"
 
 #include <bpf/bpf.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 
 #include "base/clock.h"
-#include "capture/maps/map_view.h"
 #include "capture/processes/catalog.h"
+#include "shared/known_files.h"
 
 #define MOST_CHUNKS (SNAPSHOT_CHUNK_MASK + 1)
 
@@ -17,8 +19,7 @@ struct mapping_snapshots mapping_snapshots_create(const struct sampler *sampler)
 		.sampler = sampler,
 		.map_fd = sampler_map(sampler, "snapshots").fd,
 		.catalog_fd = -1,
-		.arena = table_arena_create(TABLE_FIRST_UNIT,
-					    sampler_map(sampler, "tables").entries),
+		.store = table_store_create(sampler),
 		.first_id = id,
 		.last_id = id,
 	};
@@ -26,7 +27,7 @@ struct mapping_snapshots mapping_snapshots_create(const struct sampler *sampler)
 
 void mapping_snapshots_deinit(struct mapping_snapshots *snapshots)
 {
-	table_arena_deinit(&snapshots->arena);
+	table_store_deinit(&snapshots->store);
 	cleanup_close(&snapshots->catalog_fd);
 }
 
@@ -36,7 +37,7 @@ void mapping_snapshots_inherit(struct mapping_snapshots *snapshots, const struct
 		struct loaded_table loaded = ((struct code_file *)slot->value)->loaded;
 
 		if (loaded.first_unit)
-			table_arena_mark(&snapshots->arena, loaded.first_unit, loaded.unit_count);
+			table_store_mark(&snapshots->store, loaded.first_unit, loaded.unit_count);
 	}
 }
 
@@ -54,14 +55,40 @@ void mapping_snapshots_delete_inherited(struct mapping_snapshots *snapshots)
 	snapshots->has_deleted = true;
 }
 
+static void forget_known_files(struct mapping_snapshots *snapshots, const struct code_files *files,
+			       uint64_t time_ns)
+{
+	int map = sampler_map(snapshots->sampler, "known_files").fd;
+	AUTO_FREE VECTOR(struct file_key) unused = {};
+	struct known_file known;
+
+	for (struct file_key key = {};
+	     !bpf_map_get_next_key(map, &key, &key) && !bpf_map_lookup_elem(map, &key, &known);) {
+		struct code_file *file = code_files_by_id(files, known.id);
+
+		if (file && file->used_ns >= time_ns)
+			continue;
+		vector_push(&unused, key);
+		if (!file)
+			continue;
+		file->used_ns = clock_now();
+		file->is_introduced = false;
+		if (file->is_catalogued)
+			catalog_save(snapshots->catalog_fd, file);
+	}
+	vector_for_each(key, &unused)
+		snapshots->has_deleted |= !bpf_map_delete_elem(map, key);
+}
+
 void mapping_snapshots_release_unused(struct mapping_snapshots *snapshots,
 				      const struct code_files *files, uint64_t time_ns)
 {
+	forget_known_files(snapshots, files, time_ns);
 	hash_map_for_each(slot, &files->by_id) {
 		const struct code_file *file = slot->value;
 
 		if (file->used_ns < time_ns) {
-			table_arena_free(&snapshots->arena, file->loaded.first_unit);
+			table_store_remove(&snapshots->store, file->loaded.first_unit);
 			if (file->is_catalogued)
 				catalog_remove(snapshots->catalog_fd, file);
 		} else if (file->is_catalogued && !file->is_dormant) {
@@ -72,24 +99,13 @@ void mapping_snapshots_release_unused(struct mapping_snapshots *snapshots,
 
 static bool load_table(struct mapping_snapshots *snapshots, struct code_file *file)
 {
-	uint32_t count = file->table->unit_count;
-	uint32_t first = table_arena_take(&snapshots->arena, count);
+	uint32_t first = table_store_add(&snapshots->store, file->table);
 
 	if (!first) {
 		snapshots->ran_out = true;
 		return false;
 	}
-
-	AUTO_MAP_VIEW view = map_view_open(sampler_map(snapshots->sampler, "tables"),
-					   first * sizeof(union unwind_unit),
-					   count * sizeof(union unwind_unit), true);
-
-	if (!view.bytes) {
-		table_arena_free(&snapshots->arena, first);
-		return false;
-	}
-	memcpy(view.bytes, file->table->units, count * sizeof(union unwind_unit));
-	file->loaded = (struct loaded_table){ first, count, file->table->extent };
+	file->loaded = (struct loaded_table){ first, file->table->unit_count, file->table->extent };
 	file->is_catalogued = false;
 	return true;
 }
@@ -101,6 +117,56 @@ static uint32_t table_of(struct mapping_snapshots *snapshots, struct code_file *
 	if (file->loaded.first_unit || (file->table && load_table(snapshots, file)))
 		return file->loaded.first_unit;
 	return file->table_state == TABLE_SETTLED && !file->table ? TABLE_NONE : TABLE_NOT_LOADED;
+}
+
+/* A hash map reuses a deleted element at once. */
+static void outlast_readers(struct mapping_snapshots *snapshots)
+{
+	if (snapshots->has_deleted)
+		sampler_wait_for_samples(snapshots->sampler);
+	snapshots->has_deleted = false;
+}
+
+/* The mapping is never read. Only the vDSO has no inode, and we have that mapped already. */
+static void introduce(struct mapping_snapshots *snapshots, struct code_file *file, uint32_t table)
+{
+	struct file_introduction introduction = {
+		.address = getauxval(AT_SYSINFO_EHDR),
+		.file = { file->id, table, file->loaded.extent },
+	};
+	void *page = file->inode ? mmap(NULL, 1, PROT_READ, MAP_PRIVATE, file->fd, 0) : NULL;
+
+	file->is_introduced = true;
+	if (page == MAP_FAILED)
+		return;
+	if (page) {
+		introduction.address = (uintptr_t)page;
+		introduction.size = file->stamp.size;
+		introduction.modified_ns = file->stamp.modified_ns;
+	}
+	outlast_readers(snapshots);
+	object_set_run(sampler_objects(snapshots->sampler), "introduce_file", &introduction,
+		       sizeof(introduction));
+	if (page)
+		munmap(page, 1);
+}
+
+/* Returns what a snapshot is to say of the file's table. */
+static uint32_t add_file(struct mapping_snapshots *snapshots, struct code_file *file)
+{
+	uint32_t table = table_of(snapshots, file);
+
+	if (snapshots->catalog_fd >= 0 && !file->is_catalogued)
+		file->is_catalogued = catalog_save(snapshots->catalog_fd, file);
+	if (table != TABLE_NOT_LOADED && !file->is_introduced && !file->jit && file->fd >= 0)
+		introduce(snapshots, file, table);
+	return table;
+}
+
+void mapping_snapshots_add_file(struct mapping_snapshots *snapshots, struct code_file *file)
+{
+	if (sampler_settings(snapshots->sampler)->method != UNWIND_COPY)
+		add_file(snapshots, file);
 }
 
 typedef VECTOR(struct snapshot_mapping) mapping_list;
@@ -124,10 +190,8 @@ static void list_mappings(struct mapping_snapshots *snapshots, const struct addr
 {
 	vector_for_each(mapping, &space->mappings) {
 		struct code_file *file = mapping->file;
-		uint32_t table = table_of(snapshots, file);
+		uint32_t table = add_file(snapshots, file);
 
-		if (snapshots->catalog_fd >= 0 && !file->is_catalogued)
-			file->is_catalogued = catalog_save(snapshots->catalog_fd, file);
 		mapping->awaits_table = table == TABLE_NOT_LOADED && !file->table;
 		append(list, (struct snapshot_mapping){ .start = mapping->start,
 							.end = mapping->end,
@@ -159,10 +223,7 @@ static uint64_t write_snapshot(struct mapping_snapshots *snapshots,
 	uint64_t key = ++snapshots->last_id << SNAPSHOT_CHUNK_BITS;
 
 	list_mappings(snapshots, space, &list);
-	/* The map reuses a deleted element at once. */
-	if (snapshots->has_deleted)
-		sampler_wait_for_samples(snapshots->sampler);
-	snapshots->has_deleted = false;
+	outlast_readers(snapshots);
 	for (size_t first = 0; first < list.count; first += SNAPSHOT_CHUNK_SIZE, key++) {
 		if (bpf_map_update_elem(map, &key, &list.items[first], BPF_NOEXIST)) {
 			delete_chunks(snapshots, key);

@@ -3,13 +3,13 @@
 
 #include "capture/maps/sampler.h"
 #include "capture/processes/address_space.h"
-#include "capture/processes/table_arena.h"
+#include "capture/processes/table_store.h"
 
 struct mapping_snapshots {
 	const struct sampler *sampler;
 	int map_fd;
 	int catalog_fd; /* -1 unless it is pinned */
-	struct table_arena arena;
+	struct table_store store;
 	uint64_t first_id; /* lower ones are an earlier loader's */
 	uint64_t last_id;
 	bool has_deleted; /* since we last waited for the samples that could still read it */
@@ -25,7 +25,14 @@ void mapping_snapshots_inherit(struct mapping_snapshots *snapshots, const struct
 /* Deletes the earlier loader's snapshots, once the processes have ours. */
 void mapping_snapshots_delete_inherited(struct mapping_snapshots *snapshots);
 
-/* Frees the tables of files last used before then, and keeps the catalog's times up to date. */
+/* Loads the file's table, if it has one now, and has BPF know the file in any process. */
+void mapping_snapshots_add_file(struct mapping_snapshots *snapshots, struct code_file *file);
+
+/*
+ * Frees the tables of files last used before then, and keeps the catalog's times up to date. BPF
+ * may have used a file that it knows without our hearing of it. Such a file is only made unknown,
+ * and counts as used now.
+ */
 void mapping_snapshots_release_unused(struct mapping_snapshots *snapshots,
 				      const struct code_files *files, uint64_t time_ns);
 

@@ -1,4 +1,4 @@
-/* Hands out room in the map that holds every unwind table. */
+/* Hands out room in a map that holds unwind tables. */
 #pragma once
 
 #include <stdint.h>

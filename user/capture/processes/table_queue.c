@@ -144,6 +144,12 @@ static void start_from(struct table_queue *queue, request_list *list, enum table
 	list->count = kept;
 }
 
+void table_queue_start(struct table_queue *queue)
+{
+	start_from(queue, &queue->demanded, TABLE_AWAITED, TABLE_WORKERS_AT_ONCE);
+	start_from(queue, &queue->suggested, TABLE_SUGGESTED, TABLE_WORKERS_AT_ONCE - 1);
+}
+
 /* NULL if the file is gone. */
 static struct code_file *settle(struct table_queue *queue, struct table_result result)
 {
@@ -171,8 +177,7 @@ struct code_file *table_queue_take(struct table_queue *queue)
 	struct table_result result;
 
 	while (!file) {
-		start_from(queue, &queue->demanded, TABLE_AWAITED, TABLE_WORKERS_AT_ONCE);
-		start_from(queue, &queue->suggested, TABLE_SUGGESTED, TABLE_WORKERS_AT_ONCE - 1);
+		table_queue_start(queue);
 		if (!table_workers_take(queue->workers, &result))
 			break;
 		file = settle(queue, result);

@@ -24,8 +24,9 @@ const struct unwind_table *table_queue_demand(struct table_queue *queue, struct 
 void table_queue_suggest(struct table_queue *queue, struct code_file *file);
 void table_queue_drop_suggestions(struct table_queue *queue);
 
-/* Starts what can be started. Returns a file whose table has come or failed, or NULL for no more.
- */
+/* Starts what can be started. */
+void table_queue_start(struct table_queue *queue);
+/* Does that too. Returns a file whose table has come or failed, or NULL for no more. */
 struct code_file *table_queue_take(struct table_queue *queue);
 
 /* Readable when there is something to take. After table_queue_take(), -1 means that all is done. */

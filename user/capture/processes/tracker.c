@@ -445,6 +445,25 @@ void tracker_publish(struct tracker *tracker)
 	tracker->wanting_snapshots.count = 0;
 }
 
+void tracker_expect_file(struct tracker *tracker, const char *path)
+{
+	struct root *root = roots_get(&tracker->roots, getpid());
+	struct code_file *file = code_files_open_path(&tracker->files, path, root);
+
+	root_put(root);
+	if (file)
+		table_queue_suggest(tracker->tables, file);
+}
+
+struct code_file *tracker_take_table(struct tracker *tracker)
+{
+	struct code_file *file = table_queue_take(tracker->tables);
+
+	if (file)
+		mapping_snapshots_add_file(&tracker->snapshots, file);
+	return file;
+}
+
 /* A process is kept until we have passed the moment when it was found gone. */
 void tracker_sweep(struct tracker *tracker)
 {

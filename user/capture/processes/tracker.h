@@ -60,6 +60,11 @@ void tracker_forget_all(struct tracker *tracker);
 struct process *tracker_watch(struct tracker *tracker, uint32_t pid, uint32_t tid);
 void tracker_publish(struct tracker *tracker);
 
+/* Suggests the table of a file in our own root, which a process will probably map. */
+void tracker_expect_file(struct tracker *tracker, const char *path);
+/* Like table_queue_take(), and gives the table to BPF. */
+struct code_file *tracker_take_table(struct tracker *tracker);
+
 /* Gives back a reference to a process's space. While there is one, the space does not change. */
 void tracker_release_space(struct tracker *tracker, struct address_space *space);
 

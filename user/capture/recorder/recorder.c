@@ -147,7 +147,9 @@ struct error *recorder_find_targets(struct recorder *recorder)
 	TRY(descriptors_demand(DESCRIPTORS_IN_RESERVE));
 	sampler_set_attended(recorder->sampler, !recorder->options.is_unattended);
 	target_visit_processes(recorder->target, add_target_process, recorder);
-	if (!recorder->target->launch)
+	if (recorder->target->launch)
+		recorder_load_command(recorder);
+	else
 		recorder_load_processes(recorder);
 	source_set_for_each(source, &recorder->sources, find_existing)
 		TRY(source->type->find_existing(source));
@@ -168,6 +170,8 @@ struct error *recorder_create(const struct recorder_options *options, struct tar
 	if (!options->allows_unsafe_kernel)
 		TRY(kernel_safety_check());
 	TRY(recorder_begin(options, target, &recorder));
+	if (target->launch)
+		recorder_expect_command(recorder);
 	TRY(recorder_load_sampler(recorder));
 	TRY(recorder_connect(recorder));
 	TRY(recorder_open_cpus(recorder));

@@ -23,7 +23,7 @@ struct recorder_cost recorder_cost(const struct recorder *recorder)
 		.bpf_ns = sampler_totals(recorder->sampler).busy_ns,
 		/* A command that we started is a child too, but is not waited for until the end. */
 		.loader_ns = loader_cpu_ns(recorder),
-		.map_bytes = object_set_map_bytes(sampler_objects(recorder->sampler)),
+		.map_bytes = sampler_map_bytes(recorder->sampler),
 		.resident_bytes = governor_resident_bytes(),
 		.rate_scale = recorder->governor.rate_scale,
 	};
@@ -31,7 +31,7 @@ struct recorder_cost recorder_cost(const struct recorder *recorder)
 
 static uint64_t memory_in_use(const struct recorder *recorder)
 {
-	return object_set_map_bytes(sampler_objects(recorder->sampler)) + governor_resident_bytes();
+	return sampler_map_bytes(recorder->sampler) + governor_resident_bytes();
 }
 
 uint64_t recorder_spare_memory(const struct recorder *recorder)

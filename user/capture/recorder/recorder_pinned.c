@@ -259,7 +259,7 @@ struct error *recorder_pinned_status(const struct pin *pin, struct pinned_status
 			totals.lost[LOST_SCRATCH_BUSY],
 		.fill = MIN(1, MAX((double)usage.stacks / settings->stack_capacity,
 				   (double)usage.frames / settings->frame_capacity)),
-		.map_bytes = object_set_map_bytes(sampler_objects(sampler)),
+		.map_bytes = sampler_map_bytes(sampler),
 	};
 	return NULL;
 }

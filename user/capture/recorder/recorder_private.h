@@ -62,6 +62,10 @@ struct error *recorder_find_targets(struct recorder *recorder);
 void recorder_load_process(struct recorder *recorder, uint32_t pid, bool wants_tables);
 /* The same for each process that BPF knows. It waits for the tables, within the head start. */
 void recorder_load_processes(struct recorder *recorder);
+/* For a command: the first starts on its tables while BPF loads, and the second may wait for them.
+ */
+void recorder_expect_command(struct recorder *recorder);
+void recorder_load_command(struct recorder *recorder);
 /* Waits for the tables that parked copies need. Those left go into the next window, if any. */
 void recorder_finish_parked(struct recorder *recorder);
 void recorder_note_missing_tables(struct recorder *recorder, struct profile *profile);

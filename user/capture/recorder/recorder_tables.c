@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include "base/clock.h"
+#include "capture/host/command_files.h"
 #include "capture/recorder/recorder_private.h"
 
 /* At the end of a window that another follows, and of the last one. */
@@ -11,6 +12,9 @@
 /* Short enough that a side band's ring does not fill. */
 #define LONGEST_SLEEP_MS 10
 #define MOST_NOTES 8
+/* As many as are built while BPF loads, and as many as are waited for. */
+#define FIRST_COMMAND_FILES (TABLE_WORKERS_AT_ONCE - 1)
+#define MOST_COMMAND_FILES 64
 
 /* Keeps up with the kernel for a moment. Returns false once no table is to come. */
 static bool await_tables(struct recorder *recorder)
@@ -26,6 +30,46 @@ static bool await_tables(struct recorder *recorder)
 		return false;
 	poll(watched, ARRAY_SIZE(watched), LONGEST_SLEEP_MS);
 	return true;
+}
+
+static void use_head_start(struct recorder *recorder)
+{
+	while (await_tables(recorder) && clock_now() < recorder->head_start_ends_ns)
+		continue;
+	table_queue_drop_suggestions(tracker_tables(recorder->tracker));
+}
+
+/* At a known rate, the first samples can be parked. Every Nth event may come faster than that. */
+static bool may_flood(const struct recorder *recorder)
+{
+	return recorder->options.sources.period && !source_set_rate(&recorder->sources);
+}
+
+void recorder_expect_command(struct recorder *recorder)
+{
+	const struct sampler_options *options = &recorder->options.sampler;
+	struct table_queue *queue = tracker_tables(recorder->tracker);
+	AUTO_TEXT_LIST paths = {};
+
+	if (options->method == UNWIND_FRAME_POINTERS || options->no_user_stacks)
+		return;
+	command_files_guess(recorder->target->launch->name,
+			    may_flood(recorder) ? MOST_COMMAND_FILES : FIRST_COMMAND_FILES, &paths);
+	vector_for_each(path, &paths)
+		tracker_expect_file(recorder->tracker, *path);
+
+	struct code_file *vdso = code_files_vdso(tracker_files(recorder->tracker));
+
+	if (vdso)
+		table_queue_suggest(queue, vdso);
+	table_queue_limit_memory(queue, recorder->options.max_memory / 2);
+	table_queue_start(queue);
+}
+
+void recorder_load_command(struct recorder *recorder)
+{
+	if (may_flood(recorder))
+		use_head_start(recorder);
 }
 
 void recorder_load_process(struct recorder *recorder, uint32_t pid, bool wants_tables)
@@ -51,9 +95,7 @@ void recorder_load_processes(struct recorder *recorder)
 	object_set_list_ids(sampler_objects(recorder->sampler), "processes", &pids);
 	vector_for_each(pid, &pids)
 		recorder_load_process(recorder, *pid, true);
-	while (await_tables(recorder) && clock_now() < recorder->head_start_ends_ns)
-		continue;
-	table_queue_drop_suggestions(tracker_tables(recorder->tracker));
+	use_head_start(recorder);
 	vector_for_each(pid, &pids)
 		recorder_load_process(recorder, *pid, false);
 	inbox_handle(recorder->inbox);
