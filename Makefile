@@ -114,6 +114,10 @@ $(BUILD)/sanitized/bpfprof: $(BUILD)/sanitized/user/main.o $(SANITIZED_OBJECTS)
 	$(call say,LINK,$@)
 	$(CC) $(SANITIZERS) -static-libasan -static-libubsan $^ $(LIBRARIES) -o $@
 
+$(BUILD)/score_rules: $(patsubst %.c,$(BUILD)/plain/%.o,$(wildcard tests/oracle/*.c)) $(OBJECTS)
+	$(call say,LINK,$@)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
+
 $(BUILD)/sanitized/libbpfprof.a: $(SANITIZED_OBJECTS) $(UNIT_SUPPORT:%.c=$(BUILD)/sanitized/%.o)
 	$(call say,AR,$@)
 	$(RM) $@ && $(AR) qcs $@ $^
@@ -130,14 +134,14 @@ unit-test/%: $(BUILD)/unit/%
 	scripts/unit-test $<
 
 INTEGRATION_TESTS := tests/integration
-integration-test: all
+integration-test: all $(BUILD)/score_rules
 	BPFPROF=$(abspath $(BUILD)/bpfprof) $(PYTHON) -m pytest $(INTEGRATION_TESTS) -n 2 --dist loadfile $(PYTEST_FLAGS)
 
 SANITIZED_TESTS := tests/integration
 test-sanitized-brief: SANITIZED_TESTS := $(patsubst %,tests/integration/test_%.py,faults waits errors spans)
 test-sanitized test-sanitized-brief:
 	scripts/packages install build test
-	$(PARALLEL) $(BUILD)/sanitized/bpfprof
+	$(PARALLEL) $(BUILD)/sanitized/bpfprof $(BUILD)/score_rules
 	BPFPROF=$(abspath $(BUILD)/sanitized/bpfprof) $(PYTHON) -m pytest $(SANITIZED_TESTS) -n 2 --dist loadfile $(PYTEST_FLAGS)
 
 test:
@@ -175,13 +179,13 @@ demo:
 
 bench:
 	scripts/packages install build bench
-	$(PARALLEL) all
+	$(PARALLEL) all $(BUILD)/score_rules
 	BPFPROF=$(abspath $(BUILD)/bpfprof) $(PYTHON) -m tests.bench $(BENCH_FLAGS)
 
 include tests/fuzz/fuzz.mk
 
 FORMATTED = $(shell find bpf examples user vmlinux tests -name '*.[ch]' -o -name '*.cc')
-TIDIED := $(SOURCES) user/main.c $(UNIT_SOURCES) $(UNIT_SUPPORT) $(wildcard tests/fuzz/*.c tests/workloads/*.c)
+TIDIED := $(SOURCES) user/main.c $(UNIT_SOURCES) $(UNIT_SUPPORT) $(wildcard tests/fuzz/*.c tests/oracle/*.c tests/workloads/*.c)
 
 # Nearly all of clang-tidy's time goes to the few functions whose paths the analyser never exhausts,
 # so it gives up on one sooner. Without carets, clang does not count the warnings that it hid.

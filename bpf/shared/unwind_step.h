@@ -304,6 +304,10 @@ UNWIND_INLINE enum unwind_status unwind_conclude(struct unwind_state *state,
 
 	if (status == STACK_WHOLE || status == STACK_TOO_DEEP)
 		return status;
+	/* musl's entry code clears the link register and the frame pointer, and makes no call. */
+	if (UNWIND_HAS_LINK_REGISTER && !state->pc && state->derived && state->depth > 1 &&
+	    unwind_register(state, memory, UNWIND_FRAME_POINTER, &frame) && !frame)
+		return STACK_WHOLE;
 	if (state->certain_depth) {
 		state->depth = state->certain_depth;
 		return status == STACK_LOADER_BEHIND || status == STACK_NO_LOADER ?

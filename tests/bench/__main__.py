@@ -13,7 +13,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from tests.bench import always_on, annotating, bpf, contention, counting, floor, growth, pictures
-from tests.bench import bursts, reading, table
+from tests.bench import bursts, reading, rules, table
 from tests.bench.measure import measuring
 from tests.bench.tools import Bpfprof, Bpftrace, Perf
 from tests.bench.workloads import WORKLOADS
@@ -23,6 +23,7 @@ OTHER_PARTS = {
     "floor": floor.benchmark,
     "growth": growth.benchmark,
     "bursts": bursts.benchmark,
+    "rules": rules.benchmark,
     "reading": reading.benchmark,
     "pictures": pictures.benchmark,
     "counting": counting.benchmark,

@@ -11,9 +11,13 @@ FUZZ_SUPPORT := $(filter-out tests/fuzz/fuzz_%,$(wildcard tests/fuzz/*.c))
 # The files whose coverage guides a target. The rest comes from the unit tests' library, which has
 # the sanitizers too. Hash tables stay out, as their random seeds would make each run differ.
 sources_named = $(foreach name,$(1),$(filter %/$(name).c,$(SOURCES)))
-GUIDES_cfi := cfi cfi_rule general_row dwarf_expression unwind_table unwind_walk unwind_code
-GUIDES_elf := coroutines coroutine_code cfi unwind_table elf_file elf_symbols symbol_search function_starts
+GUIDES_cfi := cfi cfi_rule general_row dwarf_expression unwind_table unwind_walk cfi_repairs \
+	stub_rules
+GUIDES_elf := coroutines coroutine_code cfi unwind_table elf_file elf_symbols symbol_search \
+	function_starts code_outline
 GUIDES_events := event_parser event_terms event_generic pmu
+GUIDES_flow := frame_effect_x86_64 frame_effect_aarch64 code_graph return_odds frame_state \
+	propagation frame_search frame_flow derived_rules
 GUIDES_folded := profile_reader folded_reader folded_writer frame_labels
 GUIDES_go := go_module go_table go_names go_unwind go_frames
 GUIDES_perf_map := perf_map
@@ -59,6 +63,7 @@ $(FUZZ)/seeds/%: $(FUZZ)/fuzz_%
 
 $(FUZZ)/seeds/cfi $(FUZZ)/seeds/elf: $(FUZZ)/frames.so
 $(FUZZ)/seeds/elf: $(FUZZ)/packed.so
+$(FUZZ)/seeds/flow: $(FUZZ)/hard_frames_x86_64.so $(FUZZ)/hard_frames_aarch64.so
 $(FUZZ)/seeds/go: $(FUZZ)/go_program
 
 SMALL_LIBRARY := -shared -nostdlib -Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16,--build-id
@@ -67,6 +72,11 @@ $(FUZZ)/frames.so: tests/workloads/$(ARCH)/frames.S
 	@mkdir -p $(@D)
 	$(call say,CC,$<)
 	$(CC) $(SMALL_LIBRARY) $< -o $@
+
+$(FUZZ)/hard_frames_%.so: tests/workloads/%/hard_frames.S
+	@mkdir -p $(@D)
+	$(call say,CC,$<)
+	$(CLANG) --target=$*-linux-gnu -fuse-ld=lld -shared -nostdlib $< -o $@
 
 # It has a compressed .debug_frame in place of .eh_frame.
 $(FUZZ)/packed.so: tests/workloads/names_last_call.c

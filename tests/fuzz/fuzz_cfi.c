@@ -55,7 +55,7 @@ static void add_seed(struct scene scene, struct cursor code, struct cursor progr
 	seed_write_part(seed, program);
 }
 
-/* What frames.S lacks: a realigned frame, a signal frame, GCC's start-up code, and clone(). */
+/* What frames.S lacks: a realigned frame, a signal frame, and clone(). */
 static void add_rare_seeds(struct scene scene)
 {
 	const uint8_t by_frame = DW_OP_breg0 + UNWIND_FRAME_POINTER;
@@ -68,9 +68,6 @@ static void add_rare_seeds(struct scene scene)
 		 LISTED(DW_CFA_expression, UNWIND_RETURN_ADDRESS, 3,
 			DW_OP_breg0 + UNWIND_STACK_POINTER, (UNWIND_SIGNAL_PC & 0x7f) | 0x80,
 			UNWIND_SIGNAL_PC >> 7));
-	add_seed(scene,
-		 LITERAL("........\x48\x8d\x3d...........\x48\x39\xf8\xff\xe0\xc3\xff\xe0\xc3"),
-		 LITERAL(""));
 	seed_add(LITERAL("\0\0\0\0\0\0\x08" PART_BREAK PART_BREAK "\x0f\x05" PART_BREAK
 			 "\0\1" PART_BREAK),
 		 LISTED(2, 1, DW_CFA_undefined, UNWIND_RETURN_ADDRESS));
@@ -99,8 +96,6 @@ void fuzz_write_seeds(void)
 	add_rare_seeds(scene);
 	seed_add_literals(LITERAL("\0\0\1" PART_BREAK PART_BREAK),
 			  "tests/unit/x86_64/test_unwind_code.c");
-	seed_add_literals(LITERAL("\0\0\1" PART_BREAK PART_BREAK),
-			  "user/binary/unwind/x86_64/unwind_code.c");
 }
 
 static uint64_t stack_address(uint64_t word)
@@ -155,6 +150,7 @@ static enum unwind_status walk_from(const struct trial *trial, const struct unwi
 	walk->max_depth = max_depth;
 	walk->frame_pointers_only = scene->flags & FRAME_POINTERS_ONLY;
 	walk->find_code = find_code;
+	walk->read_code = NULL;
 	walk->context = (void *)table;
 	return unwind_walk_finish(walk);
 }

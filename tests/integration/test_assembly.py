@@ -1,4 +1,4 @@
-"""Hand-written frames: whole where CFI describes them, and marked where nothing does."""
+"""Hand-written frames: whole where CFI or their code describes them, and else marked."""
 
 import platform
 import re
@@ -57,9 +57,16 @@ def test_a_frame_that_switches_stacks_is_whole(bpfprof, start_busy, assembly):
     expect_whole(profile.under("spin"), "main;drive;switched_stack", f"callback;{CHAIN}")
 
 
-def test_code_without_cfi_is_stepped_by_its_frame_pointer(bpfprof, unwind, assembly):
-    profile = bpfprof.record(unwind, "--", assembly, 0.2, "frame_pointer_kept").profile
-    expect_whole(profile.under("spin"), f"main;drive;frame_pointer_kept;callback;{CHAIN}")
+@pytest.mark.parametrize("function", ["frame_pointer_kept", "frame_pointer_as_data"])
+def test_code_without_cfi_is_whole(bpfprof, unwind, assembly, function):
+    profile = bpfprof.record(unwind, "--", assembly, 0.2, function).profile
+    expect_whole(profile.under("spin"), f"main;drive;{function};callback;{CHAIN}")
+
+
+def test_a_caller_that_follows_no_call_is_refused(bpfprof, unwind, assembly):
+    recording = bpfprof.record(unwind, "--", assembly, 0.2, "return_address_swapped")
+    assert recording.stats["incomplete"]["no_call"] > 50
+    assert not recording.profile.under("frame_pointer_kept")
 
 
 def test_generated_code_is_stepped_by_its_frame_pointer(bpfprof, unwind, build):

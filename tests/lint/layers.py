@@ -29,7 +29,7 @@ BELOW: dict[str, set[str]] = {
 # The folders of each layer that has any, lowest first. Each may use only those before it.
 FOLDERS: dict[str, list[str]] = {
     "bpf": "shared common processes walker samples sources objects".split(),
-    "binary": "elf decode symbols code unwind debuginfo tables".split(),
+    "binary": "elf decode flow symbols code unwind debuginfo tables".split(),
     "profile": "model views formats naming listing".split(),
     "analysis": "common stat report diff annotate memory".split(),
     "render": "common stat report diff annotate memory flame formats".split(),

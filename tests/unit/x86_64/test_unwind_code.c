@@ -8,7 +8,7 @@
 
 /*
  * `expected` has a character for each byte: a digit for that many pushes since the call, and else
- * g(uess), b(lind), s(ignal) or e(ntry).
+ * f(rame pointer), g(uess), b(lind), s(ignal) or e(ntry).
  */
 static void assert_rules(const struct made_elf *elf, uint64_t start, const char *expected)
 {
@@ -20,6 +20,8 @@ static void assert_rules(const struct made_elf *elf, uint64_t start, const char 
 
 		found[i] = rule.kind == UNWIND_PLAIN ? '0' + rule.cfa_offset / 8 - 1 :
 						       "gb??se?"[rule.kind];
+		if (rule.kind == UNWIND_PLAIN && rule.cfa_register == UNWIND_FRAME_POINTER)
+			found[i] = 'f';
 	}
 	assert_string_equal(found, expected);
 }
@@ -43,16 +45,32 @@ TEST(cfi_holds_around_the_stub_instructions_that_we_know)
 	assert_rules(&elf, 12, "55550000005555");
 }
 
-TEST(the_frame_pointer_is_followed_only_while_it_is_set)
+TEST(a_frame_is_followed_through_its_prologue_and_epilogue)
 {
 	AUTO_MADE_ELF elf = { .code_size = 64 };
 
 	made_elf_put_code(&elf, 0, LITERAL("\xf3\x0f\x1e\xfa\x55\x48\x89\xe5\x90\x90\x5d\xc3"));
-	made_elf_put_code(&elf, 32, LITERAL("\x55\x31\xed"));
 	made_elf_add_symbol(&elf, 0);
-	made_elf_add_symbol(&elf, 32);
-	assert_rules(&elf, 0, "000001bbggg0g");
-	assert_rules(&elf, 31, "g01bbbbbbb");
+	assert_rules(&elf, 0, "00000111fff0");
+}
+
+TEST(paths_that_disagree_give_no_rule)
+{
+	AUTO_MADE_ELF elf = { .code_size = 64 };
+
+	/* jz over a push; then xor and ud2. */
+	made_elf_put_code(&elf, 0, LITERAL("\x74\x01\x50\x31\xc0\x0f\x0b"));
+	made_elf_add_symbol(&elf, 0);
+	assert_rules(&elf, 0, "000bbbb");
+}
+
+TEST(a_stack_pointer_from_nowhere_gives_no_rule)
+{
+	AUTO_MADE_ELF elf = { .code_size = 64 };
+
+	made_elf_put_code(&elf, 0, LITERAL("\x48\x8b\x27\x5b\xc3")); /* mov (%rdi),%rsp; pop; ret */
+	made_elf_add_symbol(&elf, 0);
+	assert_rules(&elf, 0, "000bb");
 }
 
 TEST(init_is_described_to_its_return)
@@ -66,24 +84,12 @@ TEST(init_is_described_to_its_return)
 	assert_rules(&elf, 0, "00001111111111111111110");
 }
 
-TEST(the_clone_table_functions_are_leaves)
-{
-	AUTO_MADE_ELF elf = { .code_size = 160 };
-
-	made_elf_put_code(&elf, 16, LITERAL("\x48\x8d\x3d....\x48\x8d\x05....\x48\x39\xf8"));
-	made_elf_put_code(&elf, 47, LITERAL("\xff\xe0.......\xc3"));
-	made_elf_put_code(&elf, 112, LITERAL("\xff\xe0......\xc3"));
-	made_elf_add_function(&elf, 0, 2, NO_INSTRUCTIONS);
-	assert_rules(&elf, 16, "0000");
-	assert_rules(&elf, 119, "00bb");
-}
-
 TEST(a_signal_trampoline_is_known_from_the_byte_before)
 {
 	AUTO_MADE_ELF elf = { .code_size = 64 };
 
 	made_elf_put_code(&elf, 20, LITERAL("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"));
-	assert_rules(&elf, 17, "bbssssssssssg");
+	assert_rules(&elf, 17, "bbssssssssss");
 	made_elf_add_symbol(&elf, 20);
 	assert_rules(&elf, 17, "bbssssssssss");
 }
@@ -92,7 +98,8 @@ TEST(a_program_starts_at_its_entry_point_whatever_cfi_says)
 {
 	AUTO_MADE_ELF elf = { .code_size = 64, .entry = MADE_ADDRESS + 16 };
 
-	assert_rules(&elf, 15, "beeee");
+	made_elf_put_code(&elf, 16, LITERAL("\x31\xed\x5e\x50\xff\xd0"));
+	assert_rules(&elf, 15, "beeeeee");
 	made_elf_add_function(
 		&elf, 16, 32,
 		LISTED(DW_CFA_advance_loc | 4, DW_CFA_undefined, UNWIND_RETURN_ADDRESS));
@@ -103,7 +110,8 @@ TEST(the_entry_point_of_a_library_counts_only_if_its_code_looks_it)
 {
 	AUTO_MADE_ELF elf = { .code_size = 64, .entry = MADE_ADDRESS, .library = true };
 
-	assert_rules(&elf, 0, "0bbb");
+	made_elf_put_code(&elf, 0, LITERAL("\x48\x89\xf8\xc3"));
+	assert_rules(&elf, 0, "0000");
 	made_elf_put_code(&elf, 0, LITERAL("\x48\x89\xe7"));
 	assert_rules(&elf, 0, "eeee");
 }
@@ -118,9 +126,12 @@ TEST(clone_keeps_its_rule_across_the_system_call)
 	assert_rules(&elf, 0, "11111111111111ee");
 }
 
-TEST(a_large_stretch_without_cfi_is_left_to_the_frame_pointer)
+TEST(a_function_is_found_after_any_amount_of_code_without_cfi)
 {
-	assert_rules(&(struct made_elf){ .code_size = 1 << 20 }, 0, "gggg");
+	AUTO_MADE_ELF elf = { .code_size = 1 << 20 };
+
+	made_elf_put_code(&elf, 900000, LITERAL("\x53\x31\xdb\x5b\xc3"));
+	assert_rules(&elf, 900000, "01110");
 }
 
 int main(void)
@@ -128,14 +139,15 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(lazy_stubs_are_described_without_cfi),
 		cmocka_unit_test(cfi_holds_around_the_stub_instructions_that_we_know),
-		cmocka_unit_test(the_frame_pointer_is_followed_only_while_it_is_set),
+		cmocka_unit_test(a_frame_is_followed_through_its_prologue_and_epilogue),
+		cmocka_unit_test(paths_that_disagree_give_no_rule),
+		cmocka_unit_test(a_stack_pointer_from_nowhere_gives_no_rule),
 		cmocka_unit_test(init_is_described_to_its_return),
-		cmocka_unit_test(the_clone_table_functions_are_leaves),
 		cmocka_unit_test(a_signal_trampoline_is_known_from_the_byte_before),
 		cmocka_unit_test(a_program_starts_at_its_entry_point_whatever_cfi_says),
 		cmocka_unit_test(the_entry_point_of_a_library_counts_only_if_its_code_looks_it),
 		cmocka_unit_test(clone_keeps_its_rule_across_the_system_call),
-		cmocka_unit_test(a_large_stretch_without_cfi_is_left_to_the_frame_pointer),
+		cmocka_unit_test(a_function_is_found_after_any_amount_of_code_without_cfi),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -248,8 +248,37 @@ finish switched_stack
 
 	.lcomm zeros, 64
 without_cfi frame_pointer_kept, mov %rsp, %rbp
-without_cfi frame_pointer_junk, movabs $0x123456789abcdef, %rbp
-without_cfi frame_pointer_zero, xor %ebp, %ebp
-without_cfi frame_pointer_at_data, lea zeros(%rip), %rbp
+without_cfi frame_pointer_as_data, movabs $0x123456789abcdef, %rbp
+
+/* These keep the stack pointer in a global, where no analysis of their code follows it. */
+	.lcomm hidden_stack_pointer, 8
+.macro without_trail name, instruction:vararg
+	function \name
+	push %rbp
+	mov %rsp, hidden_stack_pointer(%rip)
+	mov hidden_stack_pointer(%rip), %rsp
+	\instruction
+	spin_here
+	call callback
+	pop %rbp
+	ret
+	.size \name, . - \name
+.endm
+
+without_trail frame_pointer_junk, movabs $0x123456789abcdef, %rbp
+without_trail frame_pointer_zero, xor %ebp, %ebp
+without_trail frame_pointer_at_data, lea zeros(%rip), %rbp
+
+/* While it runs, the slot of its return address points to code that follows no call. */
+function return_address_swapped
+	push 0(%rsp)
+	lea frame_pointer_kept + 1(%rip), %rax
+	lea 8(%rsp), %rdx
+	xchg %rax, (%rdx)
+	spin_here
+	pop %rax
+	xchg %rax, (%rsp)
+	ret
+	.size return_address_swapped, . - return_address_swapped
 
 	.section .note.GNU-stack, "", @progbits

@@ -2,6 +2,7 @@
 
 #include "binary/debuginfo/data_names.h"
 #include "binary/debuginfo/dwarf_names.h"
+#include "binary/flow/frame_flow.h"
 #include "binary/symbols/elf_symbols.h"
 #include "binary/symbols/go_names.h"
 #include "binary/symbols/plt.h"
@@ -13,23 +14,33 @@ struct sources {
 	struct elf_file *binary;
 	struct debug_file *separate;
 	struct debug_file *embedded;
-	struct cfi *cfi; /* read when first needed */
+	/* Made when first needed. */
+	struct cfi *cfi;
+	struct frame_flow *flow;
 };
 
 static void sources_deinit(struct sources *sources)
 {
+	frame_flow_destroy(sources->flow);
 	cfi_destroy(sources->cfi);
 	debug_file_destroy(sources->embedded);
 	debug_file_destroy(sources->separate);
 	elf_file_destroy(sources->binary);
 }
 
-static const struct cfi_function *function_at(struct sources *sources, uint64_t address)
+/* By the CFI, or where there is none, by the instructions. Empty if neither tells. */
+static struct code_range function_at(struct sources *sources, uint64_t address)
 {
 	if (!sources->binary)
-		return NULL;
+		return (struct code_range){};
 	sources->cfi = sources->cfi ?: cfi_read(sources->binary);
-	return cfi_function_at(sources->cfi, address);
+
+	const struct cfi_function *function = cfi_function_at(sources->cfi, address);
+
+	if (function)
+		return (struct code_range){ function->start, function->end };
+	sources->flow = sources->flow ?: frame_flow_create(sources->binary, sources->cfi);
+	return frame_flow_function_at(sources->flow, address);
 }
 
 static void offer_symbols(struct sources *sources, struct symbol_search *search)
@@ -48,15 +59,12 @@ static void offer_symbols(struct sources *sources, struct symbol_search *search)
 	}
 }
 
-/* A symbol with no size ends where the CFI says that another function starts. */
+/* A symbol with no size ends where another function starts. */
 static bool holds(struct sources *sources, const struct symbol *symbol, uint64_t address)
 {
 	if (!symbol || symbol->size)
 		return symbol;
-
-	const struct cfi_function *function = function_at(sources, address);
-
-	return !function || function->start <= symbol->start;
+	return function_at(sources, address).start <= symbol->start;
 }
 
 /*
@@ -83,11 +91,11 @@ static void finish_place(struct sources *sources, const struct symbol *symbol,
 	if (outermost->name)
 		return;
 
-	const struct cfi_function *function = function_at(sources, place->address);
+	struct code_range function = function_at(sources, place->address);
 
 	place->frame_count = 0;
-	if (function && place->function_start == place->address)
-		place->function_start = function->start;
+	if (function.end && place->function_start == place->address)
+		place->function_start = function.start;
 }
 
 static void add_dwarf(const struct sources *sources, const struct debug_search *search,

@@ -4,11 +4,10 @@
 #include <capstone/capstone.h>
 
 #include "base/library.h"
-#include "binary/decode/decoder_aarch64_memory.h"
+#include "binary/decode/decoder_aarch64_branch.h"
 #include "binary/decode/decoder_backend.h"
 #include "binary/decode/mnemonics.h"
 
-#define WORD_BYTES 4
 #define STRING_OF(number) #number
 #define LIBRARY_NAME(major) "libcapstone.so." STRING_OF(major)
 
@@ -129,44 +128,6 @@ static void add_constants(struct instruction *instruction, const cs_insn *decode
 		instruction->left_shift = third->imm;
 }
 
-/* br, blr and ret, with or without pointer authentication. */
-static void decode_register_branch(uint32_t word, struct instruction *instruction)
-{
-	uint32_t kind = word_bits(word, 22, 21);
-
-	instruction->flow = kind == 0 ? FLOW_JUMP : kind == 1 ? FLOW_CALL : FLOW_RETURN;
-	instruction->inputs = word_register(word, 5) ?: register_bit(AARCH64_LINK_REGISTER);
-}
-
-static bool decode_branch(uint32_t word, struct instruction *instruction)
-{
-	uint64_t address = instruction->address;
-
-	if (word_bits(word, 30, 26) == 0x05) { /* b, bl */
-		instruction->flow = word_bit(word, 31) ? FLOW_CALL : FLOW_JUMP;
-		instruction->target = address + word_signed_bits(word, 25, 0) * WORD_BYTES;
-	} else if (word_bits(word, 30, 26) == 0x0d) { /* cbz, tbz and their opposites */
-		instruction->flow = FLOW_CONDITIONAL;
-		instruction->inputs = word_register(word, 0);
-		instruction->target =
-			address +
-			word_signed_bits(word, word_bit(word, 25) ? 18 : 23, 5) * WORD_BYTES;
-	} else if (word_bits(word, 31, 24) == 0x54) { /* b.cond */
-		instruction->flow = FLOW_CONDITIONAL;
-		instruction->inputs = register_bit(REGISTER_FLAGS);
-		instruction->target = address + word_signed_bits(word, 23, 5) * WORD_BYTES;
-	} else if (word_bits(word, 31, 25) == 0x6b) {
-		decode_register_branch(word, instruction);
-	} else if (word_bits(word, 31, 24) == 0xd4) { /* svc, brk */
-		instruction->flow = word_bits(word, 23, 21) ? FLOW_TRAP : FLOW_SYSTEM_CALL;
-	} else if (!word_bits(word, 31, 16)) { /* udf */
-		instruction->flow = FLOW_TRAP;
-	}
-	if (instruction->flow == FLOW_CALL)
-		instruction->writes = register_bit(AARCH64_LINK_REGISTER);
-	return instruction->flow != FLOW_NEXT;
-}
-
 static const cs_insn *disassemble(const struct aarch64_decoder *decoder, struct cursor code,
 				  uint64_t address)
 {
@@ -181,8 +142,8 @@ static void decode(struct decoder *base, struct cursor code, struct instruction 
 	struct cursor rest = code;
 	uint32_t word = cursor_u32(&rest);
 
-	instruction->length = MIN(code.left, WORD_BYTES);
-	if (rest.failed || decode_branch(word, instruction))
+	instruction->length = MIN(code.left, AARCH64_WORD_BYTES);
+	if (rest.failed || aarch64_decode_branch(word, instruction))
 		return;
 	if (aarch64_is_memory_group(word)) {
 		aarch64_decode_memory(word, instruction);

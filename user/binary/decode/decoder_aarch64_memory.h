@@ -1,11 +1,13 @@
 /*
- * Private to decoder_aarch64.c: arm64's loads, stores and atomics, read from their bits. Capstone 4
- * does not know the atomics of Armv8.1, and gives neither the width nor the direction of an access.
+ * Private to the arm64 decoders: arm64's loads, stores and atomics, read from their bits. Capstone
+ * 4 does not know the atomics of Armv8.1, and gives neither the width nor the direction of an
+ * access.
  */
 #pragma once
 
 #include "binary/decode/instruction.h"
 
+#define AARCH64_WORD_BYTES 4
 #define AARCH64_LINK_REGISTER 30
 #define AARCH64_STACK_POINTER 31 /* in a base; elsewhere 31 mostly means zero */
 

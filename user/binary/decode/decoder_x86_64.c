@@ -1,24 +1,8 @@
 /* x86-64 by way of Zydis, which knows every operand, the hidden ones too. */
-#include <Zydis/Zydis.h>
-
 #include "base/text.h"
 #include "binary/decode/decoder_backend.h"
 #include "binary/decode/mnemonics.h"
-
-enum {
-	RAX,
-	RDX,
-	RCX,
-	RBX,
-	RSI,
-	RDI,
-	RBP,
-	RSP,
-	R8,
-	R9,
-	R10,
-	R11
-};
+#include "binary/decode/zydis_terms.h"
 
 struct x86_decoder {
 	struct decoder base;
@@ -76,23 +60,6 @@ static enum operation operation_of(struct x86_decoder *decoder, const struct dec
 	return *known;
 }
 
-/* The x87 stack moves under its registers' names, so they are not followed. */
-static uint8_t register_number(ZydisRegister name)
-{
-	static const uint8_t by_encoding[] = { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI };
-	ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
-
-	if (whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_RDI)
-		return by_encoding[whole - ZYDIS_REGISTER_RAX];
-	if (whole >= ZYDIS_REGISTER_R8 && whole <= ZYDIS_REGISTER_R15)
-		return R8 + whole - ZYDIS_REGISTER_R8;
-	if (whole >= ZYDIS_REGISTER_ZMM0 && whole <= ZYDIS_REGISTER_ZMM31)
-		return REGISTER_FIRST_VECTOR + whole - ZYDIS_REGISTER_ZMM0;
-	if (name >= ZYDIS_REGISTER_K1 && name <= ZYDIS_REGISTER_K7)
-		return REGISTER_FIRST_MASK + name - ZYDIS_REGISTER_K0;
-	return REGISTER_NONE;
-}
-
 static bool is_vector(uint8_t number)
 {
 	return number >= REGISTER_FIRST_VECTOR && number < REGISTER_FLAGS;
@@ -100,7 +67,7 @@ static bool is_vector(uint8_t number)
 
 static void add_register(struct instruction *instruction, const ZydisDecodedOperand *operand)
 {
-	uint8_t number = register_number(operand->reg.value);
+	uint8_t number = zydis_register_number(operand->reg.value);
 	bool is_mask = operand->encoding == ZYDIS_OPERAND_ENCODING_MASK;
 
 	/* As a mask k0 means none, but it is a register like the others elsewhere. */
@@ -127,8 +94,8 @@ static void add_memory(struct instruction *instruction, const struct decoded *de
 	struct memory_operand memory = {
 		.displacement = place->disp.value,
 		.width = operand->size / 8,
-		.base = register_number(place->base),
-		.index = register_number(place->index),
+		.base = zydis_register_number(place->base),
+		.index = zydis_register_number(place->index),
 		.scale = place->scale ?: 1,
 		.segment = place->segment == ZYDIS_REGISTER_FS ? SEGMENT_FS :
 			   place->segment == ZYDIS_REGISTER_GS ? SEGMENT_GS :
@@ -233,38 +200,6 @@ static bool uses_one_lane(const struct instruction *instruction, const char *mne
 		text_ends_with(mnemonic, "sh"));
 }
 
-static enum control_flow flow_of(const ZydisDecodedInstruction *head)
-{
-	switch (head->mnemonic) {
-	case ZYDIS_MNEMONIC_UD0:
-	case ZYDIS_MNEMONIC_UD1:
-	case ZYDIS_MNEMONIC_UD2:
-	case ZYDIS_MNEMONIC_INT3:
-	case ZYDIS_MNEMONIC_HLT:
-		return FLOW_TRAP;
-	case ZYDIS_MNEMONIC_XEND:
-	case ZYDIS_MNEMONIC_XABORT:
-		return FLOW_NEXT;
-	default:
-		break;
-	}
-	switch (head->meta.category) {
-	case ZYDIS_CATEGORY_COND_BR:
-		return FLOW_CONDITIONAL;
-	case ZYDIS_CATEGORY_UNCOND_BR:
-		return FLOW_JUMP;
-	case ZYDIS_CATEGORY_CALL:
-		return FLOW_CALL;
-	case ZYDIS_CATEGORY_SYSCALL:
-	case ZYDIS_CATEGORY_INTERRUPT:
-		return FLOW_SYSTEM_CALL;
-	case ZYDIS_CATEGORY_RET:
-		return FLOW_RETURN;
-	default:
-		return FLOW_NEXT;
-	}
-}
-
 static bool decode_fully(const struct x86_decoder *decoder, struct cursor code,
 			 struct decoded *decoded)
 {
@@ -282,7 +217,7 @@ static void decode(struct decoder *base, struct cursor code, struct instruction 
 		return;
 	instruction->length = decoded.head.length;
 	instruction->operation = operation_of(decoder, &decoded);
-	instruction->flow = flow_of(&decoded.head);
+	instruction->flow = zydis_control_flow(&decoded.head);
 	if (instruction->operation == OPERATION_NOTHING)
 		return;
 	add_operands(instruction, &decoded);

@@ -8,32 +8,23 @@ struct unwind_builder;
 
 /*
  * Says that `rule` holds for the link-time addresses from `start` up to `end`, whatever CFI says.
- * Calls may come in any order, except from unwind_describe_gap().
+ * Calls may come in any order.
  */
 void unwind_builder_add(struct unwind_builder *builder, uint64_t start, uint64_t end,
 			struct unwind_rule rule);
 
-/* The rest is written once per architecture. */
+/* The same for code that has no CFI, but any of the above overrides it. Calls come in order. */
+void unwind_builder_add_derived(struct unwind_builder *builder, uint64_t start, uint64_t end,
+				struct unwind_rule rule);
 
 /* The rule for code that has moved the stack pointer down by `depth` bytes since it was called. */
-struct unwind_rule unwind_rule_at_depth(int32_t depth);
-
-/*
- * Describes the PLT sections, which some linkers leave without CFI, and stubs that `cfi` gets
- * wrong.
- */
-void unwind_describe_stubs(struct unwind_builder *builder, const struct elf_file *file,
-			   const struct cfi *cfi);
-
-/* A stretch of code that nothing describes. */
-struct unwind_gap {
-	uint64_t start;
-	uint64_t end;
-	bool starts_function;
-	struct unwind_rule before; /* of the code that ends at `start` */
-	struct unwind_rule after;  /* of the code that starts at `end` */
-};
-
-/* Adds, in order, what the bytes tell. What it leaves out is stepped by frame pointer. */
-void unwind_describe_gap(struct unwind_builder *builder, const struct elf_file *file,
-			 const struct unwind_gap *gap);
+static inline struct unwind_rule unwind_rule_at_depth(int32_t depth)
+{
+	return (struct unwind_rule){
+		.kind = UNWIND_PLAIN,
+		.flags = UNWIND_HAS_LINK_REGISTER ? UNWIND_RETURN_IN_REGISTER : 0,
+		.cfa_register = UNWIND_STACK_POINTER,
+		.cfa_offset = UNWIND_HAS_LINK_REGISTER ? depth : depth + 8,
+		.return_offset = UNWIND_HAS_LINK_REGISTER ? UNWIND_RETURN_ADDRESS : -8,
+	};
+}

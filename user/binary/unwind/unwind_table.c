@@ -1,22 +1,23 @@
 /*
  * Compiles what is known about a file's frames into the rows that BPF searches.
  *
- * Rules come from three sources. PLT stubs and Go's table are collected first, as spans, and
- * override CFI. Then each executable segment is written once, in order of address, by running each
- * function's CFI program and merging the spans in. The gaps that neither covers are examined by
- * unwind_describe_gap(), and what remains follows the frame pointer.
+ * Rules are collected first as spans, in two lists: those that override all else, such as for PLT
+ * stubs and Go, and those derived from code that has no CFI. Then each executable segment is
+ * written once, in order of address, by running each function's CFI program and merging the spans
+ * in. What remains follows the frame pointer.
  *
  * Equal rules are stored once, so a row is one word: a rule's number and an offset in a page. The
  * file is untrusted, so every count has a limit.
  */
 #include "binary/unwind/unwind_table.h"
 
-#include "binary/elf/function_starts.h"
+#include "binary/unwind/cfi_repairs.h"
 #include "binary/unwind/cfi_rule.h"
 #include "binary/unwind/coroutines.h"
+#include "binary/unwind/derived_rules.h"
 #include "binary/unwind/general_row.h"
 #include "binary/unwind/go_unwind.h"
-#include "binary/unwind/unwind_builder.h"
+#include "binary/unwind/stub_rules.h"
 
 typedef const struct unwind_table *unwind_table_ref;
 
@@ -36,16 +37,17 @@ static const union unwind_unit *unwind_table_unit(unwind_table_ref table, uint32
 #define MAX_GENERAL_SPANS (1UL << 16)
 #define AMPLE_ROWS_PER_FUNCTION 16
 #define RECENT_RULE_BITS 8
-/*
- * A larger gap is a runtime's own generated code, such as V8's builtins, where a function runs in
- * its caller's frame. The lack of a prologue says nothing there.
- */
-#define MAX_EXAMINED_GAP (256UL << 10)
+#define MAX_PADDING_BYTES 15
 
 struct span {
 	uint64_t start;
 	uint64_t end;
 	uint32_t rule;
+};
+
+struct span_list {
+	VECTOR(struct span) spans;
+	size_t next; /* to be written */
 };
 
 struct numbered_rule {
@@ -59,9 +61,8 @@ struct numbered_rule {
 struct unwind_builder {
 	const struct elf_file *file;
 	struct unwind_table *table;
-	struct function_starts starts;
-	VECTOR(struct span) spans; /* from sources other than CFI */
-	size_t next_span;
+	struct span_list overriding;
+	struct span_list derived;
 	size_t cfi_row_count;
 	size_t program_bytes;
 	size_t general_span_count;
@@ -91,11 +92,6 @@ static uint32_t number_rule(struct unwind_builder *builder, const struct unwind_
 	*recent =
 		(struct numbered_rule){ *rule, interner_add(&builder->rules, rule, sizeof(*rule)) };
 	return recent->number;
-}
-
-static struct unwind_rule rule_numbered(const struct unwind_builder *builder, uint32_t number)
-{
-	return *(const struct unwind_rule *)interner_key(&builder->rules, number);
 }
 
 static void push_row(struct unwind_builder *builder, uint64_t offset, uint32_t rule)
@@ -135,64 +131,71 @@ static void write_until(struct unwind_builder *builder, uint64_t end, uint32_t r
 	builder->last_rule = rule;
 }
 
+static void add_span(struct unwind_builder *builder, struct span_list *list, struct span span)
+{
+	builder->too_large |= list->spans.count == MAX_ROWS / 4;
+	if (span.start < span.end && !builder->too_large)
+		vector_push(&list->spans, span);
+}
+
 void unwind_builder_add(struct unwind_builder *builder, uint64_t start, uint64_t end,
 			struct unwind_rule rule)
 {
-	uint32_t number = number_rule(builder, &rule);
-
-	if (builder->segment) {
-		write_until(builder, start, GUESS);
-		write_until(builder, end, number);
-	} else if (builder->spans.count == MAX_ROWS / 4) {
-		builder->too_large = true;
-	} else if (start < end) {
-		vector_push(&builder->spans, (struct span){ start, end, number });
-	}
+	add_span(builder, &builder->overriding,
+		 (struct span){ start, end, number_rule(builder, &rule) });
 }
 
-/* Splits the gap before `end` at function starts, and has each part examined. */
-static void fill_gap(struct unwind_builder *builder, uint64_t end, uint32_t after)
+void unwind_builder_add_derived(struct unwind_builder *builder, uint64_t start, uint64_t end,
+				struct unwind_rule rule)
 {
-	const __auto_type starts = &builder->starts.addresses;
-
-	end = MIN(end, segment_end(builder));
-	if (end - builder->address > MAX_EXAMINED_GAP)
-		write_until(builder, end, GUESS);
-	while (builder->address < end && !builder->too_large) {
-		size_t next = vector_rank(starts, builder->address);
-		struct unwind_gap gap = {
-			.start = builder->address,
-			.end = next < starts->count ? MIN(end, starts->items[next]) : end,
-			.starts_function = next && starts->items[next - 1] == builder->address,
-			.before = rule_numbered(builder, builder->last_rule),
-		};
-
-		gap.after = rule_numbered(builder, gap.end == end ? after : GUESS);
-		unwind_describe_gap(builder, builder->file, &gap);
-		write_until(builder, gap.end, GUESS);
-	}
+	add_span(builder, &builder->derived,
+		 (struct span){ start, end, number_rule(builder, &rule) });
 }
 
 static void write_span(struct unwind_builder *builder, const struct span *span)
 {
-	if (span->start > builder->address)
-		fill_gap(builder, span->start, span->rule);
+	/* Between a return and the next function, giving the padding their rule saves two rows. */
+	bool spans_padding = span->start - builder->address <= MAX_PADDING_BYTES &&
+			     span->rule == builder->last_rule;
+
+	if (!spans_padding)
+		write_until(builder, span->start, GUESS);
 	write_until(builder, span->end, span->rule);
 }
 
-/* Takes the next span from the other sources, if it starts before `end` in this segment. */
-static const struct span *take_span_before(struct unwind_builder *builder, uint64_t end)
+/* Takes the next span of a list, if it starts before `end` in this segment. */
+static const struct span *take_span_before(const struct unwind_builder *builder,
+					   struct span_list *list, uint64_t end)
 {
-	if (builder->next_span == builder->spans.count ||
-	    builder->spans.items[builder->next_span].start >= MIN(end, segment_end(builder)))
+	if (list->next == list->spans.count ||
+	    list->spans.items[list->next].start >= MIN(end, segment_end(builder)))
 		return NULL;
-	return &builder->spans.items[builder->next_span++];
+	return &list->spans.items[list->next++];
 }
 
-static void write_spans_before(struct unwind_builder *builder, uint64_t end)
+static void write_overriding_before(struct unwind_builder *builder, uint64_t end)
 {
-	for (const struct span *span; (span = take_span_before(builder, end));)
+	for (const struct span *span;
+	     (span = take_span_before(builder, &builder->overriding, end));)
 		write_span(builder, span);
+}
+
+/* Writes a span, except where others override it. */
+static void write_around_overriding(struct unwind_builder *builder, const struct span *span)
+{
+	write_overriding_before(builder, span->start + 1);
+	for (const struct span *inner;
+	     (inner = take_span_before(builder, &builder->overriding, span->end));) {
+		write_span(builder, &(struct span){ span->start, inner->start, span->rule });
+		write_span(builder, inner);
+	}
+	write_span(builder, span);
+}
+
+static void write_derived_before(struct unwind_builder *builder, uint64_t end)
+{
+	for (const struct span *span; (span = take_span_before(builder, &builder->derived, end));)
+		write_around_overriding(builder, span);
 }
 
 static uint32_t number_cfi_row(struct unwind_builder *builder, uint64_t start,
@@ -215,22 +218,16 @@ static void write_cfi_row(void *context, uint64_t start, uint64_t end, const str
 	struct unwind_builder *builder = context;
 
 	builder->too_large |= ++builder->cfi_row_count > MAX_ROWS;
-	write_spans_before(builder, start + 1);
-	if (end <= builder->address || builder->too_large)
-		return;
-
-	struct span span = { start, end, number_cfi_row(builder, start, row) };
-
-	for (const struct span *inner; (inner = take_span_before(builder, end));) {
-		write_span(builder, &(struct span){ start, inner->start, span.rule });
-		write_span(builder, inner);
-	}
-	write_span(builder, &span);
+	write_overriding_before(builder, start + 1);
+	if (end > builder->address && !builder->too_large)
+		write_around_overriding(
+			builder, &(struct span){ start, end, number_cfi_row(builder, start, row) });
 }
 
 static void write_function(struct unwind_builder *builder, const struct cfi *cfi,
 			   const struct cfi_function *function)
 {
+	write_derived_before(builder, function->start);
 	builder->program_bytes += function->program_size;
 	builder->too_large |= builder->program_bytes > MAX_PROGRAM_BYTES;
 	if (!builder->too_large)
@@ -248,8 +245,9 @@ static void write_segment(struct unwind_builder *builder, const struct cfi *cfi,
 	while (next < cfi->functions.count && !builder->too_large &&
 	       cfi->functions.items[next].start < segment_end(builder))
 		write_function(builder, cfi, &cfi->functions.items[next++]);
-	write_spans_before(builder, segment_end(builder));
-	fill_gap(builder, segment_end(builder), GUESS);
+	write_derived_before(builder, segment_end(builder));
+	write_overriding_before(builder, segment_end(builder));
+	write_until(builder, segment_end(builder), GUESS);
 	push_row(builder, segment->offset + segment->size, GUESS);
 }
 
@@ -303,8 +301,8 @@ static void lay_out(struct unwind_builder *builder, struct unwind_table *table)
 
 static void unwind_builder_deinit(struct unwind_builder *builder)
 {
-	vector_deinit(&builder->starts.addresses);
-	vector_deinit(&builder->spans);
+	vector_deinit(&builder->overriding.spans);
+	vector_deinit(&builder->derived.spans);
 	vector_deinit(&builder->rows);
 	vector_deinit(&builder->page_starts);
 	interner_deinit(&builder->rules);
@@ -319,18 +317,16 @@ struct error *unwind_table_build(const struct elf_file *file, struct unwind_tabl
 	AUTO(unwind_table) table = xcalloc(1, sizeof(*table));
 	AUTO(cfi) cfi = cfi_read(file);
 	CLEANUP(unwind_builder_deinit)
-	struct unwind_builder builder = {
-		.file = file,
-		.table = table,
-		.starts = function_starts_undescribed(file, cfi),
-	};
+	struct unwind_builder builder = { .file = file, .table = table };
 
 	interner_add(&builder.rules, &(struct unwind_rule){ .kind = UNWIND_GUESS },
 		     sizeof(struct unwind_rule));
-	unwind_describe_stubs(&builder, file, cfi);
+	stub_rules_describe(&builder, file);
+	cfi_repairs_describe(&builder, file, cfi);
+	derived_rules_describe(&builder, file, cfi);
 	go_unwind_describe(&builder, file);
 	coroutines_describe(&builder, file, cfi);
-	vector_sort(&builder.spans, compare_leading_u64);
+	vector_sort(&builder.overriding.spans, compare_leading_u64);
 	/* Room that is never written to takes no memory, whereas growing would copy the rows. */
 	vector_reserve(&builder.rows, cfi->functions.count * AMPLE_ROWS_PER_FUNCTION);
 	TRY(write_segments(&builder, cfi));

@@ -1,0 +1,278 @@
+#include "flow_oracle.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <inttypes.h>
+
+#include "binary/flow/frame_flow.h"
+#include "binary/unwind/derived_rules.h"
+
+enum judgement {
+	RIGHT,
+	WRONG,
+	WITHOUT_RULE,
+	NOT_JUDGED,
+};
+
+struct oracle {
+	const struct elf_file *file;
+	const struct frame_abi *abi;
+	struct effect_decoder *decoder;
+	struct cfi *functions;
+	Dwarf_CFI *cfi;
+	Dwarf_Frame *row; /* the last that was looked up */
+	Dwarf_Addr row_start, row_end;
+	const struct cfi_function *function; /* the last that was looked at */
+	bool is_exact;			     /* its CFI describes its epilogues */
+	struct frame_state state; /* of the run, with what its instructions so far have added */
+	struct oracle_score score;
+	FILE *log;
+};
+
+/* Where CFI says that the caller's value of a register is. */
+struct place {
+	enum {
+		UNDEFINED,
+		UNCHANGED,
+		IN_REGISTER,
+		IN_MEMORY,
+		OBSCURE
+	} kind;
+	unsigned int number;
+	struct frame_value address;
+};
+
+static Dwarf_Frame *row_at(struct oracle *oracle, uint64_t address)
+{
+	if (oracle->row && address >= oracle->row_start && address < oracle->row_end)
+		return oracle->row;
+	free(TAKE(oracle->row));
+	if (dwarf_cfi_addrframe(oracle->cfi, address, &oracle->row))
+		return oracle->row = NULL;
+	dwarf_frame_info(oracle->row, NULL, &oracle->row_end, NULL);
+	oracle->row_start = address;
+	return oracle->row;
+}
+
+/* Works an expression out in the terms of `state`. Fails at an operation that it does not know. */
+static bool evaluate(const Dwarf_Op *operations, size_t count, const struct frame_state *state,
+		     struct frame_value *value)
+{
+	*value = (struct frame_value){};
+	for (const Dwarf_Op *step = operations; step < operations + count; step++) {
+		bool is_numbered = step->atom == DW_OP_bregx;
+		unsigned int number =
+			is_numbered ? step->number : step->atom - (unsigned)DW_OP_breg0;
+		bool reads_register =
+			step - operations <= (operations->atom == DW_OP_call_frame_cfa);
+
+		if (step->atom == DW_OP_call_frame_cfa) {
+			*value = (struct frame_value){ 0, ANCHOR_CFA };
+		} else if (number < FRAME_REGISTER_COUNT && reads_register) {
+			*value = state->registers[number];
+			value->offset += (int32_t)(is_numbered ? step->number2 : step->number);
+		} else if (step->atom == DW_OP_plus_uconst) {
+			value->offset += (int32_t)step->number;
+		} else if (step->atom == DW_OP_deref) {
+			bool is_copy = value->anchor &&
+				       frame_value_equals(*value, state->slots[SLOT_CFA_COPY]);
+
+			*value = (struct frame_value){ state->cfa_copy_offset,
+						       is_copy ? ANCHOR_CFA : ANCHOR_NONE };
+		} else {
+			return false;
+		}
+	}
+	return true;
+}
+
+static struct place place_of(Dwarf_Frame *row, int number, const struct frame_state *state)
+{
+	struct place place = { .kind = IN_MEMORY, .number = number };
+	Dwarf_Op room[3], *operations;
+	size_t count;
+
+	if (dwarf_frame_register(row, number, room, &operations, &count))
+		place.kind = OBSCURE;
+	else if (!count)
+		place.kind = operations ? UNDEFINED : UNCHANGED;
+	else if (operations->atom == DW_OP_regx)
+		place = (struct place){ .kind = IN_REGISTER, .number = operations->number };
+	else if (!evaluate(operations, count, state, &place.address))
+		place.kind = OBSCURE;
+	return place;
+}
+
+/*
+ * A value can be in a register and on the stack at once, and CFI names only one. So a place other
+ * than the CFI's is right if the state shows that both hold the value.
+ */
+static bool agrees(struct place place, struct frame_value slot, uint32_t holders)
+{
+	if (place.kind == IN_MEMORY)
+		return slot.anchor ? frame_value_equals(slot, place.address) : holders;
+	return place.kind == OBSCURE || (holders & register_bit(place.number));
+}
+
+/* A run has one rule, which must be what the state at each of its instructions gives. */
+static bool still_holds(const struct unwind_rule *rule, const struct frame_state *state,
+			const struct frame_abi *abi)
+{
+	struct unwind_rule present = derived_rule_of(state, abi);
+
+	return !memcmp(rule, &present, sizeof(present));
+}
+
+static enum judgement judge(const struct oracle *oracle, Dwarf_Frame *row,
+			    const struct frame_run *run, const char **fault)
+{
+	static const struct frame_state unknown;
+	const struct frame_state *state = &oracle->state;
+	struct unwind_rule rule = derived_rule_of(run->state ?: &unknown, oracle->abi);
+	bool is_signal_frame;
+	struct place returns =
+		place_of(row, dwarf_frame_info(row, NULL, NULL, &is_signal_frame), state);
+	struct frame_value cfa;
+	Dwarf_Op *operations;
+	size_t count;
+
+	*fault = "kind";
+	if (is_signal_frame)
+		return run->kind == RUN_SIGRETURN ? RIGHT : NOT_JUDGED;
+	if (dwarf_frame_cfa(row, &operations, &count) || !evaluate(operations, count, state, &cfa))
+		return NOT_JUDGED;
+	if (rule.kind == UNWIND_BLIND)
+		return WITHOUT_RULE;
+	/* CFI is often late in saying that the entry point has no caller. */
+	if (rule.kind == UNWIND_ENTRY && oracle->function->start == oracle->file->header.e_entry)
+		return RIGHT;
+	if (rule.kind == UNWIND_ENTRY || returns.kind == UNDEFINED)
+		return rule.kind == UNWIND_ENTRY && returns.kind == UNDEFINED ? RIGHT : WRONG;
+	*fault = "cfa";
+	if (!frame_value_equals(cfa, (struct frame_value){ 0, ANCHOR_CFA }) ||
+	    !still_holds(&rule, state, oracle->abi))
+		return WRONG;
+	*fault = "return";
+	if (!agrees(returns, state->slots[SLOT_RETURN_ADDRESS], state->return_holders))
+		return WRONG;
+	*fault = "saved";
+	for (int slot = 0; slot < FRAME_SAVED_COUNT; slot++) {
+		unsigned int number = oracle->abi->saved[slot];
+		struct place place = place_of(row, (int)number, state);
+		bool neither_has_it_saved = place.kind != IN_MEMORY && !state->slots[slot].anchor;
+
+		if (!neither_has_it_saved &&
+		    !agrees(place, state->slots[slot], state->intact & 1U << number))
+			return WRONG;
+	}
+	return RIGHT;
+}
+
+static void decode_at(const struct oracle *oracle, uint64_t address, struct frame_effect *effect)
+{
+	const struct elf_segment *segment = elf_file_segment_at_address(oracle->file, address);
+	size_t size;
+	const char *bytes = elf_rawfile(oracle->file->elf, &size);
+
+	effect_decoder_decode(
+		oracle->decoder,
+		cursor_at(cursor_over(bytes, size), address - segment->address + segment->offset),
+		address, effect);
+}
+
+/*
+ * For arm64, LLVM before 15 describes a frame only once it is made, and never its undoing. Such CFI
+ * is exact only at calls. It shows by a change of the stack pointer with no new row after it.
+ */
+static bool is_exact(struct oracle *oracle, const struct cfi_function *function)
+{
+	struct frame_effect effect;
+
+	if (oracle->abi->machine != EM_AARCH64)
+		return true;
+	for (uint64_t address = function->start; address < function->end;
+	     address += effect.length) {
+		Dwarf_Op *cfa;
+		size_t count;
+
+		decode_at(oracle, address, &effect);
+		if (effect.stepped != oracle->abi->stack_pointer &&
+		    (effect.action != ACTION_ADD || effect.first != oracle->abi->stack_pointer))
+			continue;
+		if (!row_at(oracle, address) || dwarf_frame_cfa(oracle->row, &cfa, &count))
+			continue;
+		if (oracle->row_end > address + effect.length &&
+		    (cfa->number == oracle->abi->stack_pointer || effect.step > 0))
+			return false;
+	}
+	return true;
+}
+
+static void judge_instruction(struct oracle *oracle, const struct frame_run *run, uint64_t address,
+			      const struct frame_effect *effect)
+{
+	const struct cfi_function *function = cfi_function_at(oracle->functions, address);
+	const char *fault;
+
+	if (!function || effect->action == ACTION_PADDING)
+		return;
+	if (function != oracle->function)
+		oracle->is_exact = is_exact(oracle, function);
+	oracle->function = function;
+
+	Dwarf_Frame *row = row_at(oracle, address);
+	enum judgement judgement = row && (oracle->is_exact || effect->flow == FLOW_CALL) ?
+					   judge(oracle, row, run, &fault) :
+					   NOT_JUDGED;
+
+	oracle->score.right += judgement == RIGHT;
+	oracle->score.wrong += judgement == WRONG;
+	oracle->score.without_rule += judgement == WITHOUT_RULE;
+	oracle->score.not_judged += judgement == NOT_JUDGED;
+	if (oracle->log && (judgement == WRONG || judgement == WITHOUT_RULE))
+		fprintf(oracle->log, "%" PRIx64 " in %" PRIx64 ": %s\n", address, function->start,
+			judgement == WRONG ? fault :
+			run->state	   ? "lost" :
+					     "unreached");
+}
+
+static void judge_run(void *context, const struct frame_run *run)
+{
+	struct oracle *oracle = context;
+	struct frame_effect effect;
+
+	oracle->score.code_bytes += run->range.end - run->range.start;
+	oracle->state = run->state ? *run->state : (struct frame_state){};
+	for (uint64_t address = run->range.start; address < run->range.end;
+	     address += effect.length) {
+		decode_at(oracle, address, &effect);
+		judge_instruction(oracle, run, address, &effect);
+		if (run->state)
+			frame_state_apply(&oracle->state, oracle->abi, &effect);
+	}
+}
+
+struct oracle_score flow_oracle_score(const struct elf_file *file, FILE *log)
+{
+	const struct frame_abi *abi = frame_abi_of(file->header.e_machine);
+	AUTO(frame_flow) flow = frame_flow_create(file, &(struct cfi){});
+	AUTO(effect_decoder) decoder = effect_decoder_create(abi->machine, CODE_OUTLINE_MAX_BYTES);
+	AUTO(cfi) functions = cfi_read(file);
+	struct oracle oracle = { .file = file,
+				 .abi = abi,
+				 .decoder = decoder,
+				 .functions = functions,
+				 .cfi = dwarf_getcfi_elf(file->elf),
+				 .log = log };
+
+	frame_flow_visit(flow, judge_run, &oracle);
+	vector_for_each(function, &functions->functions) {
+		struct code_range found = frame_flow_function_at(flow, function->start);
+
+		oracle.score.functions++;
+		oracle.score.functions_found += found.end && found.start == function->start;
+	}
+	free(oracle.row);
+	dwarf_cfi_end(oracle.cfi);
+	return oracle.score;
+}
