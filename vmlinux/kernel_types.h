@@ -72,20 +72,14 @@ struct timespec64 {
 	long tv_nsec;
 };
 
+/* No kernel has all three forms of the time. A type for each would cost a search of its BTF. */
 struct inode {
 	unsigned long i_ino;
 	long long i_size;
+	struct timespec64 i_mtime;
+	struct timespec64 __i_mtime;
 	long long i_mtime_sec;
 	__u32 i_mtime_nsec;
-};
-
-/* libbpf ignores what follows three underscores. */
-struct inode___6_1 {
-	struct timespec64 i_mtime;
-};
-
-struct inode___6_7 {
-	struct timespec64 __i_mtime;
 };
 
 struct file {

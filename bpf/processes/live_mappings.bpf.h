@@ -62,18 +62,15 @@ static __always_inline __u64 nanoseconds_of(__u64 seconds, __u64 nanoseconds)
 
 static __always_inline __u64 inode_modified_ns(struct inode *inode)
 {
-	struct inode___6_1 *oldest = (void *)inode;
-	struct inode___6_7 *older = (void *)inode;
-
 	if (bpf_core_field_exists(inode->i_mtime_sec))
 		return nanoseconds_of(BPF_CORE_READ(inode, i_mtime_sec),
 				      BPF_CORE_READ(inode, i_mtime_nsec));
-	if (bpf_core_field_exists(older->__i_mtime))
-		return nanoseconds_of(BPF_CORE_READ(older, __i_mtime.tv_sec),
-				      BPF_CORE_READ(older, __i_mtime.tv_nsec));
-	if (bpf_core_field_exists(oldest->i_mtime))
-		return nanoseconds_of(BPF_CORE_READ(oldest, i_mtime.tv_sec),
-				      BPF_CORE_READ(oldest, i_mtime.tv_nsec));
+	if (bpf_core_field_exists(inode->__i_mtime))
+		return nanoseconds_of(BPF_CORE_READ(inode, __i_mtime.tv_sec),
+				      BPF_CORE_READ(inode, __i_mtime.tv_nsec));
+	if (bpf_core_field_exists(inode->i_mtime))
+		return nanoseconds_of(BPF_CORE_READ(inode, i_mtime.tv_sec),
+				      BPF_CORE_READ(inode, i_mtime.tv_nsec));
 	return 0;
 }
 

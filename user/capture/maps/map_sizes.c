@@ -54,7 +54,9 @@ static uint32_t table_size(const struct sampler_options *options, const struct t
 		return MEGABYTE;
 	if (!target->pids.count)
 		return 24 * MEGABYTE;
-	if (target->launch || options->is_unattended)
+	if (target->launch)
+		return 4 * MEGABYTE;
+	if (options->is_unattended)
 		return 12 * MEGABYTE;
 	vector_for_each(pid, &target->pids)
 		procfs_read_code(*pid, add_code_size, &code);

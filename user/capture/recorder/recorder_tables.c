@@ -58,7 +58,8 @@ void recorder_expect_command(struct recorder *recorder)
 	vector_for_each(path, &paths)
 		tracker_expect_file(recorder->tracker, *path);
 
-	struct code_file *vdso = code_files_vdso(tracker_files(recorder->tracker));
+	struct code_file *vdso =
+		may_flood(recorder) ? code_files_vdso(tracker_files(recorder->tracker)) : NULL;
 
 	if (vdso)
 		table_queue_suggest(queue, vdso);
