@@ -145,8 +145,19 @@ struct perf_sample_data {
 	union perf_mem_data_src data_src;
 };
 
+/* One word, inside wrappers that differ between architectures. */
+typedef struct {
+	long word;
+} local64_t;
+
+struct perf_event {
+	local64_t count;
+	__u64 id;
+};
+
 struct bpf_perf_event_data_kern {
 	struct perf_sample_data *data;
+	struct perf_event *event;
 };
 
 struct vm_unmapped_area_info {

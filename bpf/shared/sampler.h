@@ -6,6 +6,8 @@
 
 #include <linux/types.h>
 
+#include "shared/timer.h"
+
 #define COMM_SIZE 16
 
 enum target_kind {
@@ -49,6 +51,7 @@ struct sampler_settings {
 	__u8 precise;	     /* the event's pc is older than its other registers */
 	__u8 has_exact_leaf; /* samples may come with `precise_pc` */
 	__u8 bare_counters;  /* the kernel will not tell for how long a counter has run */
+	__u8 weighing;
 	__u32 counter_count;
 	__u64 min_block_ns;
 	struct {
@@ -95,6 +98,7 @@ struct sampler_state {
 	__u64 command_ended_ns;
 	__u64 accesses_used;
 	struct generation_usage usage[2];
+	struct block_pace pace;
 	__u64 announced_cgroups[64];
 	__u32 added_units[TABLE_SEGMENTS]; /* the sizes of the maps in `added_tables` */
 	/* By PID, wrapping round. 0 if no listed target ever had it: a cheap way to pass others by.
@@ -106,7 +110,7 @@ struct sampler_state {
 struct cpu_state {
 	__u64 sequence; /* odd while a program has claimed the slot's scratch space */
 	__u64 samples;	/* all that were begun, the lost ones too */
-	__u64 period;	/* set by the loader, for events whose samples report a stale one */
+	struct timer_state timer;
 	__u64 busy_ns;
 	__u64 lost[LOSS_REASON_COUNT];
 } __attribute__((aligned(64)));

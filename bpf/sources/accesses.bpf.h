@@ -195,7 +195,7 @@ int on_access(struct bpf_perf_event_data *context)
 	const struct process_state *process = NULL;
 	__u32 pid = visible_pid(task);
 	struct sample *sample =
-		wants_sample_of(task, pid, &process) ? overflow_begin(context, task, pid) : NULL;
+		wants_sample_of(task, pid, &process) ? overflow_begin(context, task, pid, 0) : NULL;
 
 	if (!sample)
 		return 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sources/event_counters.bpf.h"
+#include "sources/weights.bpf.h"
 
 static __always_inline void read_kernel_stack(struct bpf_perf_event_data *context,
 					      struct sample *sample)
@@ -49,13 +50,31 @@ static __always_inline bool wants_sample_of(struct task_struct *task, __u32 pid,
 	return is_target(task, *process, true);
 }
 
-/* Fills in all but the user stack. On NULL the sample has been counted as lost. */
-static __always_inline struct sample *overflow_begin(struct bpf_perf_event_data *context,
-						     struct task_struct *task, __u32 pid)
+static __always_inline struct timer_state *timer_of_this_cpu(void)
 {
+	struct cpu_state *cpu = array_at(&cpu_states, bpf_get_smp_processor_id());
+
+	return cpu ? &cpu->timer : NULL;
+}
+
+/*
+ * Fills in all but the user stack. A `weight` of 0 leaves it to be worked out. On NULL the overflow
+ * was not drawn as a sample, or has been counted as lost.
+ */
+static __always_inline struct sample *overflow_begin(struct bpf_perf_event_data *context,
+						     struct task_struct *task, __u32 pid,
+						     __u64 weight)
+{
+	struct timer_state *timer = timer_of_this_cpu();
+
+	if (!timer)
+		return NULL;
+	weight = weight ?: weigh_overflow(context, timer);
+	if (!weight && settings.weighing != WEIGH_AS_REPORTED)
+		return NULL;
+	timer->samples++;
+
 	__u32 cpu_slot = bpf_get_smp_processor_id();
-	const struct cpu_state *cpu = array_at(&cpu_states, cpu_slot);
-	__u64 weight = (cpu ? cpu->period : 0) ?: context->sample_period;
 	struct sample *sample = sample_begin(cpu_slot);
 
 	if (!sample) {
@@ -95,9 +114,13 @@ int on_sample(struct bpf_perf_event_data *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct process_state *process = NULL;
+	struct timer_state *timer =
+		settings.weighing == WEIGH_BY_COUNTER ? timer_of_this_cpu() : NULL;
+	__u64 weight = timer ? weigh_by_counter(context, timer) : 0;
 	__u32 pid = visible_pid(task);
-	struct sample *sample =
-		wants_sample_of(task, pid, &process) ? overflow_begin(context, task, pid) : NULL;
+	struct sample *sample = wants_sample_of(task, pid, &process) ?
+					overflow_begin(context, task, pid, weight) :
+					NULL;
 
 	if (sample)
 		overflow_finish(context, sample, task, process);

@@ -13,7 +13,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from tests.bench import always_on, annotating, bpf, contention, counting, floor, growth, pictures
-from tests.bench import bursts, reading, rules, table
+from tests.bench import bursts, intervals, reading, rules, table
 from tests.bench.measure import measuring
 from tests.bench.tools import Bpfprof, Bpftrace, Perf
 from tests.bench.workloads import WORKLOADS
@@ -29,6 +29,7 @@ OTHER_PARTS = {
     "counting": counting.benchmark,
     "annotating": annotating.benchmark,
     "contention": contention.benchmark,
+    "intervals": intervals.benchmark,
     "always-on": always_on.benchmark,
 }
 PARTS = ("recording", *OTHER_PARTS)

@@ -10,6 +10,7 @@ import pytest
 
 from tests.guest.machine import AARCH64, CYCLES_PER_SECOND, INSTRUCTIONS_PER_CYCLE
 from tests.support.expect import CHAIN, expect_count, expect_nothing_missed, expect_whole
+from tests.support.folded import Profile
 from tests.support.tolerance import share_tolerance
 from tests.support.goroutines import expect_goroutines_callers
 from tests.support.workloads import SOURCES
@@ -49,6 +50,47 @@ def widest_phase(guest, *flags):
 def test_a_hardware_period_is_jittered(guest):
     """Of 100 jittered samples, 30 fall on one phase once in 1,000 runs; 40 is out of reach."""
     assert widest_phase(guest) < 0.4 < widest_phase(guest, "--no-jitter")
+
+
+def sampled_over_counted(guest, event, percent, burst_ms, seconds):
+    """What a task's samples are worth, over what it counted itself."""
+    name, _, level = event.partition(":")
+    number = ["cycles", "instructions"].index(name)
+    task = f"{guest.build('duty.c')} {percent} {burst_ms} {seconds} {number} {int(not level)}"
+    counted = guest.run(f"bpfprof -e {event} -o duty.pb.gz -- {task}")
+    side = json.loads(guest.run("bpfprof diff --json duty.pb.gz duty.pb.gz"))["before"]
+    return side["cost"] / int(counted)
+
+
+@pytest.mark.parametrize("percent", [1, 5, 100])
+def test_a_task_s_samples_are_worth_its_cycles_however_busy_it_is(guest, percent):
+    """QEMU's cycles go on in idle. Those of user code stop there, as all do on a real CPU.
+
+    The task does not count its own start, which is 0.5%. The loader's turns add an error of 1%.
+    """
+    ratio = sampled_over_counted(guest, "cycles:u", percent, 1, 1)
+    assert ratio == pytest.approx(1, abs=0.05)
+
+
+def test_sharing_the_pmu_is_reported(guest, chain):
+    crowd = ",".join(["cycles"] * 14)
+    script = f"bpfprof stat -a -e {crowd} -- bpfprof -e cycles -o shared.pb.gz -- {chain} 0.5"
+    assert "cycles was multiplexed" in guest.attempt(script).stderr
+
+
+@pytest.mark.only(*AARCH64)
+def test_generic_events_open_on_a_cpu_with_two_kinds_of_core(guest, chain):
+    """The real PMU beside a made-up one, whose CPU is offline. 6.1 refuses to be told which."""
+    guest.run(
+        "to=/tmp/two/bus/event_source/devices; mkdir -p $to/big $to/little\n"
+        "cp /sys/bus/event_source/devices/armv8*/type $to/big; echo 0 >$to/big/cpus\n"
+        "echo 999 >$to/little/type; echo 1 >$to/little/cpus"
+    )
+    bpfprof = "SYSFS_PATH=/tmp/two bpfprof"
+    events = json.loads(guest.run(f"{bpfprof} stat --json -- {chain} 0.2"))["events"]
+    big = next(event for event in events if event["name"] == "cycles")["parts"][0]
+    assert big["value"] == pytest.approx(0.2 * CYCLES_PER_SECOND, rel=0.05)
+    expect_count(Profile.parse(guest.run(f"{bpfprof} -e cycles -- {chain} 0.2")).samples, 200)
 
 
 def test_lazy_binding_is_whole(guest):

@@ -126,11 +126,11 @@ def test_the_state_of_a_thread_is_not_drawn_as_code(draw, flags):
     assert all(box[3] >= 208 for box in [everything, *states])
 
 
-def test_svg_widths_go_by_weight(draw):
+def test_svg_widths_and_counts_go_by_weight(draw):
     profile = made_pprof([Sample(["a"], 10, period_ns=3), Sample(["b"], 10, period_ns=1)])
     assert [box[1:3] for box in boxes_of(draw("svg", profile))[1:]] == [
-        ("10 samples, 75.00%", 0.75),
-        ("10 samples, 25.00%", 0.25),
+        ("15 samples, 75.00%", 0.75),
+        ("5 samples, 25.00%", 0.25),
     ]
 
 

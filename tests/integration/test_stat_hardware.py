@@ -1,4 +1,4 @@
-"""`stat` on made-up CPUs, whose events count at set rates (tests/workloads/mock_pmu.c)."""
+"""`stat` and `record` on made-up CPUs, whose events count at set rates (tests/workloads/mock_pmu.c)."""
 
 import os
 import platform
@@ -182,3 +182,31 @@ def test_topdown_on_a_hybrid_cpu_is_for_each_kind_of_core(machine):
     shares = {part["pmu"]: part["retiring"] for part in result["topdown"]}
     assert shares == near({"cpu_core": 0.25, "cpu_atom": 0.7})
     assert result["topdown"][0]["memory_bound"] is None
+
+
+@pytest.mark.parametrize(
+    "rate, settings, note",
+    [
+        (1, {}, None),
+        (1, {"SHARE": 0.5}, r"cycles was multiplexed .* only (49|50)% of the time"),
+        (3000, {"SILENT": 1}, "cycles counted but did not fire"),
+        (0, {"SILENT": 1}, "cycles opened but never fired"),
+    ],
+    ids=["sound", "multiplexed", "silent", "dead"],
+)
+def test_a_pmu_that_misses_samples_is_reported(bpfprof, machine, rate, settings, note):
+    """The mock's events run only while bpfprof does, and on its CPU, so the period is short."""
+    env = machine("intel", {(0, 0): rate}, **settings)
+    cpu = min(os.sched_getaffinity(0))
+    flags = ["-e", "cycles", "--period=50000", "--no-jitter", "--cpu", cpu]
+    result = bpfprof.run(*flags, "--", "true", env=env, prefix=["taskset", "-c", cpu])
+    assert result.returncode == 0, result.stderr
+    text = " ".join(result.stderr.split())
+    assert re.search(note, text) if note else not re.search("multiplexed|fire", text)
+
+
+@on_two_cpus
+def test_a_kind_of_core_that_lacks_the_sampled_event_is_reported(bpfprof, machine):
+    env = machine("hybrid", {(4, 0x3C): 1})
+    result = bpfprof.run("-e", "cpu_core/event=0x3c/", "-c", 10**6, "--", "true", env=env)
+    assert result.returncode == 0 and re.search(r"does not exist on \d+ of the CPUs", result.stderr)

@@ -5,6 +5,7 @@
  *   MOCK_EVENTS  " TYPE:CONFIG=RATE" for each event there is; then "@CPU" if it counts only there
  *   MOCK_SHARE   the share of the time for which an event has a counter
  *   MOCK_GROUP   the most events that fit in a group
+ *   MOCK_SILENT  if set, an event counts and never overflows
  *
  * An event for every process counts the caller alone.
  */
@@ -58,6 +59,8 @@ static long open_mock(struct perf_event_attr attr, int pid, int cpu, int leader,
 	if (leader < 0 ? IS_TOPDOWN_METRIC(attr) :
 			 groups[leader].size >= setting("MOCK_GROUP", MOST_MEMBERS))
 		return fail(EINVAL);
+	if (getenv("MOCK_SILENT"))
+		attr.exclude_user = attr.exclude_kernel = 1;
 	attr.type = PERF_TYPE_SOFTWARE;
 	attr.config = PERF_COUNT_SW_TASK_CLOCK;
 

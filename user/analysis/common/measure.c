@@ -14,18 +14,17 @@ static bool is_cpu_clock(const char *event)
 struct measure measure_of(const struct profile *profile, struct amount total)
 {
 	const char *event = profile_string(profile, profile->event);
-	bool counts_cycles = !strcmp(event, "cycles") || !strcmp(event, "cpu-cycles");
 
 	if (profile_weighs_time(profile))
 		return (struct measure){ is_cpu_clock(event) ? "CPU time" :
 					 *event		     ? event :
 							       "time",
 					 true, total.weight / SECOND };
-	if (profile->frequency > 0 && (counts_cycles || is_cpu_clock(event)))
-		return (struct measure){ "estimated CPU time", true,
-					 total.count / profile->frequency };
 	if (profile->weight_unit && *event)
 		return (struct measure){ event, false, total.weight };
+	if (profile->frequency > 0 && is_cpu_clock(event))
+		return (struct measure){ "estimated CPU time", true,
+					 total.count / profile->frequency };
 	return (struct measure){ overview_of(profile).unit, false, total.count };
 }
 

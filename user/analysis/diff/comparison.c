@@ -37,6 +37,13 @@ static size_t count_tests(const struct comparison *comparison, const struct comp
 	return (is_twofold ? 2 : 1) * (comparison->has_costs ? 2 : 1);
 }
 
+static void set_side(struct change *change, enum side side, const struct costs *costs,
+		     struct amount amount)
+{
+	change->shares[side] = costs_share(costs, amount);
+	change->samples[side] = costs_samples_behind(costs, amount);
+}
+
 static void add_rows(struct comparison *comparison)
 {
 	comparison->tests = 1;
@@ -48,9 +55,8 @@ static void add_rows(struct comparison *comparison)
 		for (enum side side = BEFORE; side < SIDES; side++) {
 			const struct costs *costs = &comparison->sides[side].costs;
 
-			row.self.shares[side] = costs_share(costs, costs_of_row(costs, id).self);
-			row.inclusive.shares[side] =
-				costs_share(costs, costs_of_row(costs, id).inclusive);
+			set_side(&row.self, side, costs, costs_of_row(costs, id).self);
+			set_side(&row.inclusive, side, costs, costs_of_row(costs, id).inclusive);
 		}
 		if (row.inclusive.shares[BEFORE] > 0 || row.inclusive.shares[AFTER] > 0) {
 			vector_push(&comparison->rows, row);
@@ -60,14 +66,14 @@ static void add_rows(struct comparison *comparison)
 }
 
 /* Tests the absolute cost. The side with the higher sampling rate expects more samples for it. */
-static bool has_cost_moved(const struct comparison *comparison, const double shares[SIDES])
+static bool has_cost_moved(const struct comparison *comparison, const struct change *change)
 {
 	double hits[SIDES], hits_per_unit[SIDES];
 
 	for (enum side side = BEFORE; side < SIDES; side++) {
-		double samples = comparison->sides[side].costs.effective_samples;
+		double samples = change->samples[side];
 
-		hits[side] = shares[side] * samples;
+		hits[side] = change->shares[side] * samples;
 		hits_per_unit[side] = samples / comparison->sides[side].measure.total;
 	}
 	return comparison->has_costs &&
@@ -98,11 +104,10 @@ static enum verdict verdict_of(const struct comparison *comparison, const struct
 
 static void test_change(const struct comparison *comparison, struct change *change)
 {
-	change->p_value = shares_p_value(
-		change->shares[BEFORE], comparison->sides[BEFORE].costs.effective_samples,
-		change->shares[AFTER], comparison->sides[AFTER].costs.effective_samples);
+	change->p_value = shares_p_value(change->shares[BEFORE], change->samples[BEFORE],
+					 change->shares[AFTER], change->samples[AFTER]);
 	change->share_moved = p_value_is_significant(change->p_value, comparison->tests);
-	change->cost_moved = has_cost_moved(comparison, change->shares);
+	change->cost_moved = has_cost_moved(comparison, change);
 	change->verdict = verdict_of(comparison, change);
 }
 
@@ -147,7 +152,11 @@ struct error *comparison_tabulate(const struct profile *before, const struct pro
 	add_rows(comparison);
 	add_notes(comparison);
 	if (comparison->is_tested) {
-		comparison->total_moved = has_cost_moved(comparison, (double[]){ 1, 1 });
+		struct change total = { .shares = { 1, 1 },
+					.samples = { sides[BEFORE].costs.effective_samples,
+						     sides[AFTER].costs.effective_samples } };
+
+		comparison->total_moved = has_cost_moved(comparison, &total);
 		vector_for_each(row, &comparison->rows) {
 			test_change(comparison, &row->inclusive);
 			test_change(comparison, &row->self);

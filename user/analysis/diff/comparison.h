@@ -33,7 +33,8 @@ enum verdict {
 
 struct change {
 	double shares[SIDES];
-	double p_value; /* of the shares, before allowing for the number of tests; or NaN */
+	double samples[SIDES]; /* the effective ones behind each share */
+	double p_value;	       /* of the shares, before allowing for the number of tests; or NaN */
 	bool share_moved;
 	bool cost_moved;
 	enum verdict verdict;

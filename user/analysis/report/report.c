@@ -79,7 +79,7 @@ bool report_keeps_row(const struct report *report, uint32_t row)
 struct estimate report_estimate(const struct report *report, struct amount amount)
 {
 	double share = costs_share(&report->costs, amount);
-	double samples = report->costs.effective_samples;
+	double samples = costs_samples_behind(&report->costs, amount);
 
 	if (!report->overview.are_samples)
 		return (struct estimate){ share, { NAN, NAN }, false, NAN };

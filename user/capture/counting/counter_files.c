@@ -33,7 +33,7 @@ struct error *counter_files_init(struct counter_files *files, const struct count
 {
 	bool has_cpus = target->options->has_cpus;
 
-	*files = (struct counter_files){ .plan = plan, .target = target };
+	*files = (struct counter_files){ .plan = plan, .target = target, .splits_tasks = has_cpus };
 	TRY(cpu_list_online(&files->cpus));
 	if (has_cpus)
 		files->cpus = target->options->cpus;
@@ -45,6 +45,7 @@ struct error *counter_files_init(struct counter_files *files, const struct count
 
 		if (is_usable(plan, event) && event->attr.type != PERF_TYPE_SOFTWARE)
 			files->uses_presence |= has_cpus || is_hybrid;
+		files->splits_tasks |= event->needs_cpu;
 	}
 	return NULL;
 }
@@ -182,7 +183,7 @@ static struct error *open_thread(struct counter_files *files, struct site site)
 	size_t first = files->all.count;
 	struct task_status status;
 
-	if (open_site(files, site, files->target->options->has_cpus))
+	if (open_site(files, site, files->splits_tasks))
 		return NULL;
 
 	int failure = errno;

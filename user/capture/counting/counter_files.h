@@ -16,6 +16,7 @@ struct counter_files {
 	const struct counter_plan *plan;
 	const struct target *target;
 	struct cpu_list cpus; /* online and wanted */
+	bool splits_tasks;    /* a task has a counter on each CPU, not one that follows it */
 	bool uses_presence;
 	VECTOR(struct counter_file) all; /* a group's are adjacent, the leader first */
 };

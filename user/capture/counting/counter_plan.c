@@ -31,30 +31,48 @@ struct error *counting_error_explain(const char *what)
 	return error_advise(error, "Run it with sudo; without, you can count your own processes.");
 }
 
+/* -1 if there is none. Arm's PMUs also list the CPUs that are offline. */
+static int online_cpu_of(const struct pmu *pmu)
+{
+	struct cpu_list online = pmu->cpus;
+
+	error_destroy(cpu_list_online(&online));
+	cpu_list_for_each(cpu, &pmu->cpus) {
+		if (cpu_list_has(&online, cpu))
+			return (int)cpu;
+	}
+	return -1;
+}
+
 /* Opens the event on this process, disabled, to see whether the kernel accepts it. */
-static int try_event(struct event *event, int group_fd)
+static int try_event(struct event *event, int group_fd, int cpu)
 {
 	struct event trial = *event;
-	struct event_place place = { 0, -1, group_fd, false };
+	struct event_place place = { 0, cpu, group_fd, false };
 
-	if (event->pmu && event->pmu->is_uncore) {
+	if (event->pmu && event->pmu->is_uncore)
 		place.pid = -1;
-		cpu_list_for_each(cpu, &event->pmu->cpus)
-			place.cpu = (int)cpu;
-	}
+	if (place.pid < 0 || event->needs_cpu)
+		place.cpu = online_cpu_of(event->pmu);
 	trial.attr.disabled = group_fd < 0;
 	trial.attr.enable_on_exec = 0;
 
 	int fd = event_open(&trial, place);
 
+	if (fd < 0 && errno == ENOENT && place.cpu < 0 && event->pmu && event->pmu->has_cpus) {
+		place.cpu = online_cpu_of(event->pmu);
+		fd = event_open(&trial, place);
+	}
 	event->attr.exclude_guest = trial.attr.exclude_guest;
+	event->attr.config = trial.attr.config;
+	event->needs_cpu = trial.needs_cpu;
 	return fd;
 }
 
 /* Returns 0 or the errno. */
 static int try_alone(struct event *event)
 {
-	int fd = try_event(event, -1);
+	int fd = try_event(event, -1, -1);
 
 	return fd < 0 ? errno : close(fd);
 }
@@ -152,7 +170,8 @@ static bool form_ratio(const struct event *a, const struct event *b)
 {
 	uint64_t difference = a->attr.config ^ b->attr.config;
 
-	if (a->attr.type != b->attr.type || a->attr.exclude_user != b->attr.exclude_user ||
+	if (a->pmu != b->pmu || a->attr.type != b->attr.type ||
+	    a->attr.exclude_user != b->attr.exclude_user ||
 	    a->attr.exclude_kernel != b->attr.exclude_kernel)
 		return false;
 	if (a->attr.type == PERF_TYPE_HW_CACHE)
@@ -191,10 +210,15 @@ static bool group_fits(struct event_list *list, size_t leader)
 {
 	AUTO_FREE VECTOR(int) fds = {};
 	bool fits = true;
+	int cpu = -1;
 
 	vector_for_each(event, &list->events) {
+		if (event->leader == leader && event->needs_cpu)
+			cpu = online_cpu_of(event->pmu);
+	}
+	vector_for_each(event, &list->events) {
 		if (fits && event->leader == leader) {
-			vector_push(&fds, try_event(event, fds.count ? fds.items[0] : -1));
+			vector_push(&fds, try_event(event, fds.count ? fds.items[0] : -1, cpu));
 			fits = *vector_last(&fds) >= 0;
 		}
 	}
@@ -249,8 +273,8 @@ static bool opens_behind_leader(struct counter_plan *plan, size_t index)
 	if (leader->attr.exclude_kernel && plan->is_user_only)
 		trial.attr.exclude_kernel = trial.attr.exclude_hv = 1;
 
-	AUTO_CLOSE int leader_fd = try_event(leader, -1);
-	AUTO_CLOSE int fd = try_event(&trial, leader_fd);
+	AUTO_CLOSE int leader_fd = try_event(leader, -1, -1);
+	AUTO_CLOSE int fd = try_event(&trial, leader_fd, -1);
 
 	if (fd >= 0)
 		*event = trial;

@@ -61,7 +61,11 @@ static void add_encoded_event(struct event_list *list, const struct spelling *sp
 		if (pmu->type == attr.type && attr.type != PERF_TYPE_SOFTWARE)
 			owner = pmu;
 	}
-	add_event(list, spelling, owner, attr);
+	/* No Arm PMU has the raw type, and the kernel would pick one kind of core for it. */
+	if (attr.type == PERF_TYPE_RAW && !owner)
+		add_core_event(list, spelling, attr);
+	else
+		add_event(list, spelling, owner, attr);
 }
 
 static bool has_found(const struct event_list *list, const struct spelling *spelling)

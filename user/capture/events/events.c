@@ -44,6 +44,18 @@ bool event_runs_on_cpu(const struct event *event, unsigned int cpu)
 	return !event->pmu || !event->pmu->has_cpus || cpu_list_has(&event->pmu->cpus, cpu);
 }
 
+/*
+ * In older kernels, such as 6.1, Arm's PMUs refuse a generic event that names one of them. One that
+ * does not is given to the PMU of its CPU; with no CPU, it would go to the same PMU for each kind
+ * of core.
+ */
+static bool can_leave_pmu_to_cpu(const struct event *event, int cpu)
+{
+	return (event->attr.type == PERF_TYPE_HARDWARE || event->attr.type == PERF_TYPE_HW_CACHE) &&
+	       event->attr.config >> PERF_PMU_TYPE_SHIFT && cpu >= 0 &&
+	       event_runs_on_cpu(event, cpu);
+}
+
 static int open_at_precision(struct event *event, unsigned int precision, struct event_place place)
 {
 	struct perf_event_attr attr = event->attr;
@@ -52,6 +64,11 @@ static int open_at_precision(struct event *event, unsigned int precision, struct
 
 	int fd = perf_event_open_at(&attr, place);
 
+	if (fd < 0 && errno == ENOENT && can_leave_pmu_to_cpu(event, place.cpu)) {
+		attr.config &= PERF_HW_EVENT_MASK;
+		fd = perf_event_open_at(&attr, place);
+		event->needs_cpu = fd >= 0;
+	}
 	if (fd < 0 && (errno == EINVAL || errno == EOPNOTSUPP) && attr.exclude_guest &&
 	    !event->states_guest) {
 		attr.exclude_guest = 0;

@@ -28,6 +28,7 @@ struct event {
 	char *unit;	       /* NULL for a plain count */
 	bool is_most_precise;  /* :P */
 	bool is_weak;	       /* :W, whose group may be broken up if it does not fit */
+	bool needs_cpu;	       /* only a CPU tells the kernel which kind of core is meant */
 	bool states_guest;     /* :G or :H */
 };
 
@@ -58,7 +59,8 @@ bool event_runs_on_cpu(const struct event *event, unsigned int cpu);
 /*
  * Returns a descriptor, or -1 with errno set. An event with :P and a period gets the highest
  * precision that works. Guests are left out only where the PMU can do that (IBS cannot), unless
- * :G or :H said so. `event->attr` then holds what worked, and later calls ask for the same.
+ * :G or :H said so. Where a generic event cannot name its kind of core, `place.cpu` does.
+ * `event->attr` then holds what worked, and later calls ask for the same.
  */
 int event_open(struct event *event, struct event_place place);
 

@@ -80,6 +80,17 @@ void pmu_set_deinit(struct pmu_set *set)
 	free(set->sysfs);
 }
 
+void pmu_set_reread_cpus(struct pmu_set *set)
+{
+	for (struct pmu *pmu = set->all.items; pmu < set->all.items + set->core_count; pmu++) {
+		AUTO_FREE char *text = file_read_text("%s/cpus", pmu->path);
+		struct cpu_list cpus;
+
+		if (text && cpu_list_parse(text, &cpus))
+			pmu->cpus = cpus;
+	}
+}
+
 const struct pmu *pmu_set_find(const struct pmu_set *set, const char *name)
 {
 	vector_for_each(pmu, &set->all) {

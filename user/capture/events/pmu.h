@@ -26,6 +26,9 @@ struct pmu_set {
 void pmu_set_init(struct pmu_set *set, const char *sysfs_root);
 void pmu_set_deinit(struct pmu_set *set);
 
+/* For a CPU that may be new: Intel's hybrid PMUs list only those that are online. */
+void pmu_set_reread_cpus(struct pmu_set *set);
+
 const struct pmu *pmu_set_find(const struct pmu_set *set, const char *name);
 
 /* Whether `name` stands for it: "imc" and "uncore_imc" both stand for uncore_imc_0. */

@@ -150,9 +150,9 @@ void sampler_count_waits(struct sampler *sampler, bool counts)
 	*since_ns = counts ? MIN(*since_ns, clock_now()) : UINT64_MAX;
 }
 
-void sampler_set_period(struct sampler *sampler, unsigned int cpu, uint64_t period)
+struct timer_state *sampler_timer_state(struct sampler *sampler, unsigned int cpu)
 {
-	sampler->cpus[cpu].period = period;
+	return &sampler->cpus[cpu].timer;
 }
 
 void sampler_set_held(struct sampler *sampler, uint64_t amount)

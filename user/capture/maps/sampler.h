@@ -42,8 +42,8 @@ uint64_t sampler_command_end(const struct sampler *sampler);
 void sampler_set_attended(struct sampler *sampler, bool is_attended);
 /* Waits count from the first call that switches them on, until one switches them off. */
 void sampler_count_waits(struct sampler *sampler, bool counts);
-/* The weight of a CPU's samples, for events that report a stale period. */
-void sampler_set_period(struct sampler *sampler, unsigned int cpu, uint64_t period);
+/* In memory that BPF writes to at any time. It lives as long as the sampler. */
+struct timer_state *sampler_timer_state(struct sampler *sampler, unsigned int cpu);
 
 /* What the loader has taken and not yet delivered. If it dies, the next one counts that as lost. */
 void sampler_set_held(struct sampler *sampler, uint64_t amount);

@@ -147,6 +147,7 @@ struct error *memory_events_open_cpu(struct memory_events *events, unsigned int 
 {
 	size_t next = events->fds.count;
 
+	pmu_set_reread_cpus(&events->list->pmus);
 	if (!open_on(events, cpu))
 		return kernel_error_explain("open a perf event");
 	vector_for_each(event, &events->list->events) {

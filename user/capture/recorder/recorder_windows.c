@@ -53,13 +53,14 @@ static void note_shortfalls(struct recorder *recorder, bool resets, struct profi
 	if (recorder->has_dropped_tables)
 		profile_add_note(profile,
 				 "To stay under --max-memory, bpfprof dropped its unwind tables.");
-	if (recorder->lowest_rate_scale < 1)
+	if (recorder->lowest_rate_scale < 1) {
+		profile->frequency = 0;
 		profile_add_note(
 			profile,
-			"To stay under --max-overhead, the rate went down to %.2g%% of the one "
-			"asked for. Shares in a saved profile allow for that; folded counts do "
-			"not.",
+			"To stay under --max-overhead, the rate went down to %.2g%% of the "
+			"one asked for. Shares and counts allow for that.",
 			100 * recorder->lowest_rate_scale);
+	}
 	recorder->has_dropped_tables = false;
 	recorder->lowest_rate_scale = recorder->governor.rate_scale;
 }

@@ -3,8 +3,16 @@
 #include <math.h>
 
 #define SPREAD 0.25
+#define FIRST_OFFSET 0.01
 #define SHORTEST_SPAN 8
 #define LONGEST_SPAN 100
+
+struct jitter jitter_create(double random)
+{
+	double offset = FIRST_OFFSET * (2 * random - 1);
+
+	return (struct jitter){ .rate = 1 + offset + copysign(FIRST_OFFSET / 2, offset) };
+}
 
 double jitter_span(const struct jitter *jitter)
 {
@@ -25,6 +33,8 @@ void jitter_redraw(struct jitter *jitter, double elapsed, bool restarts, double 
 
 	/* The draw keeps its spread around the rate that repays half. */
 	double centre = 1 + (jitter->debt / 2 + (restarts ? 0.5 : 0)) / span;
+	/* A long draw drifts through as many periods with less, and then runs up no more debt. */
+	double spread = SPREAD * fmin(1, 2 * LONGEST_SPAN / span);
 
-	jitter->rate = centre * (1 + SPREAD * (2 * random - 1));
+	jitter->rate = centre * (1 + spread * (2 * random - 1));
 }

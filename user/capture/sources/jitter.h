@@ -16,6 +16,12 @@ struct jitter {
 
 #define JITTER_START ((struct jitter){ .rate = 1 })
 
+/*
+ * A first rate just off the mean. A CPU keeps it until it has had samples, and work that runs
+ * between the ticks of the round rate would otherwise never get one.
+ */
+struct jitter jitter_create(double random);
+
 /* How long the rate in force should stay, on average. Short at first, to serve short runs. */
 double jitter_span(const struct jitter *jitter);
 

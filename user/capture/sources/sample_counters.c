@@ -71,6 +71,8 @@ struct error *sample_counters_open_cpu(const struct sample_counters *counters, u
 	bool are_pinned = sampler_settings(sampler)->bare_counters;
 	AUTO_CLOSE int leader = -1;
 
+	if (counters->count)
+		pmu_set_reread_cpus(&counters->events->pmus);
 	for (uint32_t i = 0; i < counters->count; i++) {
 		struct event *event = part_for(counters, i, cpu);
 		uint32_t key = cpu * MOST_COUNTERS + i;

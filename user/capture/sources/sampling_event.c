@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
+#include <sched.h>
 
 #include "base/clock.h"
 #include "base/files.h"
@@ -10,6 +11,10 @@
 #include "capture/host/side_band.h"
 
 #define FASTEST_CLOCK_RATE 100000
+#define CALIBRATION_TIME (MILLISECOND / 2)
+/* A second. Only events that any running code causes, such as cycles, come so fast in a bare loop.
+ */
+#define LEAST_STEADY_RATE 1e8
 
 static struct error *parse(struct sampling_event *event, const char *text)
 {
@@ -30,7 +35,7 @@ static struct error *parse(struct sampling_event *event, const char *text)
 
 	event->name = first->name;
 	event->is_clock = event_is_clock(first);
-	event->restarts = event->is_clock || (first->pmu && first->pmu->is_core);
+	event->is_hardware = first->attr.type != PERF_TYPE_SOFTWARE;
 	return NULL;
 }
 
@@ -57,10 +62,60 @@ static struct error *set_rate(struct sampling_event *event, const struct source_
 			error_create("%.0f Hz is above the kernel's limit of %.0f Hz",
 				     event->frequency, most),
 			"Sample less often, or raise kernel.perf_event_max_sample_rate.");
-	if (event->is_clock && event->by_frequency)
-		event->period = SECOND / event->period;
-	event->by_frequency &= !event->is_clock;
+	event->highest_frequency = most;
 	return NULL;
+}
+
+/* The events a second of a busy loop on this CPU, at every level. 0 if that cannot be counted. */
+static double calibrate(struct event part)
+{
+	struct {
+		uint64_t count, enabled_ns, running_ns;
+	} reading;
+
+	part.attr = (struct perf_event_attr){
+		.size = sizeof(part.attr),
+		.type = part.attr.type,
+		.config = part.attr.config,
+		.config1 = part.attr.config1,
+		.config2 = part.attr.config2,
+		.exclude_guest = part.attr.exclude_guest,
+		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
+	};
+
+	AUTO_CLOSE int fd = event_open(&part, (struct event_place){ 0, sched_getcpu(), -1, false });
+
+	for (uint64_t end = clock_now() + CALIBRATION_TIME; fd >= 0 && clock_now() < end;)
+		continue;
+	if (fd < 0 || read(fd, &reading, sizeof(reading)) != sizeof(reading) || !reading.running_ns)
+		return 0;
+	return (double)reading.count * SECOND / (double)reading.running_ns;
+}
+
+/*
+ * The kernel's frequency mode aims at the rate however little a CPU runs, so its samples weigh very
+ * differently. It is left for the hardware events whose pace cannot be known beforehand.
+ */
+static void choose_weighing(struct sampling_event *event, const struct source_request *options)
+{
+	bool has_blocks = !event->is_clock && !event->is_hardware && !options->no_jitter;
+	double rate = event->is_clock || has_blocks ? SECOND : 0;
+
+	event->weighing = event->is_clock     ? WEIGH_BY_CLOCK :
+			  !has_blocks	      ? WEIGH_BY_COUNTER :
+			  event->by_frequency ? WEIGH_BY_TIMED_BLOCK :
+						WEIGH_BY_BLOCK;
+	if (!event->by_frequency)
+		return;
+	vector_for_each(part, &event->parts->events) {
+		if (part->pmu && part->pmu->is_core)
+			rate = fmax(rate, calibrate(*part));
+	}
+	if (rate < LEAST_STEADY_RATE)
+		return;
+	event->period = (uint64_t)(rate / event->frequency);
+	event->by_frequency = false;
+	event->is_calibrated = event->is_hardware;
 }
 
 static void prepare(const struct sampling_event *event, const struct source_request *options,
@@ -68,7 +123,8 @@ static void prepare(const struct sampling_event *event, const struct source_requ
 {
 	struct perf_event_attr *attr = &part->attr;
 
-	attr->sample_period = event->period;
+	attr->sample_period = sampling_event_has_blocks(event) ? 1 : event->period;
+	attr->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 	attr->freq = event->by_frequency;
 	attr->disabled = 1;
 	/* Ticks on an idle CPU would also count towards the kernel's throttle. */
@@ -127,6 +183,7 @@ static struct error *choose(struct sampling_event *event, const struct source_re
 	TRY(cpu_list_online(&online));
 	TRY(parse(event, text));
 	TRY(set_rate(event, options));
+	choose_weighing(event, options);
 	event->precision = UINT_MAX;
 	vector_for_each(part, &event->parts->events) {
 		/* Where the user states no precision, a hardware event gets the best there is. */
@@ -164,6 +221,8 @@ void sampling_event_deinit(struct sampling_event *event)
 
 struct event *sampling_event_part(const struct sampling_event *event, unsigned int cpu)
 {
+	if (event->is_hardware)
+		pmu_set_reread_cpus(&event->parts->pmus);
 	vector_for_each(part, &event->parts->events) {
 		if (event_runs_on_cpu(part, cpu))
 			return part;

@@ -1,5 +1,4 @@
-/* The timer source: a perf event on each CPU, a clock or any other, with its own jittered period.
- */
+/* The timer source: a perf event on each CPU, a clock or any other, sampled out of step. */
 #pragma once
 
 #include "capture/sources/source.h"

@@ -5,11 +5,12 @@
 
 #include "base/text.h"
 #include "profile/formats/profile_reader.h"
+#include "profile/views/weighted_counts.h"
 
 struct folded_line {
 	const uint32_t *labels;
 	size_t depth;
-	double count;
+	struct amount amount;
 };
 
 static int compare_lines(const void *a, const void *b, void *labels)
@@ -77,7 +78,7 @@ static int decimals_of(double count)
 }
 
 static void write_line(FILE *stream, const struct frame_labels *labels,
-		       const struct folded_line *line)
+		       const struct folded_line *line, double count)
 {
 	for (size_t i = 0; i + 1 < line->depth; i++) {
 		fputs(frame_label_text(labels, line->labels[i]), stream);
@@ -86,7 +87,7 @@ static void write_line(FILE *stream, const struct frame_labels *labels,
 	write_last_frame(stream, line->depth ?
 					 frame_label_text(labels, line->labels[line->depth - 1]) :
 					 "[unknown]");
-	fprintf(stream, " %.*f\n", decimals_of(line->count), line->count);
+	fprintf(stream, " %.*f\n", decimals_of(count), count);
 }
 
 void folded_write(FILE *stream, const struct profile *profile, struct frame_style style)
@@ -110,11 +111,19 @@ void folded_write(FILE *stream, const struct profile *profile, struct frame_styl
 
 		if (id >= lines.count)
 			vector_push(&lines,
-				    (struct folded_line){ interner_key(&rows, id), depth, 0 });
-		lines.items[id].count += sample->count;
+				    (struct folded_line){ interner_key(&rows, id), depth, {} });
+		amount_add(&lines.items[id].amount, amount_of_sample(profile, sample));
 	}
 	if (lines.count)
 		qsort_r(lines.items, lines.count, sizeof(*lines.items), compare_lines, &labels);
-	vector_for_each(line, &lines)
-		write_line(stream, &labels, line);
+
+	/* In this order, no subtree is off by a whole sample. */
+	struct count_scale scale = count_scale_of(profile);
+
+	vector_for_each(line, &lines) {
+		double count = count_scale_deal(&scale, line->amount);
+
+		if (count || !scale.per_weight)
+			write_line(stream, &labels, line, count);
+	}
 }

@@ -5,6 +5,7 @@
 #include "binary/decode/atomic_helpers.h"
 #include "profile/listing/function_match.h"
 #include "profile/listing/overloads.h"
+#include "profile/views/weighted_counts.h"
 
 #define MOST_SUGGESTIONS 5
 
@@ -77,7 +78,9 @@ static bool is_in_helper(const struct profile *profile, struct profile_stack sta
 
 static struct leaves leaves_of(const struct profile *profile, bool folds_helpers)
 {
-	AUTO_FREE double(*counts)[2] = xcalloc(profile->locations.count + 1, sizeof(*counts));
+	AUTO_FREE struct amount(*amounts)[2] =
+		xcalloc(profile->locations.count + 1, sizeof(*amounts));
+	struct count_scale scale = count_scale_of(profile);
 	struct leaves leaves = { .profile = profile };
 
 	vector_for_each(sample, &profile->samples) {
@@ -85,15 +88,17 @@ static struct leaves leaves_of(const struct profile *profile, bool folds_helpers
 		bool in_helper = stack.depth && folds_helpers && is_in_helper(profile, stack);
 
 		if (stack.depth)
-			counts[stack.locations[in_helper]][in_helper] += sample->count;
+			amount_add(&amounts[stack.locations[in_helper]][in_helper],
+				   amount_of_sample(profile, sample));
 		leaves.total += sample->count;
 	}
 	for (uint32_t location = 0; location < profile->locations.count; location++) {
 		for (int in_helper = 0; in_helper < 2; in_helper++) {
-			if (counts[location][in_helper] > 0)
-				vector_push(&leaves.list, (struct sampled_address){
-								  location, in_helper,
-								  counts[location][in_helper] });
+			double count = count_scale_deal(&scale, amounts[location][in_helper]);
+
+			if (count > 0)
+				vector_push(&leaves.list,
+					    (struct sampled_address){ location, in_helper, count });
 		}
 	}
 	return leaves;

@@ -279,7 +279,8 @@ static struct error *add_to_sum(struct profile *whole, const struct profile *par
 	merge_facts(whole, part);
 	if (part->frequency != whole->frequency) {
 		whole->frequency = 0;
-		profile_add_note(whole, RATES_DIFFER);
+		if (!whole->weight_unit)
+			profile_add_note(whole, RATES_DIFFER);
 	}
 	return NULL;
 }

@@ -1,5 +1,7 @@
 #include "profile/views/costs.h"
 
+#include <math.h>
+
 #include "profile/model/accesses.h"
 
 /*
@@ -68,7 +70,19 @@ struct costs costs_compute(struct cost_rows *rows, const struct profile *profile
 		}
 	}
 	costs.effective_samples = costs_effective_samples(profile, costs.total);
+	costs.scale = count_scale_of(profile);
 	return costs;
+}
+
+/* A share p from a samples, against b for the rest, has a variance of p²(1-p)²(1/a + 1/b). */
+double costs_samples_behind(const struct costs *costs, struct amount amount)
+{
+	double share = costs_share(costs, amount), rest = costs->total.count - amount.count;
+
+	if (!costs->scale.per_weight || amount.count <= 0 || rest <= 0)
+		return costs->effective_samples;
+	return fmin(costs->effective_samples,
+		    amount.count * rest / (costs->total.count * share * (1 - share)));
 }
 
 void costs_deinit(struct costs *costs)

@@ -5,12 +5,7 @@
 #pragma once
 
 #include "profile/views/cost_rows.h"
-
-/* Shares go by weight, so that a sample taken at a lower rate stands for more. */
-struct amount {
-	double count;
-	double weight; /* the count again, in a profile without weights */
-};
+#include "profile/views/weighted_counts.h"
 
 struct cost {
 	struct amount self;
@@ -22,6 +17,7 @@ struct costs {
 	struct amount total;
 	/* Kish's effective sample size, which allows for unequal weights. Intervals use it. */
 	double effective_samples;
+	struct count_scale scale;
 };
 
 /* Adds the profile's rows to `rows`. */
@@ -30,6 +26,9 @@ void costs_deinit(struct costs *costs);
 
 /* For a caller that has summed the profile itself. */
 double costs_effective_samples(const struct profile *profile, struct amount total);
+
+/* The effective samples for the share of `amount`: fewer if a few heavy ones make up a side. */
+double costs_samples_behind(const struct costs *costs, struct amount amount);
 
 /* The rows that have a cost, by falling self and then inclusive cost. The caller frees them. */
 uint32_t *costs_rank(const struct costs *costs, const struct cost_rows *rows, size_t *count);
@@ -52,17 +51,4 @@ static inline double costs_share(const struct costs *costs, struct amount amount
 static inline bool share_reaches(double share, double limit)
 {
 	return share >= limit - SHARE_ROUNDING;
-}
-
-static inline struct amount amount_of_sample(const struct profile *profile,
-					     const struct profile_sample *sample)
-{
-	return (struct amount){ sample->count,
-				profile->weight_unit ? sample->weight : sample->count };
-}
-
-static inline void amount_add(struct amount *sum, struct amount more)
-{
-	sum->count += more.count;
-	sum->weight += more.weight;
 }

@@ -114,6 +114,7 @@ static void add_profile(struct builder *builder, enum flame_side side)
 		if (amount_of_sample(profile, sample).weight > 0)
 			add_sample(builder, &reading, side, sample);
 	}
+	flame->scales[side] = count_scale_of(profile);
 	if (!profile_fact(profile, PROFILE_FACT_COUNT_UNIT))
 		flame->samples[side] = costs_effective_samples(profile, flame->totals[side]);
 }

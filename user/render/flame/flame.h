@@ -28,7 +28,8 @@ struct flame_stack {
 struct flame {
 	const struct profile *profiles[FLAME_SIDES];
 	struct amount totals[FLAME_SIDES];
-	double samples[FLAME_SIDES];	   /* effective ones; 0 if the counts are not samples */
+	double samples[FLAME_SIDES]; /* effective ones; 0 if the counts are not samples */
+	struct count_scale scales[FLAME_SIDES];
 	VECTOR(struct flame_frame) frames; /* sorted by name; equal names are one pointer */
 	VECTOR(struct flame_stack) stacks;
 	VECTOR(uint32_t) stack_frames; /* what the stacks point into */

@@ -61,8 +61,9 @@ static void write_sides(FILE *stream, const struct flame *flame)
 	for (int side = 0; side <= flame_is_comparison(flame); side++) {
 		const struct profile *profile = flame->profiles[side];
 
-		fprintf(stream, "%s{\"hasSamples\":%s,\"unit\":", side ? "," : "",
-			flame->samples[side] > 0 ? "true" : "false");
+		fprintf(stream, "%s{\"hasSamples\":%s,\"isWeighted\":%s,\"unit\":", side ? "," : "",
+			flame->samples[side] > 0 ? "true" : "false",
+			flame->scales[side].per_weight ? "true" : "false");
 		page_write_string(stream, profile_count_unit(profile));
 		fputs(",\"weightUnit\":", stream);
 		page_write_string(stream, profile_string(profile, profile->weight_unit));

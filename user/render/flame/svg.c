@@ -72,14 +72,24 @@ static bool can_test(const struct flame *flame)
 	return flame->samples[FLAME_BEFORE] > 0 && flame->samples[FLAME_AFTER] > 0;
 }
 
+static double samples_behind(const struct flame *flame, const struct flame_box *box,
+			     enum flame_side side)
+{
+	struct costs whole = { .total = flame->totals[side],
+			       .effective_samples = flame->samples[side],
+			       .scale = flame->scales[side] };
+
+	return costs_samples_behind(&whole, box->amounts[side]);
+}
+
 /* The change in share, or 0 if it is within noise. */
 static double change_of(const struct drawing *drawing, const struct flame_box *box)
 {
 	const struct flame *flame = drawing->flame;
 	double before = flame_share(flame, box->amounts, FLAME_BEFORE);
 	double after = flame_share(flame, box->amounts, FLAME_AFTER);
-	double p_value = shares_p_value(before, flame->samples[FLAME_BEFORE], after,
-					flame->samples[FLAME_AFTER]);
+	double p_value = shares_p_value(before, samples_behind(flame, box, FLAME_BEFORE), after,
+					samples_behind(flame, box, FLAME_AFTER));
 	bool is_real = is_tested(box) && p_value_is_significant(p_value, MAX(drawing->tests, 1));
 
 	return is_real || !can_test(flame) ? after - before : 0;
@@ -149,10 +159,11 @@ static void write_label(FILE *stream, const char *name, double x, unsigned y, do
 static void write_figures(const struct drawing *drawing, const struct flame_box *box,
 			  enum flame_side side)
 {
-	fprintf(drawing->stream, "%s ", count_text(box->amounts[side].count).text);
+	double count = count_scale_apply(drawing->flame->scales[side], box->amounts[side]);
+
+	fprintf(drawing->stream, "%s ", count_text(count).text);
 	markup_write(drawing->stream,
-		     unit_for_count(profile_count_unit(drawing->flame->profiles[side]),
-				    box->amounts[side].count));
+		     unit_for_count(profile_count_unit(drawing->flame->profiles[side]), count));
 	fputs(", ", drawing->stream);
 	markup_write(drawing->stream,
 		     share_text(flame_share(drawing->flame, box->amounts, side)).text);

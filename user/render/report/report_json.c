@@ -13,7 +13,7 @@ static void add_estimate(json_t *object, const struct report *report, const char
 		const char *suffix;
 		json_t *value;
 	} members[] = {
-		{ "", json_figure(amount.count) },
+		{ "", json_figure(count_scale_apply(report->costs.scale, amount)) },
 		{ "_share", json_real(estimate.share) },
 		{ "_low", json_figure(estimate.interval.low) },
 		{ "_high", json_figure(estimate.interval.high) },

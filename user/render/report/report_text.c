@@ -97,7 +97,8 @@ static void print_rows(struct printer *printer)
 		}
 		add_estimate(printer, cost.self);
 		add_estimate(printer, cost.inclusive);
-		table_add_cell(&printer->table, TINT_PLAIN, "%s", count_text(cost.self.count).text);
+		table_add_cell(&printer->table, TINT_PLAIN, "%s",
+			       count_text(count_scale_apply(report->costs.scale, cost.self)).text);
 		counter_cells_add(&printer->table, report, report->order[rank]);
 		row_cells_add(&printer->table, &report->rows, report->order[rank], "");
 	}
@@ -128,8 +129,10 @@ static void add_tree_rows(struct printer *printer)
 				       share_text(node->cost.inclusive.weight / whole).text);
 		else
 			add_estimate(printer, node->cost.self);
-		table_add_cell(&printer->table, TINT_PLAIN, "%s",
-			       count_text(node->cost.inclusive.count).text);
+		table_add_cell(
+			&printer->table, TINT_PLAIN, "%s",
+			count_text(count_scale_apply(report->costs.scale, node->cost.inclusive))
+				.text);
 		row_cells_add(&printer->table, &report->rows, node->row,
 			      tree_lines_next(&lines, node));
 	}

@@ -5,13 +5,14 @@
 function intervalText(subset, cost, side) {
   if (!subset.samples[side]) return "";
   const { statistics } = subset.stacks;
-  const [low, high] = statistics.interval(subset.share(cost, side), subset.samples[side]);
+  const samples = subset.samplesBehind(cost, side);
+  const [low, high] = statistics.interval(subset.share(cost, side), samples);
   return formatShareRange(low, high);
 }
 
 function countText(subset, cost, side) {
   const { unit } = subset.stacks.sides[side];
-  const count = cost.counts[side];
+  const count = subset.count(cost, side);
   return `${formatCount(count)} ${count === 1 && unit === "samples" ? "sample" : unit}`;
 }
 

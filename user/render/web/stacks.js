@@ -94,6 +94,21 @@ class Subset {
     return cost.weights[side] && cost.weights[side] / this.total.weights[side];
   }
 
+  /** As in profile/views/weighted_counts.h. */
+  count(cost, side) {
+    const { isWeighted } = this.stacks.sides[side];
+    if (!isWeighted) return cost.counts[side];
+    return Math.round(this.share(cost, side) * this.total.counts[side]);
+  }
+
+  /** As costs_samples_behind() in profile/views/costs.c. */
+  samplesBehind(cost, side) {
+    const [own, all] = [cost.counts[side], this.total.counts[side]];
+    if (!this.stacks.sides[side]?.isWeighted || own <= 0 || own >= all) return this.samples[side];
+    const share = Math.min(1, this.share(cost, side));
+    return Math.min(this.samples[side], (own * (all - own)) / (all * share * (1 - share)));
+  }
+
   /** The mean of the sides' shares, so that code which only one side ran is still seen. */
   width(cost) {
     const [before, after] = this.total.weights;
@@ -103,7 +118,8 @@ class Subset {
   /** The change in share; 0 if it is within noise, as one of `tests` changes. */
   change(cost, tests) {
     const shares = [this.share(cost, 0), this.share(cost, 1)];
-    const isReal = !this.canJudge || this.stacks.statistics.differs(shares, this.samples, tests);
+    const samples = [this.samplesBehind(cost, 0), this.samplesBehind(cost, 1)];
+    const isReal = !this.canJudge || this.stacks.statistics.differs(shares, samples, tests);
     return isReal ? shares[1] - shares[0] : 0;
   }
 

@@ -4,7 +4,7 @@
 /** A share with its interval. One that rests on too few samples gets a "~". */
 function shareElement(subset, cost, side, hasMeter) {
   const { statistics } = subset.stacks;
-  const [share, samples] = [subset.share(cost, side), subset.samples[side]];
+  const [share, samples] = [subset.share(cost, side), subset.samplesBehind(cost, side)];
   const isThin = samples > 0 && statistics.isThin(share, samples);
   const meter = hasMeter && element("span", { className: "meter" });
   if (meter) {
@@ -44,8 +44,8 @@ function columnsOfProfile(subset) {
   const count = (title, field) => ({
     title,
     className: "count wide-only",
-    key: (row) => row[field].counts[0],
-    cell: (row) => formatCount(row[field].counts[0]),
+    key: (row) => subset.count(row[field], 0),
+    cell: (row) => formatCount(subset.count(row[field], 0)),
   });
   const shares = [share("Self", "self"), share("Inclusive", "inclusive")];
   return [FUNCTION_COLUMN, ...shares, count("Self count", "self")];
