@@ -14,6 +14,7 @@
 #define IS_ADRP_X16(word) (((word)&0x9f00001fU) == 0x90000010U)
 #define IS_LDR_X17_FROM_X16(word) (((word)&0xffc003ffU) == 0xf9400211U)
 #define IS_BRANCH(word) (((word)&0xfc000000U) == 0x14000000U)
+#define IS_REGISTER_BRANCH(word) (((word)&0xfe000000U) == 0xd6000000U)
 
 /* The low `bits` of `value`, as a signed number. */
 static inline int64_t sign_extend(uint64_t value, unsigned int bits)
