@@ -34,6 +34,7 @@ FUZZ_BYTES_elf := 8192
 FUZZ_BYTES_events := 256
 FUZZ_BYTES_pprof := 4096
 FUZZ_RUNS_events := 2000
+FUZZ_RUNS_flow := 2000
 FUZZ_RUNS_folded := 1000
 FUZZ_RUNS_pprof := 1000
 

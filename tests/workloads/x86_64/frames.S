@@ -247,6 +247,8 @@ finish switched_stack
 .endm
 
 	.lcomm zeros, 64
+	.p2align 4
+.Lkeeps_frame_pointer:
 without_cfi frame_pointer_kept, mov %rsp, %rbp
 without_cfi frame_pointer_as_data, movabs $0x123456789abcdef, %rbp
 
@@ -272,7 +274,7 @@ without_trail frame_pointer_at_data, lea zeros(%rip), %rbp
 /* While it runs, the slot of its return address points to code that follows no call. */
 function return_address_swapped
 	push 0(%rsp)
-	lea frame_pointer_kept + 1(%rip), %rax
+	lea .Lkeeps_frame_pointer + 1(%rip), %rax
 	lea 8(%rsp), %rdx
 	xchg %rax, (%rdx)
 	spin_here
