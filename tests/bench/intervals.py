@@ -23,8 +23,8 @@ FUNCTION = "rare"
 def _record(program: Path, *flags: str) -> dict[str, Any]:
     """The function's row, and the profile's samples."""
     saved = program.with_suffix(".pb.gz")
-    command = [PROGRAM, "-e", "page-faults", *flags, "-o", saved, "--", program, ROUNDS]
-    subprocess.run(words(command), check=True, capture_output=True)
+    command = words([PROGRAM, "-e", "page-faults", *flags, "-o", saved, "--", program, ROUNDS])
+    subprocess.run(command, check=True, capture_output=True)
     report = json_of("report", saved)
     absent = {"self_share": 0, "self_low": 0, "self_high": 0}
     row = next((row for row in report["rows"] if row["name"] == FUNCTION), absent)

@@ -1,4 +1,4 @@
-"""`stat` and `record` on made-up CPUs, whose events count at set rates (tests/workloads/mock_pmu.c)."""
+"""`stat` and `record` on made-up CPUs, whose events count at set rates (workloads/mock_pmu.c)."""
 
 import os
 import platform

@@ -34,6 +34,9 @@ struct error *counting_error_explain(const char *what)
 /* -1 if there is none. Arm's PMUs also list the CPUs that are offline. */
 static int online_cpu_of(const struct pmu *pmu)
 {
+	if (!pmu)
+		return -1;
+
 	struct cpu_list online = pmu->cpus;
 
 	error_destroy(cpu_list_online(&online));
