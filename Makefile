@@ -104,6 +104,8 @@ $(BUILD)/sanitized/%.o: %.c | $(BUILD)/packages-checked $(GENERATED)
 	$(CC) $(USER_FLAGS) -O1 -g $(SANITIZERS) -MD -MP -c $< -o $@
 
 $(addsuffix /tests/unit/%,$(BUILD)/sanitized $(BUILD)/commands tidy): USER_FLAGS += -Itests/unit
+$(BUILD)/sanitized/%/test_unwind_step.o $(BUILD)/commands/%/test_unwind_step.c.json \
+	tidy/%/test_unwind_step.c: USER_FLAGS += -iquote bpf/shared/aarch64
 
 $(BUILD)/bpfprof: $(BUILD)/plain/user/main.o $(OBJECTS)
 	$(call say,LINK,$@)

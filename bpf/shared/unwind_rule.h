@@ -72,7 +72,10 @@ struct unwind_rule {
 	__u8 saved_mask;		 /* which of `saved` apply */
 	__u8 saved_by_frame_mask;	 /* which are from the frame pointer instead */
 	__u8 kind;
-	__u8 is_derived; /* from the instructions, so the caller that it finds must be checked */
+	__u8 is_derived : 1; /* from the instructions, so the caller that it finds must be checked
+			      */
+	__u8 lost_mask : 7; /* which of UNWIND_SAVED_REGISTERS have the caller's value nowhere known
+			     */
 	__u8 cfa_register;
 	__u8 index_register;
 	__u16 flags;

@@ -44,7 +44,7 @@ struct unwind_state {
 	__u32 derived;	      /* the last step followed a derived rule */
 	__u32 ever_derived;   /* some step did */
 	__u32 in_scheduler;   /* some step had UNWIND_SCHEDULES */
-	__u32 unused;
+	__u32 read_frame_record; /* the last step did; kept only where there is a link register */
 	__u64 registers[UNWIND_REGISTER_SLOTS];
 };
 

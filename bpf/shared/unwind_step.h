@@ -118,6 +118,18 @@ UNWIND_INLINE void unwind_note_saved(struct unwind_state *state, const struct un
 	}
 }
 
+/* A bit for each register that the rule has lost. */
+UNWIND_INLINE __u32 unwind_lost_registers(const struct unwind_rule *rule)
+{
+	const __u8 numbers[UNWIND_SAVED_COUNT] = UNWIND_SAVED_REGISTERS;
+	__u32 lost = 0;
+
+	UNWIND_UNROLL
+	for (int i = 0; i < UNWIND_SAVED_COUNT; i++)
+		lost |= (rule->lost_mask >> i & 1U) << numbers[i];
+	return lost;
+}
+
 /*
  * With a link register, a function saves the frame pointer anywhere in its frame, so a step by that
  * pointer leaves the stack pointer vague. The caller's own frame pointer then has to place its CFA.
@@ -176,7 +188,7 @@ UNWIND_INLINE enum unwind_status unwind_by_rule(struct unwind_state *state,
 		state->in_memory |= 1U << UNWIND_RETURN_ADDRESS;
 		kept |= 1U << UNWIND_RETURN_ADDRESS;
 	}
-	return unwind_return(state, pc, cfa, kept);
+	return unwind_return(state, pc, cfa, kept & ~unwind_lost_registers(rule));
 }
 
 /*
@@ -210,6 +222,22 @@ UNWIND_INLINE enum unwind_status unwind_without_goroutine(const struct unwind_ru
 	return rule->flags & UNWIND_STARTS_SCHEDULER ? STACK_WHOLE : STACK_NO_GOROUTINE;
 }
 
+/* Keeps what the checks of later frames must know about the rule that is being followed. */
+UNWIND_INLINE void unwind_note_rule(struct unwind_state *state, const struct unwind_rule *rule)
+{
+	state->derived = rule->is_derived;
+	state->ever_derived |= rule->is_derived;
+	if (!UNWIND_HAS_LINK_REGISTER)
+		return;
+
+	/* Sums rather than branches, for the verifier. */
+	__u32 differences = (~rule->saved_mask & 1) | (rule->saved_by_frame_mask & 1) |
+			    (rule->flags & UNWIND_RETURN_IN_REGISTER) |
+			    (__u32)(rule->return_offset - rule->saved[0] - 8);
+
+	state->read_frame_record = (unwind_opaque(differences) - 1) >> 63;
+}
+
 /* Returns STACK_CONTINUES with `state` in the caller, or how the stack ends. */
 UNWIND_INLINE enum unwind_status unwind_step(struct unwind_state *state,
 					     const struct unwind_rule *rule,
@@ -221,8 +249,7 @@ UNWIND_INLINE enum unwind_status unwind_step(struct unwind_state *state,
 		return state->pc_is_exact ? STACK_NO_UNWIND_INFO : STACK_WHOLE;
 	state->pc_is_exact = rule->kind == UNWIND_SIGNAL || (rule->flags & UNWIND_INTERRUPTS);
 	state->guessed = rule->kind == UNWIND_GUESS;
-	state->derived = rule->is_derived;
-	state->ever_derived |= rule->is_derived;
+	unwind_note_rule(state, rule);
 	state->in_scheduler |= rule->flags & UNWIND_SCHEDULES;
 	switch (rule->kind) {
 	case UNWIND_PLAIN:
@@ -247,7 +274,8 @@ UNWIND_INLINE enum unwind_status unwind_step(struct unwind_state *state,
 /* Whether unwind_step_lightly() can follow the rule. It can for nearly all compiled code. */
 UNWIND_INLINE bool unwind_rule_is_light(const struct unwind_rule *rule)
 {
-	return rule->kind == UNWIND_PLAIN && !rule->flags && !rule->saved_by_frame_mask;
+	return rule->kind == UNWIND_PLAIN &&
+	       !(rule->flags | rule->saved_by_frame_mask | (rule->lost_mask & 1));
 }
 
 /*
@@ -273,8 +301,7 @@ UNWIND_INLINE bool unwind_step_lightly(struct unwind_state *state, const struct 
 	state->known |= saved & frame_bit;
 	state->in_memory |= saved & frame_bit;
 	state->pc_is_exact = state->guessed = false;
-	state->derived = rule->is_derived;
-	state->ever_derived |= rule->is_derived;
+	unwind_note_rule(state, rule);
 	unwind_return(state, pc, cfa, frame_bit);
 	return true;
 }
@@ -292,6 +319,21 @@ UNWIND_INLINE bool unwind_found_null_caller(const struct unwind_state *state)
 }
 
 /*
+ * musl's entry code clears the link register and the frame pointer, and makes no call, so the first
+ * function saves a frame record of zeroes. A zero return address alone proves nothing: a wrong rule
+ * finds one easily, and code without frame pointers leaves that register zero throughout.
+ */
+UNWIND_INLINE bool unwind_found_null_record(const struct unwind_state *state,
+					    struct unwind_memory *memory)
+{
+	__u64 frame;
+
+	return UNWIND_HAS_LINK_REGISTER && !state->pc && state->derived &&
+	       state->read_frame_record && state->depth > 1 &&
+	       unwind_register(state, memory, UNWIND_FRAME_POINTER, &frame) && !frame;
+}
+
+/*
  * Settles a walk that has ended. A doubtful guess is borne out only by reaching the entry point;
  * otherwise the frames beyond it are dropped. With frame pointers alone, a null one is the end.
  */
@@ -304,17 +346,14 @@ UNWIND_INLINE enum unwind_status unwind_conclude(struct unwind_state *state,
 
 	if (status == STACK_WHOLE || status == STACK_TOO_DEEP)
 		return status;
-	/* musl's entry code clears the link register and the frame pointer, and makes no call. */
-	if (UNWIND_HAS_LINK_REGISTER && !state->pc && state->derived && state->depth > 1 &&
-	    unwind_register(state, memory, UNWIND_FRAME_POINTER, &frame) && !frame)
-		return STACK_WHOLE;
 	if (state->certain_depth) {
 		state->depth = state->certain_depth;
 		return status == STACK_LOADER_BEHIND || status == STACK_NO_LOADER ?
 			       status :
 			       STACK_NO_UNWIND_INFO;
 	}
-	if (status == STACK_NOT_CODE && unwind_found_null_caller(state))
+	if (status == STACK_NOT_CODE &&
+	    (unwind_found_null_caller(state) || unwind_found_null_record(state, memory)))
 		return STACK_WHOLE;
 	if (status == STACK_BROKEN_FRAME_CHAIN && frame_pointers_only && state->depth > 1 &&
 	    unwind_register(state, memory, UNWIND_FRAME_POINTER, &frame) && !frame)

@@ -5,12 +5,11 @@
  * stack since. So we do as its own traceback does. Any `g` of the thread points to the thread's
  * `m`, which has the system stack's `g0` and the goroutine `curg`, whose `sched` says where it
  * stopped. All of it is the process's own memory, so each `g` must point back to that `m`.
- *
- * Include this after unwind_step.h.
  */
 #pragma once
 
 #include "registers.bpf.h"
+#include "walker/step.bpf.h"
 
 /* The code that switches stacks pushes no more than this on the system stack. */
 #define GO_SWITCH_BYTES 16

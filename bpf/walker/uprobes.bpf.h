@@ -34,7 +34,7 @@ static long read_return(__u32 index, struct return_reader *reader)
 
 /* This and the next are global, for the verifier, so kernel pointers come as numbers. */
 __noinline int read_uprobes(struct return_probes *probes, bpf_user_pt_regs_t *registers,
-			    __u64 task_state, __u64 page)
+			    __u64 task_state, __u64 page, int is_in_kernel)
 {
 	struct uprobe_task *utask = (void *)task_state;
 
@@ -50,7 +50,7 @@ __noinline int read_uprobes(struct return_probes *probes, bpf_user_pt_regs_t *re
 	if (slot && REGISTERS_PC(registers) - slot <= LONGEST_INSTRUCTION)
 		REGISTERS_PC(registers) += BPF_CORE_READ(utask, vaddr) - slot;
 	else
-		registers_leave_probe(registers, probes);
+		registers_leave_probe(registers, probes, is_in_kernel);
 	return probes->count != 0;
 }
 
@@ -66,11 +66,12 @@ __noinline int undo_return_probe(const struct return_probes *probes, struct unwi
  * if none is, `probes` is undefined.
  */
 static __always_inline bool uprobes_read(struct return_probes *probes,
-					 bpf_user_pt_regs_t *registers, struct task_struct *task)
+					 bpf_user_pt_regs_t *registers, struct task_struct *task,
+					 bool is_in_kernel)
 {
 	/* A kernel may be built without them. */
 	if (!bpf_core_field_exists(task->utask) || !task->utask)
 		return false;
 	return read_uprobes(probes, registers, (__u64)BPF_CORE_READ(task, utask),
-			    BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr));
+			    BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr), is_in_kernel);
 }

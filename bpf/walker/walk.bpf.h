@@ -8,39 +8,16 @@
 #include "processes/live_mappings.bpf.h"
 #include "processes/processes.bpf.h"
 #include "registers.bpf.h"
+#include "walker/goroutine.bpf.h"
+#include "walker/step.bpf.h"
+#include "walker/tables.bpf.h"
 #include "walker/uprobes.bpf.h"
 
-#define BUFFER_SIZE 2048
 #define RULE_CACHE_BITS 11
 /* A leaf can be at any address, so neighbours share a cache entry. */
 #define LEAF_GRANULE_BITS 8
 #define LIGHT_STEPS_A_TURN 16
 #define RECENT_SLOTS 16
-
-ARRAY_MAP(tables, union unwind_unit, BPF_F_MMAPABLE);
-
-/* By segment. The loader makes them when `tables` is full. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
-	__uint(max_entries, TABLE_SEGMENTS);
-	__type(key, __u32);
-	__array(
-		values, struct {
-			__uint(type, BPF_MAP_TYPE_ARRAY);
-			__uint(map_flags, BPF_F_MMAPABLE | BPF_F_INNER_MAP);
-			__uint(max_entries, 1);
-			__uint(key_size, sizeof(__u32));
-			__uint(value_size, sizeof(union unwind_unit));
-		});
-} added_tables SEC(".maps");
-
-struct unwind_memory {
-	__u64 start;
-	__u64 size;
-	__u64 word; /* for a read outside the buffer */
-	__u64 top;  /* where the last walk ended; the next will probably end there too */
-	__u64 buffer[BUFFER_SIZE / 8];
-};
 
 struct cached_rule {
 	__u64 snapshot;
@@ -72,69 +49,6 @@ struct walk {
 	struct live_search search;
 	struct cached_rule cache[1 << RULE_CACHE_BITS];
 };
-
-typedef struct {
-	void *segment;
-	__u32 first;
-} unwind_table_ref;
-
-static __always_inline const union unwind_unit *unwind_table_unit(unwind_table_ref table,
-								  __u32 unit)
-{
-	return array_at(table.segment, table.first + unit);
-}
-
-#include "shared/unwind_search.h"
-
-static __always_inline bool fill_buffer(struct unwind_memory *memory, __u64 address, __u64 size)
-{
-	barrier_var(size);
-	if (size > BUFFER_SIZE)
-		size = BUFFER_SIZE;
-	memory->start = address;
-	memory->size = bpf_probe_read_user(memory->buffer, size, (void *)address) ? 0 : size & ~7;
-	return memory->size;
-}
-
-/*
- * This and fill_rule() are global functions, which the verifier checks once rather than at each
- * call. Their pointers may be NULL as far as it knows.
- */
-__noinline int read_outside_buffer(struct unwind_memory *memory, __u64 address, int ahead)
-{
-	if (!memory)
-		return false;
-	if (!ahead || address % 8)
-		return !bpf_probe_read_user(&memory->word, 8, (void *)address);
-
-	/* We cannot fault a page in, so a read crosses a page boundary only if the last walk did.
-	 */
-	__u64 size = memory->top - address;
-
-	if (size - 1 >= COPY_PAGE_SIZE || !fill_buffer(memory, address, size))
-		fill_buffer(memory, address, COPY_PAGE_SIZE - address % COPY_PAGE_SIZE);
-	memory->word = memory->buffer[0];
-	return memory->size != 0;
-}
-
-static __always_inline bool unwind_read(struct unwind_memory *memory, __u64 address, bool ahead,
-					__u64 *value)
-{
-	__u64 offset = address - memory->start;
-
-	if (offset < memory->size && !(offset % 8)) {
-		*value = memory->buffer[offset / 8 % (BUFFER_SIZE / 8)];
-		return true;
-	}
-	if (!read_outside_buffer(memory, address, ahead))
-		return false;
-	*value = memory->word;
-	return true;
-}
-
-#include "shared/unwind_step.h"
-
-#include "walker/goroutine.bpf.h"
 
 /* A snapshot's handle is never this, so an entry that has it is never found again. */
 #define NOT_CACHED (~0ULL)
@@ -218,7 +132,7 @@ __noinline int search_table(struct walk *walk, struct cached_rule *entry, __u64 
 	return true;
 }
 
-/* Fills a cache entry. Fails as find_mapping() does. */
+/* Fills a cache entry. Fails as find_mapping() does. Global, for the verifier. */
 __noinline int fill_rule(struct walk *walk, struct cached_rule *entry, __u64 address)
 {
 	if (!walk || !entry)
@@ -300,6 +214,7 @@ __noinline int walk_light_frames(struct walk *walk)
 			return LIGHT_STUCK;
 		walk->frames[state->depth % UNWIND_MAX_DEPTH] = location_in(entry, address);
 		if (entry->rule.kind == UNWIND_ENTRY) {
+			state->ever_derived |= entry->rule.is_derived;
 			state->depth++;
 			return LIGHT_AT_ENTRY;
 		}
@@ -409,7 +324,7 @@ static __always_inline bool walk_begin(struct walk *walk,
 		bpf_probe_read_kernel(&walk->registers, sizeof(walk->registers),
 				      (void *)bpf_task_pt_regs(task));
 	}
-	walk->has_probes = uprobes_read(&walk->probes, &walk->registers, task);
+	walk->has_probes = uprobes_read(&walk->probes, &walk->registers, task, !interrupted);
 	walk_rewind(walk);
 	/* The kernel's workers inside a process, such as io_uring's, have null registers. */
 	return walk->state.pc;

@@ -7,11 +7,13 @@
 #include "binary/flow/frame_flow.h"
 #include "binary/unwind/derived_rules.h"
 
+/* Of an instruction's parts, the one that is last here decides. */
 enum judgement {
 	RIGHT,
-	WRONG,
-	WITHOUT_RULE,
+	RIGHT_BY_STATE,
 	NOT_JUDGED,
+	WITHOUT_RULE,
+	WRONG,
 };
 
 struct oracle {
@@ -26,14 +28,13 @@ struct oracle {
 	bool is_exact;			     /* its CFI describes its epilogues */
 	struct frame_state state; /* of the run, with what its instructions so far have added */
 	struct oracle_score score;
-	FILE *log;
+	struct oracle_options options;
 };
 
-/* Where CFI says that the caller's value of a register is. */
+/* Where the CFI or a rule says that the caller's value of a register is. */
 struct place {
 	enum {
 		UNDEFINED,
-		UNCHANGED,
 		IN_REGISTER,
 		IN_MEMORY,
 		OBSCURE
@@ -95,7 +96,7 @@ static struct place place_of(Dwarf_Frame *row, int number, const struct frame_st
 	if (dwarf_frame_register(row, number, room, &operations, &count))
 		place.kind = OBSCURE;
 	else if (!count)
-		place.kind = operations ? UNDEFINED : UNCHANGED;
+		place.kind = operations ? UNDEFINED : IN_REGISTER;
 	else if (operations->atom == DW_OP_regx)
 		place = (struct place){ .kind = IN_REGISTER, .number = operations->number };
 	else if (!evaluate(operations, count, state, &place.address))
@@ -103,69 +104,145 @@ static struct place place_of(Dwarf_Frame *row, int number, const struct frame_st
 	return place;
 }
 
+static struct place return_place_of(const struct unwind_rule *rule)
+{
+	if (rule->flags & UNWIND_RETURN_IN_REGISTER)
+		return (struct place){ .kind = IN_REGISTER, .number = rule->return_offset };
+	return (struct place){ .kind = IN_MEMORY, .address = { rule->return_offset, ANCHOR_CFA } };
+}
+
+static struct place saved_place_of(const struct oracle *oracle, const struct unwind_rule *rule,
+				   int slot)
+{
+	struct place place = { .kind = IN_MEMORY, .address = { 0, ANCHOR_CFA } };
+
+	if (rule->lost_mask >> slot & 1)
+		return (struct place){ .kind = UNDEFINED };
+	if (!(rule->saved_mask >> slot & 1))
+		return (struct place){ .kind = IN_REGISTER, .number = oracle->abi->saved[slot] };
+	if (rule->saved_by_frame_mask >> slot & 1)
+		place.address = oracle->state.registers[frame_abi_frame_pointer(oracle->abi)];
+	place.address.offset += rule->saved[slot];
+	return place;
+}
+
 /*
  * A value can be in a register and on the stack at once, and CFI names only one. So a place other
- * than the CFI's is right if the state shows that both hold the value.
+ * than the CFI's is right if the state shows that it holds the value, and does not gainsay the CFI.
  */
-static bool agrees(struct place place, struct frame_value slot, uint32_t holders)
+static enum judgement judge_place(struct place ours, struct place theirs, struct frame_value slot,
+				  uint32_t holders)
 {
-	if (place.kind == IN_MEMORY)
-		return slot.anchor ? frame_value_equals(slot, place.address) : holders;
-	return place.kind == OBSCURE || (holders & register_bit(place.number));
+	if (theirs.kind == OBSCURE)
+		return NOT_JUDGED;
+	if (theirs.kind == UNDEFINED)
+		return RIGHT;
+	if (ours.kind == UNDEFINED)
+		return WITHOUT_RULE;
+	if (ours.kind == IN_MEMORY && theirs.kind == IN_MEMORY)
+		return ours.address.anchor && frame_value_equals(ours.address, theirs.address) ?
+			       RIGHT :
+			       WRONG;
+	if (ours.kind == theirs.kind && ours.number == theirs.number)
+		return RIGHT;
+
+	bool is_held = ours.kind == IN_MEMORY ? frame_value_equals(ours.address, slot) :
+						holders & register_bit(ours.number);
+	bool fits_cfi = theirs.kind == IN_MEMORY ?
+				!slot.anchor || frame_value_equals(theirs.address, slot) :
+				holders & register_bit(theirs.number);
+
+	return is_held && fits_cfi ? RIGHT_BY_STATE : WRONG;
 }
 
-/* A run has one rule, which must be what the state at each of its instructions gives. */
-static bool still_holds(const struct unwind_rule *rule, const struct frame_state *state,
-			const struct frame_abi *abi)
+/* Where the two start from different registers, only the state can say how those lie. */
+static enum judgement judge_cfa(const struct unwind_rule *rule, const Dwarf_Op *theirs,
+				size_t count, const struct frame_state *state)
 {
-	struct unwind_rule present = derived_rule_of(state, abi);
+	const Dwarf_Op ours[] = {
+		{ .atom = DW_OP_bregx, .number = rule->cfa_register, .number2 = rule->cfa_offset },
+		{ .atom = DW_OP_deref },
+		{ .atom = DW_OP_plus_uconst, .number = rule->operand },
+	};
+	const struct frame_value zero = { 0, ANCHOR_CFA };
+	struct frame_value our_cfa, their_cfa;
 
-	return !memcmp(rule, &present, sizeof(present));
+	if (rule->kind == UNWIND_PLAIN && count == 1 && theirs->atom == DW_OP_bregx &&
+	    theirs->number == ours->number)
+		return theirs->number2 == ours->number2 ? RIGHT : WRONG;
+	if (!evaluate(theirs, count, state, &their_cfa))
+		return NOT_JUDGED;
+	evaluate(ours, rule->kind == UNWIND_INDIRECT ? ARRAY_SIZE(ours) : 1, state, &our_cfa);
+	return frame_value_equals(our_cfa, zero) && frame_value_equals(their_cfa, zero) ?
+		       RIGHT_BY_STATE :
+		       WRONG;
 }
 
-static enum judgement judge(const struct oracle *oracle, Dwarf_Frame *row,
-			    const struct frame_run *run, const char **fault)
+struct verdict {
+	enum judgement judgement;
+	const char *part; /* that decided it */
+};
+
+static void weigh(struct verdict *verdict, enum judgement judgement, const char *part)
 {
-	static const struct frame_state unknown;
+	if (judgement > verdict->judgement)
+		*verdict = (struct verdict){ judgement, part };
+}
+
+static struct verdict judge_fields(const struct oracle *oracle, Dwarf_Frame *row,
+				   const struct unwind_rule *rule, struct place returns)
+{
 	const struct frame_state *state = &oracle->state;
-	struct unwind_rule rule = derived_rule_of(run->state ?: &unknown, oracle->abi);
-	bool is_signal_frame;
-	struct place returns =
-		place_of(row, dwarf_frame_info(row, NULL, NULL, &is_signal_frame), state);
-	struct frame_value cfa;
+	struct verdict verdict = { RIGHT, NULL };
 	Dwarf_Op *operations;
 	size_t count;
 
-	*fault = "kind";
-	if (is_signal_frame)
-		return run->kind == RUN_SIGRETURN ? RIGHT : NOT_JUDGED;
-	if (dwarf_frame_cfa(row, &operations, &count) || !evaluate(operations, count, state, &cfa))
-		return NOT_JUDGED;
-	if (rule.kind == UNWIND_BLIND)
-		return WITHOUT_RULE;
-	/* CFI is often late in saying that the entry point has no caller. */
-	if (rule.kind == UNWIND_ENTRY && oracle->function->start == oracle->file->header.e_entry)
-		return RIGHT;
-	if (rule.kind == UNWIND_ENTRY || returns.kind == UNDEFINED)
-		return rule.kind == UNWIND_ENTRY && returns.kind == UNDEFINED ? RIGHT : WRONG;
-	*fault = "cfa";
-	if (!frame_value_equals(cfa, (struct frame_value){ 0, ANCHOR_CFA }) ||
-	    !still_holds(&rule, state, oracle->abi))
-		return WRONG;
-	*fault = "return";
-	if (!agrees(returns, state->slots[SLOT_RETURN_ADDRESS], state->return_holders))
-		return WRONG;
-	*fault = "saved";
+	if (dwarf_frame_cfa(row, &operations, &count) || !count)
+		return (struct verdict){ NOT_JUDGED, "cfa" };
+	weigh(&verdict, judge_cfa(rule, operations, count, state), "cfa");
+	weigh(&verdict,
+	      judge_place(return_place_of(rule), returns, state->slots[SLOT_RETURN_ADDRESS],
+			  state->return_holders),
+	      "return");
 	for (int slot = 0; slot < FRAME_SAVED_COUNT; slot++) {
 		unsigned int number = oracle->abi->saved[slot];
-		struct place place = place_of(row, (int)number, state);
-		bool neither_has_it_saved = place.kind != IN_MEMORY && !state->slots[slot].anchor;
+		struct place ours = saved_place_of(oracle, rule, slot);
 
-		if (!neither_has_it_saved &&
-		    !agrees(place, state->slots[slot], state->intact & 1U << number))
-			return WRONG;
+		weigh(&verdict,
+		      judge_place(ours, place_of(row, (int)number, state), state->slots[slot],
+				  state->intact & 1U << number),
+		      ours.kind != UNDEFINED	 ? "saved" :
+		      slot == SLOT_FRAME_POINTER ? "frame pointer lost" :
+						   "register lost");
 	}
-	return RIGHT;
+	return verdict;
+}
+
+static struct verdict judge(const struct oracle *oracle, Dwarf_Frame *row,
+			    const struct frame_run *run)
+{
+	static const struct frame_state unknown;
+	struct unwind_rule rule = derived_rule_of(run->state ?: &unknown, oracle->abi);
+	bool is_signal_frame;
+	struct place returns =
+		place_of(row, dwarf_frame_info(row, NULL, NULL, &is_signal_frame), &oracle->state);
+
+	if (oracle->options.spoil)
+		oracle->options.spoil(&rule);
+	if (run->kind == RUN_SIGRETURN)
+		return (struct verdict){ is_signal_frame ? RIGHT : WRONG, "kind" };
+	if (rule.kind == UNWIND_BLIND)
+		return (struct verdict){ WITHOUT_RULE, run->state ? "lost" : "unreached" };
+	if (is_signal_frame)
+		return (struct verdict){ WRONG, "kind" };
+	/* CFI is often late in saying that the entry point has no caller. */
+	if (rule.kind == UNWIND_ENTRY && oracle->function->start == oracle->file->header.e_entry)
+		return (struct verdict){ RIGHT, NULL };
+	if ((rule.kind == UNWIND_ENTRY) != (returns.kind == UNDEFINED))
+		return (struct verdict){ WRONG, "kind" };
+	if (rule.kind == UNWIND_ENTRY)
+		return (struct verdict){ RIGHT, NULL };
+	return judge_fields(oracle, row, &rule, returns);
 }
 
 static void decode_at(const struct oracle *oracle, uint64_t address, struct frame_effect *effect)
@@ -212,7 +289,6 @@ static void judge_instruction(struct oracle *oracle, const struct frame_run *run
 			      const struct frame_effect *effect)
 {
 	const struct cfi_function *function = cfi_function_at(oracle->functions, address);
-	const char *fault;
 
 	if (!function || effect->action == ACTION_PADDING)
 		return;
@@ -221,19 +297,18 @@ static void judge_instruction(struct oracle *oracle, const struct frame_run *run
 	oracle->function = function;
 
 	Dwarf_Frame *row = row_at(oracle, address);
-	enum judgement judgement = row && (oracle->is_exact || effect->flow == FLOW_CALL) ?
-					   judge(oracle, row, run, &fault) :
-					   NOT_JUDGED;
+	struct verdict verdict = row && (oracle->is_exact || effect->flow == FLOW_CALL) ?
+					 judge(oracle, row, run) :
+					 (struct verdict){ NOT_JUDGED, NULL };
 
-	oracle->score.right += judgement == RIGHT;
-	oracle->score.wrong += judgement == WRONG;
-	oracle->score.without_rule += judgement == WITHOUT_RULE;
-	oracle->score.not_judged += judgement == NOT_JUDGED;
-	if (oracle->log && (judgement == WRONG || judgement == WITHOUT_RULE))
-		fprintf(oracle->log, "%" PRIx64 " in %" PRIx64 ": %s\n", address, function->start,
-			judgement == WRONG ? fault :
-			run->state	   ? "lost" :
-					     "unreached");
+	oracle->score.right += verdict.judgement <= RIGHT_BY_STATE;
+	oracle->score.right_by_state += verdict.judgement == RIGHT_BY_STATE;
+	oracle->score.wrong += verdict.judgement == WRONG;
+	oracle->score.without_rule += verdict.judgement == WITHOUT_RULE;
+	oracle->score.not_judged += verdict.judgement == NOT_JUDGED;
+	if (oracle->options.log && verdict.judgement >= WITHOUT_RULE)
+		fprintf(oracle->options.log, "%" PRIx64 " in %" PRIx64 ": %s\n", address,
+			function->start, verdict.part);
 }
 
 static void judge_run(void *context, const struct frame_run *run)
@@ -252,7 +327,7 @@ static void judge_run(void *context, const struct frame_run *run)
 	}
 }
 
-struct oracle_score flow_oracle_score(const struct elf_file *file, FILE *log)
+struct oracle_score flow_oracle_score(const struct elf_file *file, struct oracle_options options)
 {
 	const struct frame_abi *abi = frame_abi_of(file->header.e_machine);
 	AUTO(frame_flow) flow = frame_flow_create(file, &(struct cfi){});
@@ -263,7 +338,7 @@ struct oracle_score flow_oracle_score(const struct elf_file *file, FILE *log)
 				 .decoder = decoder,
 				 .functions = functions,
 				 .cfi = dwarf_getcfi_elf(file->elf),
-				 .log = log };
+				 .options = options };
 
 	frame_flow_visit(flow, judge_run, &oracle);
 	vector_for_each(function, &functions->functions) {

@@ -1,7 +1,8 @@
 /*
- * score_rules FILE [LOG]: prints, as JSON, how the rules derived for a file compare with its CFI,
- * and the CPU time that deriving them takes beside that of decoding the same code once with Zydis
- * or Capstone. LOG gets each instruction that has a wrong rule or none.
+ * score_rules FILE [LOG [FIELD]]: prints, as JSON, how the rules derived for a file compare with
+ * its CFI, and the CPU time that deriving them takes beside that of decoding the same code once
+ * with Zydis or Capstone. LOG gets each instruction that has a wrong rule or none. FIELD is made
+ * wrong in every rule first, to test the oracle.
  */
 #include <time.h>
 
@@ -49,6 +50,22 @@ static double time_decoding(const struct elf_file *file)
 	return (cpu_seconds() - start) / (double)size;
 }
 
+static const char *spoiled_field;
+
+static void spoil(struct unwind_rule *rule)
+{
+	if (!strcmp(spoiled_field, "cfa_offset"))
+		rule->cfa_offset += 8;
+	else if (!strcmp(spoiled_field, "cfa_register"))
+		rule->cfa_register ^= 1;
+	else if (!strcmp(spoiled_field, "return_offset"))
+		rule->return_offset ^= 8;
+	else if (!strcmp(spoiled_field, "saved"))
+		rule->saved[0] ^= 8;
+	else if (!strcmp(spoiled_field, "saved_mask"))
+		rule->saved_mask = 0;
+}
+
 int main(int count, char **arguments)
 {
 	AUTO_CLOSE int fd = count > 1 ? file_open_regular(arguments[1]) : -1;
@@ -57,18 +74,23 @@ int main(int count, char **arguments)
 
 	if (fd < 0 || elf_file_open(fd, ELF_ACCESS_MAP, &file) ||
 	    !frame_abi_of(file->header.e_machine)) {
-		fputs("usage: score_rules FILE [LOG], where FILE is for x86-64 or arm64\n", stderr);
+		fputs("usage: score_rules FILE [LOG [FIELD]], where FILE is for x86-64 or arm64\n",
+		      stderr);
 		return EXIT_FAILURE;
 	}
 
+	spoiled_field = count > 3 ? arguments[3] : NULL;
+
 	double deriving = time_deriving(file), decoding = time_decoding(file);
-	struct oracle_score score = flow_oracle_score(file, log);
+	struct oracle_score score = flow_oracle_score(
+		file, (struct oracle_options){ log, spoiled_field ? spoil : NULL });
 
 	printf("{\"right\": %zu, \"wrong\": %zu, \"without_rule\": %zu, \"not_judged\": %zu, "
-	       "\"code_bytes\": %zu, \"functions\": %zu, \"functions_found\": %zu, "
+	       "\"right_by_state\": %zu, \"code_bytes\": %zu, \"functions\": %zu, "
+	       "\"functions_found\": %zu, "
 	       "\"deriving_seconds\": %f, \"decoding_seconds\": %f}\n",
-	       score.right, score.wrong, score.without_rule, score.not_judged, score.code_bytes,
-	       score.functions, score.functions_found, deriving,
+	       score.right, score.wrong, score.without_rule, score.not_judged, score.right_by_state,
+	       score.code_bytes, score.functions, score.functions_found, deriving,
 	       decoding * (double)score.code_bytes);
 	return EXIT_SUCCESS;
 }

@@ -14,6 +14,7 @@ class Score:
     """tests/oracle/flow_oracle.h says what the counts mean."""
 
     right: int
+    right_by_state: int
     wrong: int
     without_rule: int
     not_judged: int
@@ -29,7 +30,7 @@ class Score:
         return self.right + self.wrong + self.without_rule
 
 
-def score_rules(binary: Path) -> Score:
+def score_rules(binary: Path, *spoiled_field: str) -> Score:
     with tempfile.NamedTemporaryFile("r") as log:
-        counts = json.loads(subprocess.check_output([SCORER, binary, log.name]))
+        counts = json.loads(subprocess.check_output([SCORER, binary, log.name, *spoiled_field]))
         return Score(**counts, faults=log.read().splitlines()[:20])

@@ -66,6 +66,6 @@ static inline __u64 registers_go_g(const bpf_user_pt_regs_t *from)
 
 /* A probe and the trampoline are each one breakpoint, which changes no register. */
 static inline void registers_leave_probe(bpf_user_pt_regs_t *registers,
-					 const struct return_probes *probes)
+					 const struct return_probes *probes, bool is_in_kernel)
 {
 }

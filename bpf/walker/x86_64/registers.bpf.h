@@ -78,10 +78,25 @@ static inline __u64 registers_go_g(const bpf_user_pt_regs_t *from)
 #define TRAMPOLINE_FIRST_POP 13
 #define TRAMPOLINE_RETURN 16
 #define BREAKPOINT 0xcc
+#define FUNCTION_ALIGNMENT 16
+
+/*
+ * A breakpoint traps at once, so only a task in the kernel can be just past one. Linkers also pad
+ * with them, up to the aligned start of a function.
+ */
+static __always_inline bool is_past_breakpoint(const bpf_user_pt_regs_t *registers,
+					       bool is_in_kernel)
+{
+	__u8 last;
+
+	return is_in_kernel && registers->rip % FUNCTION_ALIGNMENT &&
+	       !bpf_probe_read_user(&last, 1, (void *)registers->rip - 1) && last == BREAKPOINT;
+}
 
 /* Makes registers that are in the trampoline, or just past a probe's breakpoint, fit the code. */
 static __always_inline void registers_leave_probe(bpf_user_pt_regs_t *registers,
-						  const struct return_probes *probes)
+						  const struct return_probes *probes,
+						  bool is_in_kernel)
 {
 	__u64 offset = registers->rip - probes->trampoline;
 	__u64 word = 0;
@@ -97,8 +112,7 @@ static __always_inline void registers_leave_probe(bpf_user_pt_regs_t *registers,
 			return;
 		registers->rip = word;
 		registers->rsp += 8 * (pops + 1);
-	} else if (!bpf_probe_read_user(&word, 1, (void *)registers->rip - 1) &&
-		   word == BREAKPOINT) {
+	} else if (is_past_breakpoint(registers, is_in_kernel)) {
 		/* It stands for a function's first push, which has not run if nothing is pushed. */
 		bpf_probe_read_user(&word, sizeof(word), (void *)registers->rsp);
 		bpf_probe_read_user(&word, sizeof(word), (void *)word - sizeof(word));

@@ -93,6 +93,17 @@ only_tail_called:
 	ret
 	.cfi_endproc
 
+#ifdef WITH_HIDDEN_FRAME_POINTER
+exported keeps_frame_pointer_in_vector
+	fmov d0, x29
+	mov x29, x0
+	.cfi_register x29, d0
+	fmov x29, d0
+	.cfi_restore x29
+	ret
+	.cfi_endproc
+#endif
+
 #ifdef WITH_FALSE_CFI
 exported has_false_cfi
 	sub sp, sp, 32

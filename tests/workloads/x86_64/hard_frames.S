@@ -164,6 +164,17 @@ exported calls_after_data
 	ret
 	.cfi_endproc
 
+#ifdef WITH_HIDDEN_FRAME_POINTER
+exported keeps_frame_pointer_in_vector
+	movq %rbp, %xmm0
+	mov %rdi, %rbp
+	.cfi_register rbp, xmm0
+	movq %xmm0, %rbp
+	.cfi_restore rbp
+	ret
+	.cfi_endproc
+#endif
+
 #ifdef WITH_FALSE_CFI
 exported has_false_cfi
 	push %rbx

@@ -26,8 +26,8 @@ static bool add_return_address(struct unwind_rule *rule, const struct frame_stat
 	return true;
 }
 
-/* Fails if the register is saved, and changed, where no rule can say. */
-static bool add_saved(struct unwind_rule *rule, const struct frame_state *state,
+/* A register with no slot that a rule can point to is lost, unless it is still unchanged. */
+static void add_saved(struct unwind_rule *rule, const struct frame_state *state,
 		      const struct frame_abi *abi, int index)
 {
 	struct frame_value slot = state->slots[index];
@@ -35,14 +35,14 @@ static bool add_saved(struct unwind_rule *rule, const struct frame_state *state,
 	bool is_by_frame = slot.anchor == ANCHOR_BASE || slot.offset < INT16_MIN;
 	int32_t offset = is_by_frame ? slot.offset - frame.offset : slot.offset;
 
-	if (!slot.anchor)
-		return true;
-	if (offset != (int16_t)offset || (is_by_frame && frame.anchor != slot.anchor))
-		return state->intact >> abi->saved[index] & 1;
+	if (!slot.anchor || offset != (int16_t)offset ||
+	    (is_by_frame && frame.anchor != slot.anchor)) {
+		rule->lost_mask |= (~state->intact >> abi->saved[index] & 1) << index;
+		return;
+	}
 	rule->saved[index] = (int16_t)offset;
 	rule->saved_mask |= 1U << index;
 	rule->saved_by_frame_mask |= (unsigned int)is_by_frame << index;
-	return true;
 }
 
 struct unwind_rule derived_rule_of(const struct frame_state *state, const struct frame_abi *abi)
@@ -50,7 +50,7 @@ struct unwind_rule derived_rule_of(const struct frame_state *state, const struct
 	struct cfa_recipe cfa;
 
 	if (state->role == ROLE_OUTERMOST)
-		return (struct unwind_rule){ .kind = UNWIND_ENTRY };
+		return (struct unwind_rule){ .kind = UNWIND_ENTRY, .is_derived = true };
 	if (!frame_state_find_cfa(state, abi, &cfa))
 		return blind;
 
@@ -63,11 +63,9 @@ struct unwind_rule derived_rule_of(const struct frame_state *state, const struct
 		.operand = cfa.addend,
 	};
 
-	/* Few callers need any saved register but the frame pointer. */
-	if (!add_return_address(&rule, state, abi) ||
-	    !add_saved(&rule, state, abi, SLOT_FRAME_POINTER))
+	if (!add_return_address(&rule, state, abi))
 		return blind;
-	for (int index = SLOT_FRAME_POINTER + 1; index < FRAME_SAVED_COUNT; index++)
+	for (int index = 0; index < FRAME_SAVED_COUNT; index++)
 		add_saved(&rule, state, abi, index);
 	return rule;
 }

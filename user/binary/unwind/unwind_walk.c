@@ -91,7 +91,8 @@ static enum unwind_status step_generally(struct unwind_state *state, const struc
 				       .pc_is_exact = interrupts,
 				       .depth = state->depth,
 				       .certain_depth = state->certain_depth,
-				       .ever_derived = state->ever_derived };
+				       .ever_derived = state->ever_derived,
+				       .in_scheduler = state->in_scheduler };
 	uint64_t cfa, pc, value;
 
 	if (!find_cfa(row, &frame, &cfa) || !recover(&row->registers[UNWIND_RETURN_ADDRESS],

@@ -18,7 +18,7 @@ static bool find_code(void *context, uint64_t address, struct unwind_code *code)
 	code->fallback = unwind_rule_without_table(expects_guess);
 	if (!expects_guess && file->table_state == TABLE_AWAITED) {
 		job->awaited = file;
-		code->fallback = (struct unwind_rule){ .kind = UNWIND_ENTRY };
+		code->fallback = (struct unwind_rule){ .kind = UNWIND_BLIND };
 	}
 	return true;
 }
