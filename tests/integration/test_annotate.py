@@ -183,11 +183,24 @@ def test_a_stripped_function_is_annotated_and_gains_lines_from_a_debug_file(prog
     assert annotate(program.profile, "--debug-dir", tmp_path / "debug")["lines"][0]["line"] == 7
 
 
-def test_code_with_no_known_bounds_is_shown_from_its_samples_on(tmp_path):
+def test_stripped_code_without_tables_is_shown_whole(tmp_path):
     program = Program(tmp_path, "-fno-asynchronous-unwind-tables", "-fno-exceptions")
     subprocess.run(["strip", program.binary], check=True)
     annotation = annotate(program.profile)
-    assert annotation["instructions"][0]["address"] == hex(program.after)
+    code = program.functions[MANGLED]
+    assert annotation["instructions"][0]["address"] == hex(code[0][0])
+    assert annotation["instructions"][-1]["address"] == hex(max(a for a, t in code if "ret" in t))
+    assert not any("starts and ends" in note for note in annotation["notes"])
+
+
+def test_code_with_no_known_bounds_is_shown_from_its_samples_on(tmp_path):
+    program = Program(tmp_path, "-fno-asynchronous-unwind-tables", "-fno-exceptions")
+    subprocess.run(["strip", program.binary], check=True)
+    padding = next(at for at, text in program.functions[MANGLED][::-1] if "nop" in text)
+    program.counts = {(padding,): 100}
+    program.save()
+    annotation = annotate(program.profile)
+    assert annotation["instructions"][0]["address"] == hex(padding)
     assert "starts and ends" in annotation["notes"][0]
 
 

@@ -1,6 +1,7 @@
 #include "binary/symbols/function_bounds.h"
 
 #include "binary/elf/go_table.h"
+#include "binary/flow/frame_flow.h"
 #include "binary/symbols/elf_symbols.h"
 
 static void add_symbols(const struct elf_file *file, const struct address_list *addresses,
@@ -53,6 +54,23 @@ static void add_go_functions(const struct elf_file *file, const struct address_l
 	}
 }
 
+static void add_flow(const struct elf_file *file, const struct address_list *addresses,
+		     struct code_range *ranges)
+{
+	AUTO(frame_flow) flow = NULL;
+
+	for (size_t i = 0; i < addresses->count; i++) {
+		if (ranges[i].end)
+			continue;
+		if (!flow) {
+			AUTO(cfi) cfi = cfi_read(file);
+
+			flow = frame_flow_create(file, cfi);
+		}
+		ranges[i] = frame_flow_function_at(flow, addresses->items[i]);
+	}
+}
+
 struct code_range *function_bounds_find(const struct elf_file *file,
 					const struct address_list *addresses)
 {
@@ -61,5 +79,6 @@ struct code_range *function_bounds_find(const struct elf_file *file,
 	add_symbols(file, addresses, ranges);
 	add_unwind_information(file, addresses, ranges);
 	add_go_functions(file, addresses, ranges);
+	add_flow(file, addresses, ranges);
 	return ranges;
 }

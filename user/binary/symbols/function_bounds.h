@@ -6,8 +6,8 @@
 
 /*
  * One range for each address, in their order; the caller frees them. They come from the file's own
- * symbols, or where it is stripped, from Go's table and the unwind information. An address that
- * none of these covers gets an empty range.
+ * symbols, or where it is stripped, from Go's table, the unwind information or the flow of its
+ * instructions. An address that none of these covers gets an empty range.
  */
 struct code_range *function_bounds_find(const struct elf_file *file,
 					const struct address_list *addresses);
