@@ -59,6 +59,11 @@ enum unwind_flag {
 	/* For UNWIND_GOROUTINE: the scheduler's own stack starts here, once the goroutine is gone.
 	 */
 	UNWIND_STARTS_SCHEDULER = 512,
+	/*
+	 * For UNWIND_INDIRECT: the slot holds a distance from its own address. That address also
+	 * takes the frame pointer's place for `saved_by_frame_mask`.
+	 */
+	UNWIND_RELATIVE = 1024,
 };
 
 /* The offsets that vary between versions of Go: of m.curg, and of g.sched.lr. */

@@ -167,9 +167,10 @@ UNWIND_INLINE enum unwind_status unwind_by_rule(struct unwind_state *state,
 		if ((rule->flags & UNWIND_INDEXED) &&
 		    !unwind_register(state, memory, rule->index_register, &index))
 			return STACK_REGISTER_UNKNOWN;
+		frame = cfa & unwind_opaque(-(__u64) !!(rule->flags & UNWIND_RELATIVE));
 		if (!unwind_read(memory, cfa + index * 8, false, &cfa))
 			return STACK_UNREADABLE;
-		cfa += rule->operand;
+		cfa += frame + rule->operand;
 	}
 	if (rule->flags & UNWIND_RETURN_IN_REGISTER) {
 		if (!unwind_register(state, memory, rule->return_offset, &pc))
@@ -177,7 +178,7 @@ UNWIND_INLINE enum unwind_status unwind_by_rule(struct unwind_state *state,
 	} else if (!unwind_read(memory, cfa + rule->return_offset, true, &pc)) {
 		return STACK_UNREADABLE;
 	}
-	if (rule->saved_by_frame_mask &&
+	if (rule->saved_by_frame_mask && !frame &&
 	    !unwind_register(state, memory, UNWIND_FRAME_POINTER, &frame))
 		return STACK_REGISTER_UNKNOWN;
 	if (rule->saved_mask)
@@ -358,5 +359,7 @@ UNWIND_INLINE enum unwind_status unwind_conclude(struct unwind_state *state,
 	if (status == STACK_BROKEN_FRAME_CHAIN && frame_pointers_only && state->depth > 1 &&
 	    unwind_register(state, memory, UNWIND_FRAME_POINTER, &frame) && !frame)
 		return STACK_WHOLE;
+	if (status == STACK_NOT_CODE && state->derived)
+		return STACK_NO_CALL;
 	return status == STACK_NOT_CODE && state->guessed ? STACK_BROKEN_FRAME_CHAIN : status;
 }

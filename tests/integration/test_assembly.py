@@ -57,14 +57,17 @@ def test_a_frame_that_switches_stacks_is_whole(bpfprof, start_busy, assembly):
     expect_whole(profile.under("spin"), "main;drive;switched_stack", f"callback;{CHAIN}")
 
 
-@pytest.mark.parametrize("function", ["frame_pointer_kept", "frame_pointer_as_data"])
+@pytest.mark.parametrize(
+    "function", ["frame_pointer_kept", "frame_pointer_as_data", "frame_size_on_stack"]
+)
 def test_code_without_cfi_is_whole(bpfprof, unwind, assembly, function):
     profile = bpfprof.record(unwind, "--", assembly, 0.2, function).profile
     expect_whole(profile.under("spin"), f"main;drive;{function};callback;{CHAIN}")
 
 
-def test_a_caller_that_follows_no_call_is_refused(bpfprof, unwind, assembly):
-    recording = bpfprof.record(unwind, "--", assembly, 0.2, "return_address_swapped")
+@pytest.mark.parametrize("function", ["return_address_swapped", "return_address_at_data"])
+def test_a_caller_that_follows_no_call_is_refused(bpfprof, unwind, assembly, function):
+    recording = bpfprof.record(unwind, "--", assembly, 0.2, function)
     assert recording.stats["incomplete"]["no_call"] > 50
     assert not recording.profile.under("frame_pointer_kept")
 

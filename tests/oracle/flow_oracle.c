@@ -78,8 +78,7 @@ static bool evaluate(const Dwarf_Op *operations, size_t count, const struct fram
 			bool is_copy = value->anchor &&
 				       frame_value_equals(*value, state->slots[SLOT_CFA_COPY]);
 
-			*value = (struct frame_value){ state->cfa_copy_offset,
-						       is_copy ? ANCHOR_CFA : ANCHOR_NONE };
+			*value = is_copy ? state->cfa_copy : (struct frame_value){};
 		} else {
 			return false;
 		}

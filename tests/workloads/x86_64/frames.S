@@ -271,16 +271,39 @@ without_trail frame_pointer_junk, movabs $0x123456789abcdef, %rbp
 without_trail frame_pointer_zero, xor %ebp, %ebp
 without_trail frame_pointer_at_data, lea zeros(%rip), %rbp
 
-/* While it runs, the slot of its return address points to code that follows no call. */
-function return_address_swapped
+/* As qhasm does: it keeps the size of its realigned frame, and saves registers inside that. */
+function frame_size_on_stack
+	mov %rsp, %r11
+	and $31, %r11
+	add $96, %r11
+	sub %r11, %rsp
+	mov %r11, 16(%rsp)
+	mov %rbp, 24(%rsp)
+	xor %ebp, %ebp
+	xor %r11d, %r11d
+	spin_here
+	call callback
+	mov 16(%rsp), %r11
+	mov 24(%rsp), %rbp
+	add %r11, %rsp
+	ret
+	.size frame_size_on_stack, . - frame_size_on_stack
+
+/* While it runs, the slot of its return address points to a place that follows no call. */
+.macro with_false_return name, place
+function \name
 	push 0(%rsp)
-	lea .Lkeeps_frame_pointer + 1(%rip), %rax
+	lea \place(%rip), %rax
 	lea 8(%rsp), %rdx
 	xchg %rax, (%rdx)
 	spin_here
 	pop %rax
 	xchg %rax, (%rsp)
 	ret
-	.size return_address_swapped, . - return_address_swapped
+	.size \name, . - \name
+.endm
+
+with_false_return return_address_swapped, (.Lkeeps_frame_pointer + 1)
+with_false_return return_address_at_data, zeros
 
 	.section .note.GNU-stack, "", @progbits

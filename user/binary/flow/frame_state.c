@@ -1,7 +1,7 @@
 #include "binary/flow/frame_state.h"
 
 #define WORD_BYTES 8
-#define MAX_OFFSET ((1 << 29) - 1)
+#define MAX_OFFSET ((1 << 28) - 1)
 /* A frame smaller than a page is made with an immediate, and needs no probe. */
 #define MIN_COMPUTED_FRAME 4096
 
@@ -68,7 +68,7 @@ static void forget_slot(struct frame_state *state, int slot)
 {
 	state->slots[slot] = unknown;
 	if (slot == SLOT_CFA_COPY)
-		state->cfa_copy_offset = 0;
+		state->cfa_copy = unknown;
 }
 
 /* There is one base. It stays where it is while the way to the CFA may lead through it. */
@@ -83,12 +83,27 @@ static void anchor_base_at(struct frame_state *state, const struct frame_abi *ab
 	overwrite(state, bit(number));
 	if (dependents && is_needed)
 		return;
-	overwrite(state, dependents);
+	overwrite(state, dependents | registers_anchored_at(state, ANCHOR_GAP));
 	for (int slot = 0; slot < SLOT_COUNT; slot++) {
 		if (state->slots[slot].anchor == ANCHOR_BASE)
 			forget_slot(state, slot);
 	}
 	assign(state, number, value_at(ANCHOR_BASE, 0));
+}
+
+/*
+ * The low bits of an address on the stack are its distance from an aligned one, which becomes the
+ * base. The code that qhasm generates realigns its stack by subtracting them.
+ */
+static void take_low_bits(struct frame_state *state, const struct frame_abi *abi,
+			  unsigned int number, struct frame_value address)
+{
+	if (number == abi->stack_pointer || registers_anchored_at(state, ANCHOR_BASE)) {
+		assign(state, number, unknown);
+		return;
+	}
+	anchor_base_at(state, abi, number);
+	assign(state, number, value_at(ANCHOR_GAP, address.offset));
 }
 
 /* A slot that the stack pointer has passed on its way up may be overwritten at any time. */
@@ -113,7 +128,7 @@ static void load(struct frame_state *state, const struct frame_abi *abi, unsigne
 	if (!is_on_stack(address))
 		return;
 	if (frame_value_equals(address, state->slots[SLOT_CFA_COPY]))
-		assign(state, number, value_at(ANCHOR_CFA, state->cfa_copy_offset));
+		assign(state, number, state->cfa_copy);
 	if (frame_value_equals(address, state->slots[SLOT_RETURN_ADDRESS]))
 		state->return_holders |= bit(number);
 	for (int slot = 0; slot < FRAME_SAVED_COUNT; slot++) {
@@ -132,9 +147,11 @@ static int slot_for(const struct frame_state *state, const struct frame_abi *abi
 		if (number == abi->saved[slot] && (state->intact & bit(number)))
 			return slot;
 	}
-	return value_of(state, number).anchor == ANCHOR_CFA && address.anchor == ANCHOR_BASE ?
-		       SLOT_CFA_COPY :
-		       SLOT_COUNT;
+
+	enum frame_anchor anchor = value_of(state, number).anchor;
+	bool leads_to_cfa = anchor == ANCHOR_CFA || anchor == ANCHOR_GAP;
+
+	return leads_to_cfa && address.anchor == ANCHOR_BASE ? SLOT_CFA_COPY : SLOT_COUNT;
 }
 
 static void store(struct frame_state *state, const struct frame_abi *abi, unsigned int number,
@@ -154,7 +171,7 @@ static void store(struct frame_state *state, const struct frame_abi *abi, unsign
 		return;
 	state->slots[slot] = address;
 	if (slot == SLOT_CFA_COPY)
-		state->cfa_copy_offset = state->registers[number].offset;
+		state->cfa_copy = state->registers[number];
 }
 
 /* A function that pops its own arguments moves its return address up, and the CFA goes with it. */
@@ -211,6 +228,16 @@ static struct frame_value with_bits_set(struct frame_value value, const struct f
 	return value_at(ANCHOR_ZERO, (int64_t)(((uint64_t)(int64_t)value.offset & ~field) | bits));
 }
 
+/* `sign` is 1 or -1. */
+static struct frame_value sum_of(struct frame_value first, struct frame_value second, int64_t sign)
+{
+	if (second.anchor == ANCHOR_ZERO)
+		return plus(first, second.offset * sign);
+	if (second.anchor != ANCHOR_GAP || first.anchor != (sign > 0 ? ANCHOR_BASE : ANCHOR_CFA))
+		return unknown;
+	return value_at(sign > 0 ? ANCHOR_CFA : ANCHOR_BASE, first.offset + second.offset * sign);
+}
+
 static void apply_action(struct frame_state *state, const struct frame_abi *abi,
 			 const struct frame_effect *effect)
 {
@@ -231,13 +258,13 @@ static void apply_action(struct frame_state *state, const struct frame_abi *abi,
 		apply_addition(state, effect);
 		break;
 	case ACTION_ADD_REGISTER:
-		assign(state, effect->first,
-		       second.anchor == ANCHOR_ZERO ? plus(base, second.offset * effect->constant) :
-						      unknown);
+		assign(state, effect->first, sum_of(base, second, effect->constant));
 		break;
 	case ACTION_MASK:
 		if (is_on_stack(base) && effect->constant < 0)
 			anchor_base_at(state, abi, effect->first);
+		else if (base.anchor == ANCHOR_CFA)
+			take_low_bits(state, abi, effect->first, base);
 		else
 			assign(state, effect->first, unknown);
 		break;
@@ -435,7 +462,7 @@ void frame_state_meet(struct frame_state *state, const struct frame_abi *abi,
 		if (!frame_value_equals(state->slots[slot], other->slots[slot]))
 			forget_slot(state, slot);
 	}
-	if (state->cfa_copy_offset != other->cfa_copy_offset)
+	if (!frame_value_equals(state->cfa_copy, other->cfa_copy))
 		forget_slot(state, SLOT_CFA_COPY);
 	state->intact &= other->intact;
 	state->return_holders &= other->return_holders;
@@ -511,7 +538,10 @@ bool frame_state_find_cfa(const struct frame_state *state, const struct frame_ab
 	if (indirect & bit(number)) {
 		recipe->is_loaded = true;
 		recipe->offset += state->slots[SLOT_CFA_COPY].offset;
-		recipe->addend = -state->cfa_copy_offset;
+		recipe->addend = -state->cfa_copy.offset;
+		recipe->is_relative = state->cfa_copy.anchor == ANCHOR_GAP;
+		if (recipe->is_relative)
+			recipe->addend -= state->slots[SLOT_CFA_COPY].offset;
 	}
 	return true;
 }

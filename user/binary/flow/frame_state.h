@@ -4,7 +4,8 @@
  * Addresses on the stack are offsets from one of two anchors. The CFA is the caller's stack
  * pointer. The *base* is an address that cannot be known beforehand: where the stack pointer stood
  * after it was realigned, or moved by alloca(). The CFA can then be found as long as some register
- * still counts from it, or a slot that counts from the base holds a copy.
+ * still counts from it, or a slot that counts from the base holds a copy, or the *gap* from the
+ * base up to the CFA.
  *
  * Every field is a claim that holds on all paths to the instruction, so where paths meet, their
  * common claims remain. A state has no padding and no stale fields: equal states have equal bytes.
@@ -19,11 +20,12 @@ enum frame_anchor {
 	ANCHOR_CFA,
 	ANCHOR_BASE,
 	ANCHOR_ZERO, /* a constant */
+	ANCHOR_GAP,  /* the CFA less the base */
 };
 
 struct frame_value {
-	int32_t offset : 30;
-	enum frame_anchor anchor : 2;
+	int32_t offset : 29;
+	enum frame_anchor anchor : 3;
 };
 
 /* The slots of the stack that matter. The first ones hold the registers in frame_abi.saved. */
@@ -43,7 +45,8 @@ enum frame_role {
 struct frame_state {
 	struct frame_value registers[FRAME_REGISTER_COUNT];
 	struct frame_value slots[SLOT_COUNT]; /* their addresses */
-	int32_t cfa_copy_offset;	      /* SLOT_CFA_COPY holds the CFA plus this */
+	struct frame_value
+		cfa_copy; /* what SLOT_CFA_COPY holds: it counts from the CFA or the gap */
 	/* Each of these has a bit for each register. */
 	uint32_t known;		 /* has a value in `registers` */
 	uint32_t intact;	 /* is callee-saved, and still has the caller's value */
@@ -51,11 +54,14 @@ struct frame_state {
 	enum frame_role role;
 };
 
-/* How to work the CFA out: register + offset, or with `is_loaded`, *(register + offset) + addend.
+/*
+ * How to work the CFA out: register + offset, or with `is_loaded`, *(register + offset) + addend.
+ * With `is_relative`, what is loaded counts from its own address.
  */
 struct cfa_recipe {
 	uint8_t base_register;
 	bool is_loaded;
+	bool is_relative;
 	int32_t offset;
 	int32_t addend;
 };

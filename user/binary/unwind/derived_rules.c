@@ -31,7 +31,9 @@ static void add_saved(struct unwind_rule *rule, const struct frame_state *state,
 		      const struct frame_abi *abi, int index)
 {
 	struct frame_value slot = state->slots[index];
-	struct frame_value frame = state->registers[frame_abi_frame_pointer(abi)];
+	struct frame_value frame = rule->flags & UNWIND_RELATIVE ?
+					   state->slots[SLOT_CFA_COPY] :
+					   state->registers[frame_abi_frame_pointer(abi)];
 	bool is_by_frame = slot.anchor == ANCHOR_BASE || slot.offset < INT16_MIN;
 	int32_t offset = is_by_frame ? slot.offset - frame.offset : slot.offset;
 
@@ -57,7 +59,8 @@ struct unwind_rule derived_rule_of(const struct frame_state *state, const struct
 	struct unwind_rule rule = {
 		.kind = cfa.is_loaded ? UNWIND_INDIRECT : UNWIND_PLAIN,
 		.is_derived = true,
-		.flags = state->role == ROLE_CLONING ? UNWIND_ENTRY_IN_CHILD : 0,
+		.flags = (state->role == ROLE_CLONING ? UNWIND_ENTRY_IN_CHILD : 0) |
+			 (cfa.is_relative ? UNWIND_RELATIVE : 0),
 		.cfa_register = cfa.base_register,
 		.cfa_offset = cfa.offset,
 		.operand = cfa.addend,
