@@ -13,7 +13,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from tests.bench import always_on, annotating, bpf, contention, counting, floor, growth, pictures
-from tests.bench import bursts, intervals, reading, rules, table
+from tests.bench import bursts, intervals, reading, rules, survey, table
 from tests.bench.measure import measuring
 from tests.bench.tools import Bpfprof, Bpftrace, Perf
 from tests.bench.workloads import WORKLOADS
@@ -24,6 +24,7 @@ OTHER_PARTS = {
     "growth": growth.benchmark,
     "bursts": bursts.benchmark,
     "rules": rules.benchmark,
+    "survey": survey.benchmark,
     "reading": reading.benchmark,
     "pictures": pictures.benchmark,
     "counting": counting.benchmark,
@@ -44,6 +45,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--stacks", type=int, default=100_000, help="in the profile that is read (default: 100000)")
     add("--churn-minutes", type=float, default=20, help="for always-on (default: 20)")
     add("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    add("--programs", nargs="+", choices=survey.PROGRAMS, default=list(survey.PROGRAMS))
     add("--tools", nargs="+", choices=TOOL_NAMES, default=TOOL_NAMES)
     add("--seconds", type=float, default=10, help="length of a run (default: 10)")
     add("--rounds", type=int, default=3, help="runs of each tool on each workload (default: 3)")
