@@ -42,6 +42,12 @@ def test_a_program_on_musl_is_whole(record, on_musl, scenario, path):
     expect_whole(profile.under("spin"), f"main;{scenario}", path)
 
 
+def test_assembly_that_musl_exports_without_a_size_is_named(record, build):
+    profile = record(build("survey/libc_calls.c", compiler="musl-gcc"), 0.2).profile
+    assert profile.under("qsort_r").share("memcpy") > 0.05, profile
+    assert not profile.where(lambda stack: stack.has_in_order("memcpy", "by_text"))
+
+
 def test_a_thread_on_musl_is_whole_from_its_entry(record, on_musl):
     profile = record(on_musl("threaded_chain.c", "-pthread"), 0.15).profile.under("spin")
     assert profile.under(f"in_thread;{CHAIN}").samples == profile.samples > 100

@@ -59,12 +59,20 @@ static void offer_symbols(struct sources *sources, struct symbol_search *search)
 	}
 }
 
-/* A symbol with no size ends where another function starts. */
+/*
+ * A symbol with no size ends where another function starts. Past its reach, it must be seen to
+ * start the very function that holds the address.
+ */
 static bool holds(struct sources *sources, const struct symbol *symbol, uint64_t address)
 {
 	if (!symbol || symbol->size)
 		return symbol;
-	return function_at(sources, address).start <= symbol->start;
+
+	struct code_range function = function_at(sources, address);
+
+	if (address < symbol->reach)
+		return function.start <= symbol->start;
+	return function.end && function.start == symbol->start;
 }
 
 /*
@@ -152,7 +160,7 @@ static void name_the_rest(struct sources *sources, const struct debug_search *se
 	if (sources->depth == NAMING_WITH_DWARF && !sources->query->symbols_only)
 		add_dwarf(sources, search, &folded);
 	for (size_t i = 0; i < rest.count; i++)
-		finish_place(sources, symbol_search_result(symbols, i),
+		finish_place(sources, symbol_search_candidate(symbols, i),
 			     code_names_place(names, rest.items[i]), names);
 	folded_code_apply(&folded, names);
 }

@@ -93,7 +93,7 @@ static void finish(struct symbol_search *search)
 	search->finished = true;
 }
 
-const struct symbol *symbol_search_result(struct symbol_search *search, size_t index)
+const struct symbol *symbol_search_candidate(struct symbol_search *search, size_t index)
 {
 	if (!search->finished)
 		finish(search);
@@ -102,7 +102,14 @@ const struct symbol *symbol_search_result(struct symbol_search *search, size_t i
 
 	const struct symbol *symbol = search->candidates[index].preceding;
 
-	if (!symbol || !symbol->name || symbol->size)
-		return NULL;
-	return search->addresses->items[index] < symbol->reach ? symbol : NULL;
+	return symbol && symbol->name && !symbol->size ? symbol : NULL;
+}
+
+const struct symbol *symbol_search_result(struct symbol_search *search, size_t index)
+{
+	const struct symbol *symbol = symbol_search_candidate(search, index);
+
+	return symbol && (symbol->size || search->addresses->items[index] < symbol->reach) ?
+		       symbol :
+		       NULL;
 }

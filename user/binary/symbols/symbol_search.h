@@ -33,3 +33,6 @@ void symbol_search_offer(struct symbol_search *search, const struct symbol *symb
 
 /* The symbol of the address with that index, or NULL. No more may be offered afterwards. */
 const struct symbol *symbol_search_result(struct symbol_search *search, size_t index);
+
+/* The same, or else a symbol with no size whose reach falls short, for the caller to judge. */
+const struct symbol *symbol_search_candidate(struct symbol_search *search, size_t index);
