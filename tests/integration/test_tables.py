@@ -54,6 +54,27 @@ def test_a_supervisor_that_is_killed_is_replaced(bpfprof, on_cue, chain):
         expect_whole(recorder.finish().profile.under("spin"), "main", CHAIN)
 
 
+def test_a_table_that_failed_is_built_again(bpfprof, on_cue, chain):
+    """The supervisor dies with the order. The retry is 2 s later."""
+    shell = on_cue(chain, 60)
+    with bpfprof.recording("-p", shell.pid, "-F", 999) as recorder:
+        supervisor = supervisor_of(recorder)
+        os.kill(supervisor, signal.SIGSTOP)
+        shell.stdin.close()
+        let_it_work(shell.pid)
+        os.kill(supervisor, signal.SIGKILL)
+        # The next supervisor is started for the retry.
+        wait_until(lambda: set(children(recorder.process.pid)) - {supervisor}, "a retry")
+        let_it_work(shell.pid, 0.7)
+        shell.kill()
+        run = recorder.finish()
+    assert f"{chain} had no unwind table for a while" in run.stderr
+    assert run.profile.under("spin").where(lambda stack: stack.truncated).samples > 100
+    whole = run.profile.under("spin").where(lambda stack: not stack.truncated)
+    assert whole.samples > 100
+    expect_whole(whole, "main", CHAIN)
+
+
 @pytest.mark.parametrize("place", ["link", "folder"])
 def test_a_debug_frame_that_is_only_in_the_debug_file(bpfprof, build, tmp_path, place):
     whole = build("chain.c", "-Os", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")

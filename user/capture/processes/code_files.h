@@ -29,7 +29,7 @@ enum table_state {
 	TABLE_UNASKED,
 	TABLE_SUGGESTED,
 	TABLE_AWAITED,
-	TABLE_SETTLED, /* it is there, or there will be none */
+	TABLE_SETTLED, /* it is there, or samples must do without */
 };
 
 struct code_file {
@@ -49,6 +49,7 @@ struct code_file {
 	enum table_state table_state; /* see table_queue.h */
 	struct unwind_table *table;
 	const char *table_failure; /* why there is none, if that is worth a note */
+	bool has_late_table; /* a retry has made that failure good, and no window has said so yet */
 	uint64_t table_used_ns;
 	struct loaded_table loaded;
 	bool is_catalogued;

@@ -169,6 +169,22 @@ void mapping_snapshots_add_file(struct mapping_snapshots *snapshots, struct code
 		add_file(snapshots, file);
 }
 
+void mapping_snapshots_forget_file(struct mapping_snapshots *snapshots, struct code_file *file)
+{
+	int map = sampler_map(snapshots->sampler, "known_files").fd;
+	AUTO_FREE VECTOR(struct file_key) keys = {};
+	struct known_file known;
+
+	for (struct file_key key = {};
+	     !bpf_map_get_next_key(map, &key, &key) && !bpf_map_lookup_elem(map, &key, &known);) {
+		if (known.id == file->id)
+			vector_push(&keys, key);
+	}
+	vector_for_each(key, &keys)
+		snapshots->has_deleted |= !bpf_map_delete_elem(map, key);
+	file->is_introduced = false;
+}
+
 typedef VECTOR(struct snapshot_mapping) mapping_list;
 
 /* Joins the pieces that a JIT's changes of protection leave. */

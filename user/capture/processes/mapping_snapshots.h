@@ -27,6 +27,8 @@ void mapping_snapshots_delete_inherited(struct mapping_snapshots *snapshots);
 
 /* Loads the file's table, if it has one now, and has BPF know the file in any process. */
 void mapping_snapshots_add_file(struct mapping_snapshots *snapshots, struct code_file *file);
+/* Has BPF know it no longer, but for the snapshots that there are. */
+void mapping_snapshots_forget_file(struct mapping_snapshots *snapshots, struct code_file *file);
 
 /*
  * Frees the tables of files last used before then, and keeps the catalog's times up to date. BPF

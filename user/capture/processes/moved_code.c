@@ -12,6 +12,8 @@
 #define MOST_COMPARED_BLOCKS 256
 #define BLOCK_BYTES 4096
 #define COPYING_TIME SECOND
+/* Some hundreds of times what it takes to compare one. */
+#define REST_PER_BLOCK (MILLISECOND / 2)
 
 bool moved_code_may_be_in(const struct mapped_region *region)
 {
@@ -41,7 +43,7 @@ void moved_code_guess_replaced(moved_guesses *guesses, const struct code_mapping
 		add_guess(guesses,
 			  (struct moved_guess){ start, MIN(mapping->end, region->end),
 						mapping->location + (start - mapping->start),
-						time_ns + COPYING_TIME });
+						.until_ns = time_ns + COPYING_TIME });
 }
 
 /* The parts of `copy` where the file's code would be, were it loaded `bias` from its addresses. */
@@ -56,7 +58,8 @@ static void guess_segments(moved_guesses *guesses, const struct code_file *file,
 			add_guess(guesses,
 				  (struct moved_guess){
 					  start, MIN(loaded + segment->size, copy->end),
-					  (uint64_t)file->id << LOCATION_OFFSET_BITS | offset, 0 });
+					  (uint64_t)file->id << LOCATION_OFFSET_BITS | offset,
+					  .until_ns = 0 });
 	}
 }
 
@@ -145,27 +148,46 @@ void moved_code_forget(moved_guesses *guesses, uint64_t start, uint64_t end)
 	guesses->count = kept;
 }
 
-static bool blocks_match(int memory, uint64_t address, int file, uint64_t offset, uint64_t size)
+struct comparison {
+	struct moved_guess *guess;
+	int memory, file;
+	uint64_t equal_blocks;
+};
+
+static bool block_matches(struct comparison *comparison, struct file_block block)
+{
+	struct moved_guess *guess = comparison->guess;
+	uint64_t address = guess->start + (block.offset - (guess->location & LOCATION_OFFSET_MASK));
+	uint8_t mapped[BLOCK_BYTES], stored[BLOCK_BYTES];
+	ssize_t size = (ssize_t)block.size;
+
+	if (pread(comparison->memory, mapped, size, (off_t)address) != size ||
+	    pread(comparison->file, stored, size, (off_t)block.offset) != size ||
+	    memcmp(mapped, stored, size) != 0) {
+		guess->differed = block;
+		return false;
+	}
+	comparison->equal_blocks++;
+	return true;
+}
+
+/* From the end, which a copy in progress has probably not reached. */
+static bool blocks_match(struct comparison *comparison, uint64_t offset, uint64_t size)
 {
 	uint64_t step = MAX(BLOCK_BYTES, howmany(size, MOST_COMPARED_BLOCKS));
-	uint8_t mapped[BLOCK_BYTES], stored[BLOCK_BYTES];
 
-	for (uint64_t at = 0; at < size; at += step) {
-		ssize_t length = (ssize_t)MIN(size - at, BLOCK_BYTES);
+	for (uint64_t i = howmany(size, step); i--;) {
+		struct file_block block = { offset + i * step, MIN(size - i * step, BLOCK_BYTES) };
 
-		if (pread(memory, mapped, length, (off_t)(address + at)) != length ||
-		    pread(file, stored, length, (off_t)(offset + at)) != length ||
-		    memcmp(mapped, stored, length) != 0)
+		if (!block_matches(comparison, block))
 			return false;
 	}
 	return true;
 }
 
-/* Unlike process_vm_readv(), a read of this file does not wait for a userfaultfd handler. */
-bool moved_code_matches(const struct moved_guess *guess, const struct code_file *file, uint32_t tid)
+static bool segments_match(struct comparison *comparison, const struct code_file *file)
 {
-	AUTO_FREE char *path = xasprintf("/proc/%u/mem", tid);
-	AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
+	const struct moved_guess *guess = comparison->guess;
 	uint64_t first = guess->location & LOCATION_OFFSET_MASK;
 	size_t compared = 0;
 
@@ -176,10 +198,26 @@ bool moved_code_matches(const struct moved_guess *guess, const struct code_file 
 
 		if (start >= end)
 			continue;
-		if (compared++ == MOST_SEGMENTS ||
-		    !blocks_match(memory, guess->start + (start - first), file->fd, start,
-				  end - start))
+		if (compared++ == MOST_SEGMENTS || !blocks_match(comparison, start, end - start))
 			return false;
 	}
 	return compared;
+}
+
+/* Unlike process_vm_readv(), a read of this file does not wait for a userfaultfd handler. */
+bool moved_code_matches(struct moved_guess *guess, const struct code_file *file, uint32_t tid,
+			uint64_t time_ns)
+{
+	if (time_ns < MIN(guess->next_try_ns, guess->until_ns))
+		return false;
+
+	AUTO_FREE char *path = xasprintf("/proc/%u/mem", tid);
+	AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
+	struct comparison comparison = { guess, memory, file->fd, 0 };
+
+	if ((!guess->differed.size || block_matches(&comparison, guess->differed)) &&
+	    segments_match(&comparison, file))
+		return true;
+	guess->next_try_ns = time_ns + comparison.equal_blocks * REST_PER_BLOCK;
+	return false;
 }

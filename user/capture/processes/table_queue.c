@@ -10,11 +10,17 @@
 #define SMALL_MEMORY_SHARES (2UL * TABLE_WORKERS_AT_ONCE)
 /* Enough for any small file. */
 #define LEAST_WORKER_MEMORY (16UL << 20)
+/* A failure may pass, as for want of memory. Each wait is ten times the last: 2 s to half an hour.
+ */
+#define FIRST_RETRY_WAIT (2 * SECOND)
+#define MOST_RETRIES 4
 
 /* By id, since a file may be destroyed meanwhile. */
 struct request {
 	uint32_t id;
 	bool is_large;
+	uint32_t failures; /* so far; with any, it is a retry */
+	uint64_t due_ns;
 };
 
 typedef VECTOR(struct request) request_list;
@@ -22,7 +28,7 @@ typedef VECTOR(struct request) request_list;
 struct table_queue {
 	struct code_files *files;
 	struct table_workers *workers;
-	request_list demanded, suggested, running;
+	request_list demanded, suggested, failed, running;
 	uint64_t memory;
 };
 
@@ -38,6 +44,7 @@ void table_queue_destroy(struct table_queue *queue)
 {
 	vector_deinit(&queue->demanded);
 	vector_deinit(&queue->suggested);
+	vector_deinit(&queue->failed);
 	vector_deinit(&queue->running);
 	free(queue);
 }
@@ -53,7 +60,7 @@ static struct request request_for(const struct code_file *file)
 
 	vector_for_each(segment, &file->segments)
 		bytes += MIN(segment->size, LARGE_CODE_BYTES);
-	return (struct request){ file->id, bytes >= LARGE_CODE_BYTES };
+	return (struct request){ .id = file->id, .is_large = bytes >= LARGE_CODE_BYTES };
 }
 
 static bool is_readable(const struct code_file *file)
@@ -114,7 +121,8 @@ static void start(struct table_queue *queue, struct request request, struct code
 	uint64_t share =
 		queue->memory / (request.is_large ? LARGE_MEMORY_SHARES : SMALL_MEMORY_SHARES);
 
-	file->table_state = TABLE_AWAITED;
+	/* No sample waits for a retry, which will probably fail too. */
+	file->table_state = request.failures ? TABLE_SETTLED : TABLE_AWAITED;
 	vector_push(&queue->running, request);
 	table_workers_start(queue->workers,
 			    &(struct table_job){ file->id, file->fd,
@@ -122,8 +130,7 @@ static void start(struct table_queue *queue, struct request request, struct code
 						 share ? MAX(share, LEAST_WORKER_MEMORY) : 0 });
 }
 
-/* Starts, in order, the requests whose files are still in that state, while fewer than `most` run.
- */
+/* Starts the due requests whose files are still in that state, while fewer than `most` run. */
 static void start_from(struct table_queue *queue, request_list *list, enum table_state state,
 		       size_t most)
 {
@@ -136,7 +143,8 @@ static void start_from(struct table_queue *queue, request_list *list, enum table
 
 		if (!file || file->table_state != state)
 			continue;
-		if (queue->running.count < most && has_room_for(queue, *request))
+		if (queue->running.count < most && has_room_for(queue, *request) &&
+		    request->due_ns <= clock_now())
 			start(queue, *request, file);
 		else
 			list->items[kept++] = *request;
@@ -148,26 +156,53 @@ void table_queue_start(struct table_queue *queue)
 {
 	start_from(queue, &queue->demanded, TABLE_AWAITED, TABLE_WORKERS_AT_ONCE);
 	start_from(queue, &queue->suggested, TABLE_SUGGESTED, TABLE_WORKERS_AT_ONCE - 1);
+	start_from(queue, &queue->failed, TABLE_SETTLED, 1);
+}
+
+static struct request take_running(struct table_queue *queue, uint32_t id)
+{
+	struct request found = {};
+
+	vector_for_each(request, &queue->running) {
+		if (request->id == id) {
+			found = *request;
+			*request = queue->running.items[--queue->running.count];
+			break;
+		}
+	}
+	return found;
+}
+
+static void plan_retry(struct table_queue *queue, struct request request)
+{
+	uint64_t wait = FIRST_RETRY_WAIT;
+
+	for (uint32_t i = 0; i < request.failures; i++)
+		wait *= 10;
+	request.due_ns = clock_now() + wait;
+	if (request.failures++ < MOST_RETRIES)
+		vector_push(&queue->failed, request);
 }
 
 /* NULL if the file is gone. */
 static struct code_file *settle(struct table_queue *queue, struct table_result result)
 {
 	AUTO(unwind_table) table = result.table;
+	struct request request = take_running(queue, result.id);
 	struct code_file *file = code_files_by_id(queue->files, result.id);
 
-	vector_for_each(request, &queue->running) {
-		if (request->id == result.id)
-			*request = queue->running.items[--queue->running.count];
-	}
-	if (!file || file->table_state != TABLE_AWAITED)
+	if (!file || file->table_state != (request.failures ? TABLE_SETTLED : TABLE_AWAITED))
 		return NULL;
 	file->table_state = TABLE_SETTLED;
 	file->table_used_ns = clock_now();
-	if (is_readable(file)) {
-		file->table = TAKE(table);
+	if (!is_readable(file))
+		return file;
+	file->table = TAKE(table);
+	file->has_late_table = file->table && file->table_failure;
+	if (!file->has_late_table)
 		file->table_failure = result.failure;
-	}
+	if (result.failure)
+		plan_retry(queue, request);
 	return file;
 }
 

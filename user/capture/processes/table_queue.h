@@ -1,7 +1,7 @@
 /*
  * Gets files their unwind tables, from workers, without waiting for them. Tables that a sample
  * needs come before those that are only likely to be needed, and large files never take every
- * worker.
+ * worker. A build that fails is tried again a few times, when the workers are idle.
  */
 #pragma once
 
@@ -20,8 +20,9 @@ void table_queue_limit_memory(struct table_queue *queue, uint64_t bytes);
 /* NULL if the file has none. Its `table_state` then says whether one is to come. */
 const struct unwind_table *table_queue_demand(struct table_queue *queue, struct code_file *file);
 
-/* For a table that may be needed. The second forgets those that no worker has begun. */
+/* For a table that may be needed. */
 void table_queue_suggest(struct table_queue *queue, struct code_file *file);
+/* Forgets the suggestions that no worker has begun. */
 void table_queue_drop_suggestions(struct table_queue *queue);
 
 /* Starts what can be started. */

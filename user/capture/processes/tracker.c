@@ -323,12 +323,12 @@ static void guess_moved_code(struct tracker *tracker, struct process *process,
 
 /* Memory shows a later moment than ours, so it proves nothing if it has been mapped again since. */
 static bool confirm_guess(struct tracker *tracker, struct process *process,
-			  const struct moved_guess *guess)
+			  struct moved_guess *guess)
 {
 	struct code_file *file =
 		code_files_by_id(&tracker->files, guess->location >> LOCATION_OFFSET_BITS);
 
-	if (!file || !moved_code_matches(guess, file, process->tid))
+	if (!file || !moved_code_matches(guess, file, process->tid, tracker->now_ns))
 		return false;
 	side_band_fetch(tracker->band);
 	if (side_band_holds(tracker->band, process->pid, NEW_PROGRAM) ||
@@ -455,10 +455,29 @@ void tracker_expect_file(struct tracker *tracker, const char *path)
 		table_queue_suggest(tracker->tables, file);
 }
 
+/* BPF has been told that the file has no table. */
+static void withdraw_file(struct tracker *tracker, struct code_file *file)
+{
+	mapping_snapshots_forget_file(&tracker->snapshots, file);
+	hash_map_for_each(slot, &tracker->processes) {
+		const struct process *process = slot->value;
+
+		vector_for_each(mapping, &process->space->mappings) {
+			if (mapping->file != file)
+				continue;
+			process->space->snapshot_is_stale = true;
+			mapping_snapshots_withdraw(&tracker->snapshots, process->pid);
+			break;
+		}
+	}
+}
+
 struct code_file *tracker_take_table(struct tracker *tracker)
 {
 	struct code_file *file = table_queue_take(tracker->tables);
 
+	if (file && file->has_late_table)
+		withdraw_file(tracker, file);
 	if (file)
 		mapping_snapshots_add_file(&tracker->snapshots, file);
 	return file;

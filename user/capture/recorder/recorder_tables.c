@@ -120,11 +120,16 @@ void recorder_note_missing_tables(struct recorder *recorder, struct profile *pro
 	size_t count = 0;
 
 	hash_map_for_each(slot, &tracker_files(recorder->tracker)->by_id) {
-		const struct code_file *file = slot->value;
+		struct code_file *file = slot->value;
 
 		if (file->table_failure && count++ < MOST_NOTES)
-			profile_add_note(profile, "%s has no unwind table: %s.", file->path,
+			profile_add_note(profile, "%s %s: %s.", file->path,
+					 file->has_late_table ? "had no unwind table for a while" :
+								"has no unwind table",
 					 file->table_failure);
+		if (file->has_late_table)
+			file->table_failure = NULL;
+		file->has_late_table = false;
 	}
 	if (count > MOST_NOTES)
 		profile_add_note(profile, "Nor have %zu more files.", count - MOST_NOTES);
