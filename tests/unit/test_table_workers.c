@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/confinement.h"
@@ -61,16 +62,16 @@ static bool is_refused(long result)
 	return result < 0 && errno == EPERM;
 }
 
-TEST(a_confined_process_can_only_read)
+TEST(a_confined_process_can_reach_nothing_new)
 {
 	pid_t pid = fork();
 	int status;
 
 	if (!pid)
-		_exit(!(confine_privileges() && open("/dev/null", O_RDONLY | O_CLOEXEC) >= 0 &&
-			is_refused(open("/dev/null", O_WRONLY)) &&
-			is_refused(socket(AF_UNIX, SOCK_STREAM, 0)) &&
-			open("/etc/shadow", O_RDONLY | O_CLOEXEC) < 0));
+		_exit(!(confine_privileges() &&
+			is_refused(open("/dev/null", O_RDONLY | O_CLOEXEC)) &&
+			is_refused(stat("/dev/null", &(struct stat){})) &&
+			is_refused(socket(AF_UNIX, SOCK_STREAM, 0))));
 	assert_int_equal(waitpid(pid, &status, 0), pid);
 	assert_int_equal(status, 0);
 }
@@ -147,7 +148,7 @@ int main(void)
 		cmocka_unit_test(a_worker_builds_what_we_would),
 		cmocka_unit_test(a_worker_that_is_late_is_ended),
 		cmocka_unit_test(what_is_no_program_has_no_table_and_needs_no_note),
-		cmocka_unit_test(a_confined_process_can_only_read),
+		cmocka_unit_test(a_confined_process_can_reach_nothing_new),
 		cmocka_unit_test(general_rows_come_across),
 		cmocka_unit_test(a_table_that_could_lead_a_search_or_a_step_astray_is_refused),
 	};

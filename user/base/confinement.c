@@ -15,6 +15,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "base/vector.h"
 
 #define NOBODY 65534
 
@@ -42,16 +43,22 @@ void confine_resources(uint64_t memory)
 	setrlimit(RLIMIT_DATA, &(struct rlimit){ limit, limit });
 }
 
-void confine_descriptors(const int *kept, size_t count)
+static int compare_descriptors(const void *a, const void *b)
 {
-	for (unsigned int first = STDERR_FILENO + 1, next = 0; next != ~0U; first = next + 1) {
-		next = ~0U;
-		for (size_t i = 0; i < count; i++)
-			next = (unsigned int)kept[i] >= first ? MIN(next, (unsigned int)kept[i]) :
-								next;
-		if (next > first)
-			close_range(first, next - 1, 0);
+	return COMPARE(*(const int *)a, *(const int *)b);
+}
+
+void confine_descriptors(int *kept, size_t count)
+{
+	int first = STDERR_FILENO + 1;
+
+	qsort(kept, count, sizeof(*kept), compare_descriptors);
+	for (size_t i = 0; i < count; i++) {
+		if (kept[i] > first)
+			close_range(first, kept[i] - 1, 0);
+		first = MAX(first, kept[i] + 1);
 	}
+	close_range(first, ~0U, 0);
 }
 
 void confine_mappings(void)
@@ -74,7 +81,8 @@ void confine_mappings(void)
 #define REFUSE BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM)
 #define PERMIT_CALL(name) SKIP_UNLESS(SYS_##name, 1), PERMIT
 
-/* Files may be opened for reading, since a decoder is a library that is loaded on demand. */
+/* No call that takes a path is here. glibc's fstat() is one on some systems, and stdio does
+ * without. */
 static bool filter_system_calls(void)
 {
 	static struct sock_filter filter[] = {
@@ -87,7 +95,6 @@ static bool filter_system_calls(void)
 		PERMIT_CALL(write),
 		PERMIT_CALL(lseek),
 		PERMIT_CALL(fstat),
-		PERMIT_CALL(newfstatat),
 		PERMIT_CALL(close),
 		PERMIT_CALL(brk),
 		PERMIT_CALL(mmap),
@@ -101,10 +108,6 @@ static bool filter_system_calls(void)
 		PERMIT_CALL(rt_sigprocmask),
 		PERMIT_CALL(sigaltstack), /* for ASan */
 		PERMIT_CALL(exit_group),
-		SKIP_UNLESS(SYS_openat, 3),
-		LOAD(args[2]),
-		SKIP_UNLESS(O_RDONLY | O_CLOEXEC, 1),
-		PERMIT,
 		REFUSE,
 	};
 

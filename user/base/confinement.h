@@ -11,14 +11,15 @@
  */
 void confine_resources(uint64_t memory);
 
-/* Closes every descriptor but the standard three and those to keep, where -1 stands for none. */
-void confine_descriptors(const int *kept, size_t count);
+/* Closes every descriptor but the standard three and `kept`, which it sorts. -1 stands for none. */
+void confine_descriptors(int *kept, size_t count);
 
 /* Unmaps what we share with the parent or the kernel, such as BPF maps. */
 void confine_mappings(void);
 
 /*
- * Gives up root and every capability, and all system calls but those that allocate memory, read
- * files, and write to descriptors that are open already. On failure the worker must not go on.
+ * Gives up every capability, and all system calls but those that allocate memory and use the
+ * descriptors that are open already. It becomes `nobody` if it has the capabilities for that. On
+ * failure the worker must not go on.
  */
 bool confine_privileges(void);

@@ -66,17 +66,6 @@ struct debug_finder *debug_finder_create(const char *const *folders, size_t coun
 	return finder;
 }
 
-void debug_finder_destroy(struct debug_finder *finder)
-{
-	if (!finder)
-		return;
-	vector_for_each(folder, &finder->folders)
-		free(*folder);
-	vector_deinit(&finder->folders);
-	debuginfod_destroy(finder->servers);
-	free(finder);
-}
-
 const char *debug_finder_folder(const struct debug_finder *finder, size_t index)
 {
 	return index < finder->folders.count ? finder->folders.items[index] : NULL;

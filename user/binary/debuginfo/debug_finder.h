@@ -22,10 +22,9 @@ DEFINE_AUTO(debug_file)
 
 struct debug_finder;
 
+/* For a worker process. It lasts until that ends. */
 struct debug_finder *debug_finder_create(const char *const *folders, size_t count,
 					 struct heartbeat heartbeat);
-void debug_finder_destroy(struct debug_finder *finder);
-DEFINE_AUTO(debug_finder)
 
 /* The host's debug folders in the order of the search; NULL past the last. */
 const char *debug_finder_folder(const struct debug_finder *finder, size_t index);

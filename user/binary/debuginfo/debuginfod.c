@@ -16,7 +16,6 @@ struct debuginfod {
 	debuginfod_client *client;
 	__typeof__(debuginfod_find_debuginfo) *find;
 	__typeof__(debuginfod_get_url) *answering_url;
-	__typeof__(debuginfod_end) *end;
 
 	uint64_t timeout_seconds;
 	long progress;
@@ -38,13 +37,6 @@ struct debuginfod *debuginfod_create(struct heartbeat heartbeat)
 	if (!text_to_u64(timeout, 10, &servers->timeout_seconds) || !servers->timeout_seconds)
 		servers->timeout_seconds = DEFAULT_TIMEOUT_SECONDS;
 	return servers;
-}
-
-void debuginfod_destroy(struct debuginfod *servers)
-{
-	if (servers && servers->client)
-		servers->end(servers->client);
-	free(servers);
 }
 
 static int watch_progress(debuginfod_client *client, long done, long total)
@@ -74,7 +66,6 @@ static struct error *load_library(struct debuginfod *servers)
 		return error_advise(error_create("%s", dlerror()), "Install libdebuginfod1.");
 	servers->find = LIBRARY_FUNCTION(library, debuginfod_find_debuginfo);
 	servers->answering_url = LIBRARY_FUNCTION(library, debuginfod_get_url);
-	servers->end = LIBRARY_FUNCTION(library, debuginfod_end);
 	servers->client = LIBRARY_FUNCTION(library, debuginfod_begin)();
 	if (!servers->client)
 		return error_create("its client did not start");

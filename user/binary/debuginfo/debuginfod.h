@@ -12,7 +12,6 @@ struct heartbeat {
 struct debuginfod;
 
 struct debuginfod *debuginfod_create(struct heartbeat heartbeat);
-void debuginfod_destroy(struct debuginfod *servers);
 
 /*
  * Sets `fd` to the file with that hexadecimal build ID, or to -1 if no server has it. A server that

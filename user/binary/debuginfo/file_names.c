@@ -39,6 +39,9 @@ static struct code_range function_at(struct sources *sources, uint64_t address)
 
 	if (function)
 		return (struct code_range){ function->start, function->end };
+	/* This is the last try, and the analysis may be what made the others fail. */
+	if (sources->depth == NAMING_OWN_SYMBOLS)
+		return (struct code_range){};
 	sources->flow = sources->flow ?: frame_flow_create(sources->binary, sources->cfi);
 	return frame_flow_function_at(sources->flow, address);
 }

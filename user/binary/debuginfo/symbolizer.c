@@ -55,6 +55,21 @@ static void send_answer(FILE *out, const struct code_names *names)
 	send_message(out, bytes, size);
 }
 
+/* The worker keeps its privileges, as it must open debug files, but gets no hold on the sampler. */
+static void confine_worker(const struct symbolizer *symbolizer, int pipe)
+{
+	AUTO_FREE VECTOR(int) kept = {};
+
+	vector_push(&kept, pipe);
+	for (size_t i = symbolizer->next; i < symbolizer->count; i++) {
+		vector_push(&kept, symbolizer->queries[i].fd);
+		vector_push(&kept, symbolizer->queries[i].root_fd);
+	}
+	confine_descriptors(kept.items, kept.count);
+	confine_mappings();
+	confine_resources(symbolizer->options.limits.memory ?: MAX_WORKER_BYTES);
+}
+
 static _Noreturn void run_worker(const struct symbolizer *symbolizer, enum naming_depth depth,
 				 int pipe)
 {
@@ -63,7 +78,7 @@ static _Noreturn void run_worker(const struct symbolizer *symbolizer, enum namin
 							  symbolizer->options.debug_dir_count,
 							  (struct heartbeat){ ask_for_time, out });
 
-	confine_resources(symbolizer->options.limits.memory ?: MAX_WORKER_BYTES);
+	confine_worker(symbolizer, pipe);
 	for (size_t i = symbolizer->next; out && i < symbolizer->count; i++) {
 		AUTO(code_names) names = file_names_resolve(&symbolizer->queries[i], depth, finder);
 

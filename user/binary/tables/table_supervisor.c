@@ -18,7 +18,7 @@
 
 #define DEFAULT_DEADLINE (30 * SECOND)
 #define DEFAULT_MEMORY (1UL << 30)
-/* Failure of an allocation is 1. */
+/* A worker's exit statuses. It ends with EXIT_FAILURE, which is 1, when an allocation fails. */
 #define EXIT_UNSUITED 2
 #define EXIT_NOT_CONFINED 3
 
