@@ -81,6 +81,16 @@ def test_without_call_sites_one_frame_lists_the_twins(bpfprof, link, debug):
     assert not profile.names & {"a_idle", "z_idle", "a_idle_caller", "idle_mix"}
 
 
+def test_a_crowd_of_twins_and_another_overload_keep_the_joint_name(bpfprof, build, need):
+    need("ld.lld")
+    flags = ("-std=c++17", "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all")
+    program = build("folded_many.cc", *flags, compiler="clang++")
+    profile = bpfprof.record("-F2999", "--", program, 50_000_000).profile
+    (crowd,) = (name for name in profile.names if name.startswith("crowd"))
+    assert crowd.endswith("|and 284 more"), profile
+    assert profile.under("overloaded|really_ran").samples > 10, profile
+
+
 def test_twins_that_gcc_folded_are_told_apart(bpfprof, build):
     program = build("folded_by_gcc.c")
     symbols = dict(

@@ -167,7 +167,7 @@ static void decode_twins(struct code_names *names, struct code_place *place, str
 		struct code_place twin = { .address = place->address };
 
 		decode_place(names, &twin, bytes);
-		bytes->failed |= !twin.frame_count;
+		bytes->failed |= !twin.frame_count || place->twin_count == CODE_PLACE_MOST_TWINS;
 		code_names_add_twin(names, place, twin);
 	}
 }

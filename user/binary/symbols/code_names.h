@@ -24,6 +24,9 @@ static inline struct code_function code_frame_function(struct code_frame frame)
 	return (struct code_function){ frame.name, frame.system_name };
 }
 
+/* Code that is shared by more functions has only the name that lists them. */
+#define CODE_PLACE_MOST_TWINS 256
+
 struct code_place {
 	uint64_t address;
 	uint64_t function_start;     /* for nameless code; `address` when its bounds are unknown */

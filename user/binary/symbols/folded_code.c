@@ -206,6 +206,10 @@ void folded_code_apply(struct folded_code *code, struct code_names *names)
 				       list_names(names, &names->twins.items[place->first_twin],
 						  place->twin_count);
 			keep_common_frames(names, place, name);
+			if (place->twin_count > CODE_PLACE_MOST_TWINS) {
+				names->twins.count = place->first_twin;
+				place->first_twin = place->twin_count = 0;
+			}
 		}
 	}
 }

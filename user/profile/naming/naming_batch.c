@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "profile/naming/naming_line.h"
 
 struct naming_batches naming_batches_make(struct name_cache *cache)
 {
@@ -113,19 +114,6 @@ bool naming_is_nameless(const struct profile *profile, uint32_t location)
 	return !place->line_count ||
 	       profile_function(profile, profile->lines.items[place->first_line].function)
 		       ->nameless;
-}
-
-struct profile_line naming_line_of(struct profile *profile, const struct code_names *names,
-				   const struct code_frame *frame)
-{
-	struct profile_function function = {
-		.name = profile_add_string(profile, code_names_string(names, frame->name)),
-		.system_name =
-			profile_add_string(profile, code_names_string(names, frame->system_name)),
-		.file = profile_add_string(profile, code_names_string(names, frame->file)),
-	};
-
-	return (struct profile_line){ profile_add_function(profile, function), frame->line };
 }
 
 static bool has_place(const struct code_names *names, uint64_t address)

@@ -51,9 +51,6 @@ struct code_names *naming_batches_wait(struct naming_batches *batches,
 void naming_batches_apply(struct naming_batches *batches, const struct naming_batch *batch,
 			  const struct code_names *names, struct profile *profile);
 
-struct profile_line naming_line_of(struct profile *profile, const struct code_names *names,
-				   const struct code_frame *frame);
-
 /* Gives a location the function that stands for nameless code `distance` bytes before it. */
 void naming_set_nameless(struct profile *profile, uint32_t location, uint64_t distance);
 

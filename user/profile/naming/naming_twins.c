@@ -1,6 +1,6 @@
 #include "profile/naming/naming_twins.h"
 
-#include "profile/naming/naming_batch.h"
+#include "profile/naming/naming_line.h"
 
 /* The functions here have the profile's strings. */
 struct named_call {
@@ -22,6 +22,8 @@ void naming_twins_deinit(struct naming_twins *twins)
 	vector_deinit(&twins->by_location);
 	vector_deinit(&twins->twins);
 	vector_deinit(&twins->lines);
+	interner_deinit(&twins->questions);
+	vector_deinit(&twins->answers);
 }
 
 static struct code_function copy_function(struct profile *profile, const struct code_names *names,
@@ -58,28 +60,56 @@ void naming_twins_add(struct naming_twins *twins, struct profile *profile, uint3
 	}
 }
 
-/* A declaration may lack the linkage name of its definition, as a constructor's does. */
-static struct named_twin *find_twin(const struct naming_twins *twins, struct named_call call,
-				    struct code_function wanted)
+static bool has_linkage_name(const struct profile *profile, struct code_function function)
+{
+	const char *name = profile_string(profile, function.system_name);
+
+	return name[0] == '_' && name[1] && strchr("ZRD", name[1]);
+}
+
+/*
+ * A declaration may lack the linkage name of its definition, as a constructor's does. Where both
+ * have one and those differ, they are two overloads.
+ */
+static struct named_twin *search_twins(const struct naming_twins *twins,
+				       const struct profile *profile, struct named_call call,
+				       struct code_function wanted)
 {
 	struct named_twin *exact = NULL, *namesake = NULL;
 	size_t exact_count = 0, namesake_count = 0;
 
-	for (uint32_t i = 0; wanted.name && i < call.twin_count; i++) {
+	for (uint32_t i = 0; i < call.twin_count; i++) {
 		struct named_twin *twin = &twins->twins.items[call.first_twin + i];
 
 		if (twin->function.name != wanted.name)
 			continue;
-		namesake = twin;
-		namesake_count++;
+		if (!has_linkage_name(profile, wanted) ||
+		    !has_linkage_name(profile, twin->function)) {
+			namesake = twin;
+			namesake_count++;
+		}
 		if (twin->function.system_name == wanted.system_name) {
 			exact = twin;
 			exact_count++;
 		}
 	}
-	if (exact_count == 1)
-		return exact;
+	if (exact_count)
+		return exact_count == 1 ? exact : NULL;
 	return namesake_count == 1 ? namesake : NULL;
+}
+
+/* Stacks repeat their calls, so each search is made once. */
+static struct named_twin *find_twin(struct naming_twins *twins, const struct profile *profile,
+				    uint32_t location, struct code_function wanted)
+{
+	uint32_t question[] = { location, wanted.name, wanted.system_name };
+	uint32_t id = interner_add(&twins->questions, question, sizeof(question));
+
+	if (id == twins->answers.count)
+		vector_push(
+			&twins->answers,
+			search_twins(twins, profile, twins->by_location.items[location], wanted));
+	return twins->answers.items[id];
 }
 
 static uint32_t location_of(const struct naming_twins *twins, struct named_twin *twin,
@@ -107,7 +137,9 @@ static uint32_t resolve_stack(struct naming_twins *twins, struct profile *profil
 		struct named_call call = location < twins->by_location.count ?
 						 twins->by_location.items[location] :
 						 (struct named_call){};
-		struct named_twin *twin = find_twin(twins, call, callee);
+		struct named_twin *twin = call.twin_count && callee.name ?
+						  find_twin(twins, profile, location, callee) :
+						  NULL;
 
 		locations[i] = twin ? location_of(twins, twin, profile, location) : location;
 		callee = twin ? twin->callee : call.callee;

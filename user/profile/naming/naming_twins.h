@@ -13,6 +13,8 @@ struct naming_twins {
 	VECTOR(struct named_call) by_location;
 	VECTOR(struct named_twin) twins;
 	VECTOR(struct profile_line) lines;
+	struct interner questions; /* a location, and the function that its caller called */
+	VECTOR(struct named_twin *) answers;
 };
 
 void naming_twins_deinit(struct naming_twins *twins);
