@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from tests.support.expect import CHAIN, expect_nothing_missed, expect_whole
-from tests.support.processes import children, comm, let_it_work, wait_until
+from tests.support.processes import children, comm, let_it_work, state, wait_until
 from tests.support.symbols import build_id_path, debug_file, output_of, stripped
 from tests.support.workloads import SOURCES
 
@@ -46,10 +46,30 @@ def test_samples_wait_for_a_table_that_comes_after_their_process_is_gone(bpfprof
     expect_nothing_missed(run)
 
 
+def test_a_signal_ends_the_wait_for_a_table_that_does_not_come(bpfprof, on_cue, chain):
+    """Unasked, it would wait for 30 s."""
+    shell = on_cue(chain, 0.2)
+    with bpfprof.recording("-p", shell.pid, "-F", 999) as recorder:
+        os.kill(supervisor_of(recorder), signal.SIGSTOP)
+        shell.stdin.close()
+        shell.wait()
+
+        # The first signal may be the one that ends the recording.
+        def has_ended():
+            recorder.process.send_signal(signal.SIGINT)
+            return recorder.process.poll() is not None
+
+        wait_until(has_ended, "the recorder to end", timeout=20)
+        assert recorder.finish().stats["incomplete"]["loader_behind"] > 100
+
+
 def test_a_supervisor_that_is_killed_is_replaced(bpfprof, on_cue, chain):
     shell = on_cue(chain, 0.2)
     with bpfprof.recording("-p", shell.pid, "-F", 999) as recorder:
-        os.kill(supervisor_of(recorder), signal.SIGKILL)
+        supervisor = supervisor_of(recorder)
+        os.kill(supervisor, signal.SIGKILL)
+        # Until it has died, it would be given the order, and take that with it.
+        wait_until(lambda: state(supervisor) == "Z", "the supervisor to die")
         shell.stdin.close()
         expect_whole(recorder.finish().profile.under("spin"), "main", CHAIN)
 

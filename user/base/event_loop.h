@@ -17,6 +17,7 @@ struct loop_watch {
 	uint64_t muted_until_ns; /* until then, `fd` is left out of the wait */
 	loop_handler *handle;	 /* NULL stops the loop */
 	void *context;
+	bool is_inner; /* handled in inner turns too, so its handler must take none */
 };
 
 struct event_loop;
@@ -33,3 +34,11 @@ void event_loop_stop(struct event_loop *loop);
 
 /* Runs until the deadline, or until it is stopped. */
 struct error *event_loop_run(struct event_loop *loop, uint64_t deadline_ns, bool *was_stopped);
+
+/*
+ * For code that must wait for something, even in a handler: waits once, and handles the inner
+ * watches. Sets `*is_to_stop` if a watch that stops the loop is ready; once that is set, those are
+ * left out. They still stop the run.
+ */
+struct error *event_loop_inner_turn(struct event_loop *loop, uint64_t deadline_ns,
+				    bool *is_to_stop);

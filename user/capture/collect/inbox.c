@@ -92,12 +92,14 @@ void inbox_handle_copy(struct inbox *inbox, const struct paged_copy *paged, size
 	struct copy_job job = make_job(inbox, paged, size, space);
 	struct unwind_walk walk;
 	struct raw_sample sample = copy_path_walk(&job, &walk);
+	struct parked_copy *parked =
+		job.awaited ? parked_copies_add(&inbox->parked, paged, size, space, job.awaited) :
+			      NULL;
 
-	if (job.awaited && parked_copies_add(&inbox->parked, paged, size, space, job.awaited)) {
-		inbox->listener.expect_stack(inbox->listener.context, copy);
-	} else {
+	if (!parked)
 		deliver(inbox, &job, &sample);
-	}
+	else if (!inbox->listener.expect_stack(inbox->listener.context, copy))
+		parked_copies_count_sample(&inbox->parked, parked);
 }
 
 /* Returns false if no parked copy is ready. */

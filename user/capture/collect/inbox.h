@@ -11,7 +11,7 @@
 /* What the inbox passes on to the sources; see struct source_type. */
 struct inbox_listener {
 	void (*handle_message)(void *context, const struct message *message);
-	void (*expect_stack)(void *context, const struct stack_copy *copy);
+	bool (*expect_stack)(void *context, const struct stack_copy *copy);
 	bool (*take_stack)(void *context, const struct stack_copy *copy,
 			   const struct raw_sample *sample);
 	void *context;

@@ -55,22 +55,13 @@ static void release_space(struct parked_copies *parked, struct address_space *sp
 	free(held);
 }
 
-/* `sign` is 1 or -1. */
-static void account(struct parked_copies *parked, const struct parked_copy *copy, int64_t sign)
-{
-	parked->bytes += sign * (sizeof(*copy) + copy->size);
-	if (!copy->paged->copy.extras.wait_since_ns) {
-		parked->count += sign;
-		parked->weight += sign * copy->paged->copy.weight;
-	}
-}
-
-bool parked_copies_add(struct parked_copies *parked, const struct paged_copy *paged, size_t size,
-		       struct address_space *space, const struct code_file *awaited)
+struct parked_copy *parked_copies_add(struct parked_copies *parked, const struct paged_copy *paged,
+				      size_t size, struct address_space *space,
+				      const struct code_file *awaited)
 {
 	size = MIN(size, sizeof(*paged) + (paged->copy.message.end - paged->copy.message.start));
 	if (parked->bytes + size + space_bytes(space) > parked->most_bytes)
-		return false;
+		return NULL;
 
 	struct parked_copy *copy = xcalloc(1, sizeof(*copy));
 
@@ -78,9 +69,16 @@ bool parked_copies_add(struct parked_copies *parked, const struct paged_copy *pa
 	copy->size = size;
 	copy->paged = memcpy(xreallocarray(NULL, size, 1), paged, size);
 	hold_space(parked, space);
-	account(parked, copy, 1);
+	parked->bytes += sizeof(*copy) + size;
 	parked_copies_put_back(parked, copy, awaited);
-	return true;
+	return copy;
+}
+
+void parked_copies_count_sample(struct parked_copies *parked, struct parked_copy *copy)
+{
+	copy->is_sample = true;
+	parked->count++;
+	parked->weight += copy->paged->copy.weight;
 }
 
 void parked_copies_put_back(struct parked_copies *parked, struct parked_copy *copy,
@@ -119,7 +117,11 @@ struct parked_copy *parked_copies_take_ready(struct parked_copies *parked)
 
 void parked_copies_release(struct parked_copies *parked, struct parked_copy *copy)
 {
-	account(parked, copy, -1);
+	parked->bytes -= sizeof(*copy) + copy->size;
+	if (copy->is_sample) {
+		parked->count--;
+		parked->weight -= copy->paged->copy.weight;
+	}
 	release_space(parked, copy->space);
 	free(copy->paged);
 	free(copy);

@@ -12,6 +12,7 @@ struct parked_copy {
 	const struct code_file *awaited;
 	size_t size; /* of `paged`, with its pages */
 	struct paged_copy *paged;
+	bool is_sample;
 };
 
 STAILQ_HEAD(parked_list, parked_copy);
@@ -23,16 +24,19 @@ struct parked_copies {
 	struct hash_map spaces;	  /* those that we hold, by address */
 	uint64_t bytes;
 	uint64_t most_bytes;
-	uint64_t count;	 /* of those that are samples; a wait's stack is not */
+	uint64_t count;	 /* of those that are samples */
 	uint64_t weight; /* of the same */
 };
 
 void parked_copies_init(struct parked_copies *parked, struct tracker *tracker, uint64_t most_bytes);
 void parked_copies_deinit(struct parked_copies *parked);
 
-/* Keeps a copy of `paged`, and a reference to `space`. Fails if there is no room. */
-bool parked_copies_add(struct parked_copies *parked, const struct paged_copy *paged, size_t size,
-		       struct address_space *space, const struct code_file *awaited);
+/* Keeps a copy of `paged`, and a reference to `space`. NULL if there is no room. */
+struct parked_copy *parked_copies_add(struct parked_copies *parked, const struct paged_copy *paged,
+				      size_t size, struct address_space *space,
+				      const struct code_file *awaited);
+/* Says that it will go into the sums, rather than to a source. */
+void parked_copies_count_sample(struct parked_copies *parked, struct parked_copy *copy);
 
 /* Makes those ready that wait for that file, or all of them for NULL. */
 void parked_copies_wake(struct parked_copies *parked, const struct code_file *file);

@@ -170,10 +170,14 @@ static uint64_t read_count(__u64 *count, bool resets)
 	return resets ? __atomic_exchange_n(count, 0, __ATOMIC_RELAXED) : *count;
 }
 
-struct sampler_misses sampler_misses(struct sampler *sampler, bool resets)
+uint64_t sampler_missed_processes(struct sampler *sampler, bool resets)
 {
-	return (struct sampler_misses){ read_count(&sampler->state->unfollowed_children, resets),
-					read_count(&sampler->state->unfollowed_waits, resets) };
+	return read_count(&sampler->state->unfollowed_children, resets);
+}
+
+uint64_t sampler_missed_waits(struct sampler *sampler, bool resets)
+{
+	return read_count(&sampler->state->unfollowed_waits, resets);
 }
 
 struct cpu_state sampler_totals(const struct sampler *sampler)

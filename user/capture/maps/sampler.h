@@ -55,7 +55,8 @@ struct sampler_misses {
 	uint64_t waits;
 };
 
-struct sampler_misses sampler_misses(struct sampler *sampler, bool resets);
+uint64_t sampler_missed_processes(struct sampler *sampler, bool resets);
+uint64_t sampler_missed_waits(struct sampler *sampler, bool resets);
 
 /* Summed over the CPU slots. */
 struct cpu_state sampler_totals(const struct sampler *sampler);

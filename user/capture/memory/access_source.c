@@ -73,7 +73,7 @@ static struct error *create(struct source_request *request, struct source **resu
 	*result = &accesses->source;
 	accesses->options = *request->accesses;
 	TRY(choose_method(accesses, request));
-	request->is_served = !uses_timer(accesses);
+	request->needs_no_timer = !uses_timer(accesses);
 	if (uses_timer(accesses)) {
 		request->event = "cpu-clock";
 		request->frequency = request->period ? 0 : request->frequency ?: TIMER_FREQUENCY;
@@ -251,9 +251,9 @@ static void finish_window(struct source *source, const struct naming_options *na
 	uint64_t unconfirmed =
 		access_labels_apply(&accesses->table, &accesses->maps, naming, profile);
 
-	if (watcher->refusal && !watcher->bursts)
+	if (watcher->open_errno && !watcher->bursts)
 		profile_add_note(profile, "The kernel refused watchpoints: %s.",
-				 strerror(watcher->refusal));
+				 strerror(watcher->open_errno));
 	else if (uses_watchpoints(accesses))
 		profile_set_fact(profile, PROFILE_FACT_WATCHPOINTS, "1");
 	for (int miss = 0; miss < MISS_COUNT; miss++) {

@@ -98,7 +98,7 @@ static void watch_thread(struct line_watcher *watcher, struct recent_thread rece
 	if (watched_thread_arm(&watch.thread))
 		vector_push(&watcher->watches, watch);
 	else if (errno != ESRCH)
-		watcher->refusal = errno;
+		watcher->open_errno = errno;
 }
 
 static void begin_burst(struct line_watcher *watcher)

@@ -17,7 +17,7 @@ struct line_watcher {
 	struct cache_line_table *table;
 	const struct access_maps *maps;
 	uint64_t bursts;
-	int refusal; /* the errno with which a watchpoint was last refused */
+	int open_errno; /* of the last watchpoint that could not be opened */
 
 	/* Private. */
 	VECTOR(struct line_watch) watches; /* empty between bursts */

@@ -41,6 +41,7 @@ struct error *recorder_begin(const struct recorder_options *options, struct targ
 		governor_create(options->max_overhead * (double)sysconf(_SC_NPROCESSORS_ONLN));
 	recorder->lowest_rate_scale = 1;
 	recorder->names = options->has_windows ? name_cache_create(NAME_CACHE_USUAL_BYTES) : NULL;
+	request.has_cpus = target && target->options->has_cpus;
 	request.records_branches = options->sampler.method == UNWIND_BRANCHES;
 	recorder->workers = create_workers(options->naming);
 	recorder->tracker = tracker_create(recorder->workers);
@@ -165,8 +166,6 @@ struct error *recorder_create(const struct recorder_options *options, struct tar
 {
 	AUTO(recorder) recorder = NULL;
 
-	if (options->sources.time != TIME_ON_CPU && target->options->has_cpus)
-		return error_usage("a waiting thread is on no CPU, so --cpu does not apply");
 	if (!options->allows_unsafe_kernel)
 		TRY(kernel_safety_check());
 	TRY(recorder_begin(options, target, &recorder));

@@ -40,6 +40,8 @@ static struct error *take_in(struct recorder *recorder, bool drains)
 		pause_after_copies(recorder);
 	recorder->tables->fd = table_queue_fd(tracker_tables(recorder->tracker));
 	recorder->reports->muted_until_ns = inbox_band_muted_until(recorder->inbox);
+	if (recorder->leaves_sums)
+		return NULL;
 	if (drains || drain_is_due(&recorder->drain)) {
 		TRY(drain_read(&recorder->drain, true, recorder_collector(recorder)));
 		TRY(drain_commit(&recorder->drain));
@@ -102,11 +104,32 @@ void recorder_add_watches(struct recorder *recorder)
 	recorder->reports =
 		event_loop_watch(loop, side_band_fd(recorder->band), handle_inbox, recorder);
 	recorder->tables = event_loop_watch(loop, -1, handle_inbox, recorder);
+	recorder->messages->is_inner = recorder->reports->is_inner = true;
+	recorder->tables->is_inner = true;
 	recorder->target_end = event_loop_watch(loop, -1, check_target, recorder);
 	recorder->housekeeping = event_loop_watch(loop, -1, keep_house, recorder);
 	recorder->housekeeping->due_ns = 0;
 	recorder->sample_limit = event_loop_watch(loop, -1, check_sample_limit, recorder);
 	recorder->sample_limit->due_ns = recorder->options.max_samples ? 0 : NEVER;
+}
+
+struct error *recorder_await(struct recorder *recorder, struct recorder_wait wait)
+{
+	struct error *error = NULL;
+	bool is_to_stop = false;
+
+	recorder->leaves_sums = !wait.may_drain;
+	recorder->tables->due_ns = 0;
+	do {
+		bool was_to_stop = is_to_stop;
+
+		error = event_loop_inner_turn(recorder->loop, wait.deadline_ns, &is_to_stop);
+		if (is_to_stop && !was_to_stop)
+			wait.deadline_ns = MIN(wait.deadline_ns, clock_now() + wait.grace_ns);
+	} while (!error && !wait.is_over(recorder, wait.began_ns) &&
+		 clock_now() < wait.deadline_ns);
+	recorder->leaves_sums = false;
+	return error;
 }
 
 struct event_loop *recorder_loop(const struct recorder *recorder)

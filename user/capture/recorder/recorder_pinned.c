@@ -30,7 +30,7 @@ static struct error *make_header(const struct recorder *recorder, struct pin_hea
 	};
 	TRY(keep_text(header->target, target));
 	TRY(keep_text(header->rate, rate));
-	TRY(keep_text(header->event, request->time == TIME_ON_CPU ? request->event : "cpu-clock"));
+	TRY(keep_text(header->event, recorder->sources.request.event));
 	return keep_text(header->counters, request->counters);
 }
 

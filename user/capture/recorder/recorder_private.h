@@ -32,6 +32,7 @@ struct recorder {
 	struct event_loop *loop;
 	struct loop_watch *messages, *reports, *tables, *target_end, *housekeeping, *sample_limit;
 	enum recorder_wake wake; /* why one of those stopped the loop */
+	bool leaves_sums;	 /* in the maps, during a wait that may not drain them */
 
 	/* The window that is being filled. */
 	uint64_t window_began_ns;
@@ -62,16 +63,27 @@ struct error *recorder_find_targets(struct recorder *recorder);
 void recorder_load_process(struct recorder *recorder, uint32_t pid, bool wants_tables);
 /* The same for each process that BPF knows. It waits for the tables, within the head start. */
 void recorder_load_processes(struct recorder *recorder);
-/* For a command: the first starts on its tables while BPF loads, and the second may wait for them.
- */
+/* Starts on a command's tables, before BPF loads. */
 void recorder_expect_command(struct recorder *recorder);
+/* Waits for them, if its samples could flood the copy path. */
 void recorder_load_command(struct recorder *recorder);
 /* Waits for the tables that parked copies need. Those left go into the next window, if any. */
-void recorder_finish_parked(struct recorder *recorder);
+struct error *recorder_finish_parked(struct recorder *recorder);
 void recorder_note_missing_tables(struct recorder *recorder, struct profile *profile);
 
 /* In recorder_loop.c. */
 void recorder_add_watches(struct recorder *recorder);
+
+struct recorder_wait {
+	bool (*is_over)(const struct recorder *recorder, uint64_t began_ns);
+	uint64_t began_ns;
+	uint64_t deadline_ns;
+	uint64_t grace_ns; /* the most that it goes on once the loop is asked to stop */
+	bool may_drain;	   /* only that can fail */
+};
+
+/* Keeps up with the kernel and the table workers until the wait is over. */
+struct error *recorder_await(struct recorder *recorder, struct recorder_wait wait);
 
 /* In recorder_windows.c. Leaves the sums in the maps, and begins the next window. */
 struct error *recorder_read_window(struct recorder *recorder, bool will_commit,

@@ -1,7 +1,5 @@
 /* The times at which a recording waits for unwind tables: before it samples, and at a window's end.
  */
-#include <poll.h>
-
 #include "base/clock.h"
 #include "capture/host/command_files.h"
 #include "capture/recorder/recorder_private.h"
@@ -9,33 +7,24 @@
 /* At the end of a window that another follows, and of the last one. */
 #define WINDOW_PATIENCE (2 * SECOND)
 #define FINAL_PATIENCE (30 * SECOND)
-/* Short enough that a side band's ring does not fill. */
-#define LONGEST_SLEEP_MS 10
+/* For the last window, after a signal to stop. */
+#define FINAL_GRACE (2 * SECOND)
 #define MOST_NOTES 8
 /* As many as are built while BPF loads, and as many as are waited for. */
 #define FIRST_COMMAND_FILES (TABLE_WORKERS_AT_ONCE - 1)
 #define MOST_COMMAND_FILES 64
 
-/* Keeps up with the kernel for a moment. Returns false once no table is to come. */
-static bool await_tables(struct recorder *recorder)
+static bool has_all_tables(const struct recorder *recorder, uint64_t began_ns)
 {
-	if (!inbox_handle(recorder->inbox))
-		return true;
-
-	struct pollfd watched[] = { { table_queue_fd(tracker_tables(recorder->tracker)), POLLIN,
-				      0 },
-				    { inbox_fd(recorder->inbox), POLLIN, 0 } };
-
-	if (watched[0].fd < 0)
-		return false;
-	poll(watched, ARRAY_SIZE(watched), LONGEST_SLEEP_MS);
-	return true;
+	(void)began_ns;
+	return recorder->tables->due_ns == NEVER && recorder->tables->fd < 0;
 }
 
 static void use_head_start(struct recorder *recorder)
 {
-	while (await_tables(recorder) && clock_now() < recorder->head_start_ends_ns)
-		continue;
+	error_destroy(recorder_await(
+		recorder, (struct recorder_wait){ .is_over = has_all_tables,
+						  .deadline_ns = recorder->head_start_ends_ns }));
 	table_queue_drop_suggestions(tracker_tables(recorder->tracker));
 }
 
@@ -102,17 +91,28 @@ void recorder_load_processes(struct recorder *recorder)
 	inbox_handle(recorder->inbox);
 }
 
-void recorder_finish_parked(struct recorder *recorder)
+static bool has_finished_parked(const struct recorder *recorder, uint64_t began_ns)
+{
+	return parked_copies_oldest(inbox_parked(recorder->inbox)) > began_ns;
+}
+
+struct error *recorder_finish_parked(struct recorder *recorder)
 {
 	bool goes_on = recorder->running_since_ns && recorder->options.has_windows;
 	uint64_t now = clock_now();
-	uint64_t deadline_ns = now + (goes_on ? WINDOW_PATIENCE : FINAL_PATIENCE);
+	struct recorder_wait wait = {
+		.is_over = has_finished_parked,
+		.began_ns = now,
+		.deadline_ns = now + (goes_on ? WINDOW_PATIENCE : FINAL_PATIENCE),
+		.grace_ns = goes_on ? 0 : FINAL_GRACE,
+		.may_drain = goes_on && !recorder->options.is_unattended,
+	};
 
-	while (parked_copies_oldest(inbox_parked(recorder->inbox)) <= now &&
-	       clock_now() < deadline_ns)
-		await_tables(recorder);
+	if (!has_finished_parked(recorder, now))
+		TRY(recorder_await(recorder, wait));
 	if (!goes_on)
 		inbox_cut_parked(recorder->inbox);
+	return NULL;
 }
 
 void recorder_note_missing_tables(struct recorder *recorder, struct profile *profile)

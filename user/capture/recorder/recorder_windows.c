@@ -28,20 +28,17 @@ static void note_throttling(const struct recorder *recorder, const struct inbox_
 
 static void note_shortfalls(struct recorder *recorder, bool resets, struct profile *profile)
 {
-	struct sampler_misses misses = sampler_misses(recorder->sampler, resets);
+	uint64_t missed = sampler_missed_processes(recorder->sampler, resets);
 
 	hotplug_add_note(&recorder->hotplug, resets, profile);
-	if (misses.processes)
+	if (missed)
 		profile_add_note(
 			profile,
 			"%" PRIu64
 			" processes were too many to follow, and have no samples. Use --cgroup.",
-			misses.processes);
-	if (misses.waits)
-		profile_add_note(profile,
-				 "%" PRIu64
-				 " waits are missing, as too many threads waited at once.",
-				 misses.waits);
+			missed);
+	source_set_for_each(source, &recorder->sources, note_shortfalls)
+		source->type->note_shortfalls(source, resets, profile);
 	recorder_note_missing_tables(recorder, profile);
 	if (tracker_take_shortage(recorder->tracker))
 		profile_add_note(profile, "Some unwind tables did not fit in the kernel, so their "
@@ -98,7 +95,7 @@ struct error *recorder_read_window(struct recorder *recorder, bool will_commit,
 
 	while (!inbox_handle(recorder->inbox) && tracker_time(recorder->tracker) < now)
 		continue;
-	recorder_finish_parked(recorder);
+	TRY(recorder_finish_parked(recorder));
 	sampler_set_held(recorder->sampler, inbox_held_amount(recorder->inbox));
 	close_clock(recorder, profile, clock_now());
 	TRY(drain_read(&recorder->drain, will_commit, collector));

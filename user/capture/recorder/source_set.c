@@ -24,6 +24,7 @@ struct error *source_set_init(struct source_set *set, struct source_request requ
 		}
 		TRY(error);
 	}
+	set->request = request;
 	return NULL;
 }
 
@@ -76,12 +77,15 @@ static void handle_message(void *context, const struct message *message)
 		source->type->handle_message(source, message);
 }
 
-static void expect_stack(void *context, const struct stack_copy *copy)
+static bool expect_stack(void *context, const struct stack_copy *copy)
 {
 	const struct source_set *set = context;
 
-	source_set_for_each(source, set, expect_stack)
-		source->type->expect_stack(source, copy);
+	source_set_for_each(source, set, expect_stack) {
+		if (source->type->expect_stack(source, copy))
+			return true;
+	}
+	return false;
 }
 
 static bool take_stack(void *context, const struct stack_copy *copy,

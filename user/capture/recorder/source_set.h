@@ -6,6 +6,7 @@
 /* All zeroes is empty. */
 struct source_set {
 	VECTOR(struct source *) sources; /* in the order of the table */
+	struct source_request request;	 /* as they left it */
 };
 
 /* Adds each source that the request is for. Call source_set_deinit() either way. */

@@ -57,8 +57,11 @@ struct source_type {
 
 	/* Gets each message that is of no common kind. */
 	void (*handle_message)(struct source *source, const struct message *message);
-	/* Hears of a copy that waits for a table. Its stack comes after later messages. */
-	void (*expect_stack)(struct source *source, const struct stack_copy *copy);
+	/*
+	 * Hears of a copy that waits for a table. Its stack comes after later messages. Returns
+	 * what take_stack() will.
+	 */
+	bool (*expect_stack)(struct source *source, const struct stack_copy *copy);
 	/* Gets each stack that was walked from a copy. Returns true to keep it out of the sums. */
 	bool (*take_stack)(struct source *source, const struct stack_copy *copy,
 			   const struct raw_sample *sample);
@@ -67,6 +70,8 @@ struct source_type {
 	void (*flush)(struct source *source);
 	/* Sets the profile's event, unit and facts. The first source to set the event wins. */
 	void (*describe_window)(struct source *source, struct profile *profile);
+	/* Adds a note for what it has missed. `resets` says that the counts of that start anew. */
+	void (*note_shortfalls)(struct source *source, bool resets, struct profile *profile);
 	/* The profile has its names. */
 	void (*finish_window)(struct source *source, const struct naming_options *naming,
 			      struct profile *profile);

@@ -23,6 +23,7 @@ struct source_request {
 
 	/* The recorder and the earlier sources set these. */
 	bool records_branches;
-	bool is_served;		      /* so the timer is not wanted */
+	bool has_cpus; /* only some are to be sampled */
+	bool needs_no_timer;
 	const char *overflow_program; /* for the timer to run in place of its own; else NULL */
 };

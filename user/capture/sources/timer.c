@@ -60,7 +60,7 @@ static struct timer *timer_of(const struct source *source)
 
 static struct error *create(struct source_request *request, struct source **result)
 {
-	if (request->is_served)
+	if (request->needs_no_timer)
 		return NULL;
 
 	struct timer *timer = xcalloc(1, sizeof(*timer));

@@ -1,5 +1,7 @@
 #include "capture/sources/waits.h"
 
+#include <inttypes.h>
+
 #include "capture/sources/existing_waiters.h"
 #include "capture/sources/held_stacks.h"
 
@@ -22,13 +24,15 @@ static struct error *create(struct source_request *request, struct source **resu
 {
 	if (request->time == TIME_ON_CPU)
 		return NULL;
+	if (request->has_cpus)
+		return error_usage("a waiting thread is on no CPU, so --cpu does not apply");
 
 	struct waits *waits = xcalloc(1, sizeof(*waits));
 
 	waits->time = request->time;
 	waits->min_block_ns = request->min_block_ns;
 	request->event = "cpu-clock";
-	request->is_served = request->time == TIME_OFF_CPU;
+	request->needs_no_timer = request->time == TIME_OFF_CPU;
 	*result = &waits->source;
 	return NULL;
 }
@@ -84,11 +88,12 @@ static void handle_message(struct source *source, const struct message *message)
 				       inbox_window(source->context.inbox)->collector);
 }
 
-static void expect_stack(struct source *source, const struct stack_copy *copy)
+static bool expect_stack(struct source *source, const struct stack_copy *copy)
 {
 	if (copy->extras.wait_since_ns)
 		held_stacks_expect(&waits_of(source)->held, copy->origin.tid,
 				   copy->extras.wait_since_ns);
+	return copy->extras.wait_since_ns;
 }
 
 static bool take_stack(struct source *source, const struct stack_copy *copy,
@@ -105,6 +110,17 @@ static void describe_window(struct source *source, struct profile *profile)
 	profile->event = profile_add_string(
 		profile, waits_of(source)->time == TIME_WALL ? "wall" : "off-cpu");
 	profile->weight_unit = profile_add_string(profile, "nanoseconds");
+}
+
+static void note_shortfalls(struct source *source, bool resets, struct profile *profile)
+{
+	uint64_t missed = sampler_missed_waits(source->context.sampler, resets);
+
+	if (missed)
+		profile_add_note(profile,
+				 "%" PRIu64
+				 " waits are missing, as too many threads waited at once.",
+				 missed);
 }
 
 static void keep_files(struct source *source, struct code_files *files)
@@ -124,5 +140,6 @@ const struct source_type wait_source = {
 	.take_stack = take_stack,
 	.flush = count_open_waits,
 	.describe_window = describe_window,
+	.note_shortfalls = note_shortfalls,
 	.keep_files = keep_files,
 };
