@@ -37,7 +37,7 @@ static uint32_t add_frame(struct builder *builder, const char *text, enum frame_
 	uint32_t id = builder->unsorted.count;
 
 	vector_push(&builder->unsorted,
-		    (struct unsorted_frame){ { interner_key(names, name), kind }, id });
+		    (struct unsorted_frame){ { interner_key(names, name), kind, false }, id });
 	return id;
 }
 
@@ -65,8 +65,10 @@ static uint32_t frame_of_label(struct builder *builder, struct reading *reading,
 					kind_of_label(&reading->labels, label, is_thread));
 
 		/* A thread's state has the kernel's suffix, but it is not code. */
-		if (frame_label_is_thread_state(&reading->labels, label))
+		if (frame_label_is_thread_state(&reading->labels, label)) {
 			builder->unsorted.items[id].frame.kind = FRAME_MARKER;
+			builder->unsorted.items[id].frame.is_thread_state = true;
+		}
 		reading->frame_ids.items[slot] = id + 1;
 	}
 	return reading->frame_ids.items[slot] - 1;
@@ -151,6 +153,7 @@ static void number_frames(struct builder *builder)
 		if (each == builder->unsorted.items ||
 		    !is_same_frame(builder, each[-1].frame, each->frame))
 			vector_push(&flame->frames, each->frame);
+		vector_last(&flame->frames)->is_thread_state |= each->frame.is_thread_state;
 		numbers[each->id] = flame->frames.count - 1;
 	}
 	vector_for_each(frame, &flame->stack_frames)

@@ -16,6 +16,7 @@ enum flame_side {
 struct flame_frame {
 	const char *name;
 	enum frame_kind kind;
+	bool is_thread_state; /* the leaf of a wait */
 };
 
 struct flame_stack {

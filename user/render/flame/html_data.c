@@ -35,7 +35,8 @@ static void write_frames(FILE *stream, const struct flame *flame)
 	vector_for_each(frame, &flame->frames) {
 		fputs(frame == flame->frames.items ? "[" : ",[", stream);
 		page_write_string(stream, frame->name);
-		fprintf(stream, ",\"%s\"]", frame_kind_name(frame->kind));
+		fprintf(stream, ",\"%s\"%s]", frame_kind_name(frame->kind),
+			frame->is_thread_state ? ",1" : "");
 	}
 	fputs("],\n", stream);
 }

@@ -200,7 +200,7 @@ static bool write_box(const struct flame_box *box, void *context)
 		return false;
 
 	const struct flame_frame *frame =
-		box->frame ?: &(struct flame_frame){ "all", FRAME_MARKER };
+		box->frame ?: &(struct flame_frame){ "all", FRAME_MARKER, false };
 	bool compares = flame_is_comparison(drawing->flame);
 	double change = compares ? change_of(drawing, box) : 0;
 	double x = MARGIN + box->left * GRAPH_WIDTH, width = box->width * GRAPH_WIDTH;

@@ -1,14 +1,15 @@
 // The profile that html_data.c wrote, and sums over the stacks that the filters let through.
 //
-// `data.frames` has [name, kind] in order of name. `data.sides` has one profile, or the two that
-// are compared. `data.stacks` is a flat list of numbers. For each stack it has the side, task,
-// count, weight and depth, how many frames repeat the previous stack's, and then the other frames.
+// `data.frames` has [name, kind] in order of name, with a 1 after those of a waiting thread's state.
+// `data.sides` has one profile, or the two that are compared. `data.stacks` is a flat list of
+// numbers. For each stack it has the side, task, count, weight and depth, how many frames repeat
+// the previous stack's, and then the other frames.
 "use strict";
 
 class Stacks {
   constructor(data) {
-    /** @type {{ name: string, kind: string }[]} */
-    this.frames = data.frames.map(([name, kind]) => ({ name, kind }));
+    /** @type {{ name: string, kind: string, isThreadState?: number }[]} */
+    this.frames = data.frames.map(([name, kind, isThreadState]) => ({ name, kind, isThreadState }));
     this.sides = data.sides;
     this.compares = data.sides.length > 1;
     /** Whether the two sides measure one thing, so that more than shares can be compared. */
@@ -30,7 +31,7 @@ class Stacks {
   selfFrame(stack) {
     const path = this.path.subarray(this.start[stack], this.start[stack + 1]);
     const leaf = path.at(-1);
-    if (!["[sleeping]", "[runnable]"].includes(this.frames[leaf].name)) return leaf;
+    if (!this.frames[leaf].isThreadState) return leaf;
     const isUser = (frame) => !["kernel", "not code"].includes(this.frames[frame].kind);
     return path.slice(0, -1).reverse().find(isUser) ?? leaf;
   }
