@@ -284,17 +284,18 @@ struct part {
 	int depth;
 };
 
-struct outline {
+struct function_parts {
 	VECTOR(struct part) inlined, calls;
 };
 
-static void outline_deinit(struct outline *outline)
+static void function_parts_deinit(struct function_parts *parts)
 {
-	vector_deinit(&outline->inlined);
-	vector_deinit(&outline->calls);
+	vector_deinit(&parts->inlined);
+	vector_deinit(&parts->calls);
 }
 
-static void outline_add(struct outline *outline, Dwarf_Die *parent, int depth, int nesting)
+static void function_parts_add(struct function_parts *parts, Dwarf_Die *parent, int depth,
+			       int nesting)
 {
 	Dwarf_Die entry;
 
@@ -304,17 +305,17 @@ static void outline_add(struct outline *outline, Dwarf_Die *parent, int depth, i
 		int tag = dwarf_tag(&entry);
 
 		if (tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site)
-			vector_push(&outline->calls, (struct part){ entry, depth });
+			vector_push(&parts->calls, (struct part){ entry, depth });
 		if (tag == DW_TAG_inlined_subroutine)
-			vector_push(&outline->inlined, (struct part){ entry, depth });
+			vector_push(&parts->inlined, (struct part){ entry, depth });
 		if (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block)
-			outline_add(outline, &entry, depth + (tag != DW_TAG_lexical_block),
-				    nesting + 1);
+			function_parts_add(parts, &entry, depth + (tag != DW_TAG_lexical_block),
+					   nesting + 1);
 	} while (!dwarf_siblingof(&entry, &entry));
 }
 
 /* A size of 0 is one that the linker wiped. */
-static bool inline_alike(const struct outline *twin, const struct outline *model)
+static bool inline_alike(const struct function_parts *twin, const struct function_parts *model)
 {
 	if (twin->inlined.count != model->inlined.count)
 		return false;
@@ -394,9 +395,9 @@ static void add_frame(struct twin_search *search, struct twin_unit *unit, struct
 	code_names_add_frame(search->names, place, frame);
 }
 
-/* `model` is the outline whose addresses stand for those of the twin's `own`. */
+/* `model` has the parts whose addresses stand for those of the twin's `own`. */
 static void add_places(struct twin_search *search, struct twin *twin, struct code_frame defined,
-		       const struct outline *own, const struct outline *model)
+		       const struct function_parts *own, const struct function_parts *model)
 {
 	struct address_list addresses = folded_code_addresses(search->code, twin->function);
 	struct twin_unit *unit = &search->units.items[twin->unit];
@@ -440,15 +441,15 @@ static void add_places(struct twin_search *search, struct twin *twin, struct cod
 /* The first twin has addresses, if any has. */
 static void describe_twins(struct twin_search *search, struct twin *twins, size_t count)
 {
-	CLEANUP(outline_deinit) struct outline model = {};
+	CLEANUP(function_parts_deinit) struct function_parts model = {};
 	CLEANUP(interner_deinit) struct interner seen = {};
 
 	if (twins->code == TWIN_HAS_ADDRESSES)
-		outline_add(&model, &twins->entry, 0, 0);
+		function_parts_add(&model, &twins->entry, 0, 0);
 	for (struct twin *twin = twins; twin < twins + count; twin++) {
 		struct code_frame defined = dwarf_scopes_frame(
 			&search->units.items[twin->unit].scopes, &twin->entry, search->names);
-		CLEANUP(outline_deinit) struct outline own = {};
+		CLEANUP(function_parts_deinit) struct function_parts own = {};
 		size_t known = interner_count(&seen);
 		int line = 0;
 
@@ -462,7 +463,7 @@ static void describe_twins(struct twin_search *search, struct twin *twins, size_
 			continue;
 		if (twin->symbol)
 			twin->symbol->has_twin = true;
-		outline_add(&own, &twin->entry, 0, 0);
+		function_parts_add(&own, &twin->entry, 0, 0);
 		add_places(search, twin, defined, &own,
 			   twin->code == TWIN_HAS_ADDRESSES ? &own : &model);
 	}

@@ -38,8 +38,9 @@ struct sweep {
 	struct code_graph *graph;
 	bool is_at_fixed_address;
 	VECTOR(struct stretch) stretches;
-	uint8_t *marks;		/* for each byte */
-	uint8_t *plain_lengths; /* for each byte: of an instruction there that no block turns on */
+	uint8_t *marks; /* for each byte */
+	/* For each byte: the length of an instruction there, if it need not be decoded again. */
+	uint8_t *plain_lengths;
 	VECTOR(uint64_t) targets; /* for each block: the constant of its last instruction */
 };
 

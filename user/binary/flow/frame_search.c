@@ -418,6 +418,7 @@ void frame_search_run(struct propagation *propagation, const struct elf_file *fi
 	enter_functions(&search);
 	place_blocks(&search, CONFIRMED, true);
 	place_blocks(&search, CONFIRMED, false);
+	/* Twice, as the code after open calls gives more blocks a neighbour to go by. */
 	for (int i = 0; i < 2; i++) {
 		place_blocks(&search, PLAUSIBLE, true);
 		follow_open_calls(&search);

@@ -371,7 +371,10 @@ static struct frame_outline outline_of(const struct frame_state *state, const st
 	return outline;
 }
 
-/* No code does that, so the count is wrong: some callee has popped its own arguments. */
+/*
+ * Code does not raise its stack pointer above its frame pointer. If it seems to, our count of the
+ * stack pointer is wrong, as after a callee that pops its own arguments.
+ */
 static bool has_passed_frame_pointer(const struct frame_state *state, const struct frame_abi *abi)
 {
 	struct frame_value stack = state->registers[abi->stack_pointer];

@@ -8,9 +8,9 @@
 /* Shorter stretches between functions are padding. */
 #define MIN_GAP_BYTES 48
 #define MAX_SEARCHED_BYTES (64UL << 20)
-#define WINDOW_BYTES (64UL << 10)
-/* More than any function that we look for. One that two windows hold is described twice, alike. */
-#define WINDOW_OVERLAP 256
+#define CHUNK_BYTES (64UL << 10)
+/* More than any function that we look for. One that two chunks hold is described twice, alike. */
+#define CHUNK_OVERLAP 256
 
 void coroutines_add_root(struct unwind_builder *builder, uint64_t start, uint64_t end)
 {
@@ -54,7 +54,7 @@ static void describe_context_stubs(struct unwind_builder *builder, const struct 
 struct gap_search {
 	struct unwind_builder *builder;
 	const struct elf_file *file;
-	uint8_t *window;
+	uint8_t *chunk;
 	uint64_t searched;
 };
 
@@ -62,21 +62,21 @@ static void search_gap(struct gap_search *search, uint64_t start, uint64_t end)
 {
 	while (start < end && end - start >= MIN_GAP_BYTES &&
 	       search->searched < MAX_SEARCHED_BYTES) {
-		size_t size = MIN(end - start, WINDOW_BYTES);
+		size_t size = MIN(end - start, CHUNK_BYTES);
 
 		coroutine_code_describe(
-			search->builder, search->window,
-			elf_file_read(search->file, start, search->window, size).left, start);
+			search->builder, search->chunk,
+			elf_file_read(search->file, start, search->chunk, size).left, start);
 		search->searched += size;
-		start += size == end - start ? size : size - WINDOW_OVERLAP;
+		start += size == end - start ? size : size - CHUNK_OVERLAP;
 	}
 }
 
 void coroutines_describe(struct unwind_builder *builder, const struct elf_file *file,
 			 const struct cfi *cfi)
 {
-	AUTO_FREE uint8_t *window = xcalloc(1, WINDOW_BYTES);
-	struct gap_search search = { builder, file, window, 0 };
+	AUTO_FREE uint8_t *chunk = xcalloc(1, CHUNK_BYTES);
+	struct gap_search search = { builder, file, chunk, 0 };
 	size_t next = 0;
 
 	if (may_hold_libc(file))

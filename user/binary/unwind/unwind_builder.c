@@ -9,24 +9,10 @@
  * Equal rules are stored once, so a row is one word: a rule's number and an offset in a page. The
  * file is untrusted, so every count has a limit.
  */
-#include "binary/unwind/unwind_table.h"
+#include "binary/unwind/unwind_builder.h"
 
-#include "binary/unwind/cfi_repairs.h"
 #include "binary/unwind/cfi_rule.h"
-#include "binary/unwind/coroutines.h"
-#include "binary/unwind/derived_rules.h"
 #include "binary/unwind/general_row.h"
-#include "binary/unwind/go_unwind.h"
-#include "binary/unwind/stub_rules.h"
-
-typedef const struct unwind_table *unwind_table_ref;
-
-static const union unwind_unit *unwind_table_unit(unwind_table_ref table, uint32_t unit)
-{
-	return &table->units[unit];
-}
-
-#include "shared/unwind_search.h"
 
 #define MAX_CODE_BYTES (1UL << 30)
 #define MAX_CODE_SEGMENTS 16
@@ -251,11 +237,14 @@ static void write_segment(struct unwind_builder *builder, const struct cfi *cfi,
 	push_row(builder, segment->offset + segment->size, GUESS);
 }
 
-static struct error *write_segments(struct unwind_builder *builder, const struct cfi *cfi)
+struct error *unwind_builder_write_rows(struct unwind_builder *builder, const struct cfi *cfi)
 {
 	uint64_t first = 0, written = 0;
 	size_t count = 0;
 
+	vector_sort(&builder->overriding.spans, compare_leading_u64);
+	/* Room that is never written to takes no memory, whereas growing would copy the rows. */
+	vector_reserve(&builder->rows, cfi->functions.count * AMPLE_ROWS_PER_FUNCTION);
 	vector_for_each(segment, &builder->file->segments) {
 		if (!segment->executable || !segment->size || segment->offset < written)
 			continue;
@@ -274,8 +263,9 @@ static struct error *write_segments(struct unwind_builder *builder, const struct
 }
 
 /* Grows the rows into the table in place, as they are most of it. */
-static void lay_out(struct unwind_builder *builder, struct unwind_table *table)
+void unwind_builder_lay_out(struct unwind_builder *builder)
 {
+	struct unwind_table *table = builder->table;
 	size_t pages = builder->page_starts.count;
 	size_t first_row = pages + 1;
 	size_t first_rule = howmany(first_row + builder->rows.count, UNWIND_UNIT_WORDS);
@@ -299,56 +289,26 @@ static void lay_out(struct unwind_builder *builder, struct unwind_table *table)
 		       sizeof(struct unwind_rule));
 }
 
-static void unwind_builder_deinit(struct unwind_builder *builder)
+struct unwind_builder *unwind_builder_create(const struct elf_file *file,
+					     struct unwind_table *table)
 {
+	struct unwind_builder *builder = xcalloc(1, sizeof(*builder));
+
+	builder->file = file;
+	builder->table = table;
+	interner_add(&builder->rules, &(struct unwind_rule){ .kind = UNWIND_GUESS },
+		     sizeof(struct unwind_rule));
+	return builder;
+}
+
+void unwind_builder_destroy(struct unwind_builder *builder)
+{
+	if (!builder)
+		return;
 	vector_deinit(&builder->overriding.spans);
 	vector_deinit(&builder->derived.spans);
 	vector_deinit(&builder->rows);
 	vector_deinit(&builder->page_starts);
 	interner_deinit(&builder->rules);
-}
-
-struct error *unwind_table_build(const struct elf_file *file, struct unwind_table **result)
-{
-	if (file->header.e_machine != UNWIND_ELF_MACHINE ||
-	    file->header.e_ident[EI_CLASS] != ELFCLASS64)
-		return error_create("it is built for another kind of machine");
-
-	AUTO(unwind_table) table = xcalloc(1, sizeof(*table));
-	AUTO(cfi) cfi = cfi_read(file);
-	CLEANUP(unwind_builder_deinit)
-	struct unwind_builder builder = { .file = file, .table = table };
-
-	interner_add(&builder.rules, &(struct unwind_rule){ .kind = UNWIND_GUESS },
-		     sizeof(struct unwind_rule));
-	stub_rules_describe(&builder, file);
-	cfi_repairs_describe(&builder, file, cfi);
-	derived_rules_describe(&builder, file, cfi);
-	go_unwind_describe(&builder, file);
-	coroutines_describe(&builder, file, cfi);
-	vector_sort(&builder.overriding.spans, compare_leading_u64);
-	/* Room that is never written to takes no memory, whereas growing would copy the rows. */
-	vector_reserve(&builder.rows, cfi->functions.count * AMPLE_ROWS_PER_FUNCTION);
-	TRY(write_segments(&builder, cfi));
-	cfi_destroy(TAKE(cfi));
-	lay_out(&builder, table);
-	*result = TAKE(table);
-	return NULL;
-}
-
-void unwind_table_destroy(struct unwind_table *table)
-{
-	if (!table)
-		return;
-	free(table->units);
-	interner_deinit(&table->general_rows);
-	interner_deinit(&table->expressions);
-	free(table);
-}
-
-struct unwind_rule unwind_table_find(const struct unwind_table *table, uint64_t file_offset)
-{
-	uint32_t unit = unwind_search(table, table->extent, file_offset).unit;
-
-	return unit ? table->units[unit].rule : unwind_rule_without_table(false);
+	free(builder);
 }

@@ -34,45 +34,44 @@ bool coroutine_code_ends_context(struct cursor code)
 	return skip(&code, MOV_RBX_TO_RSP);
 }
 
-struct window {
+struct chunk {
 	struct unwind_builder *builder;
 	const uint8_t *start, *end;
 	uint64_t address;
 };
 
-static uint64_t address_of(const struct window *window, const uint8_t *at)
+static uint64_t address_of(const struct chunk *chunk, const uint8_t *at)
 {
-	return window->address + (at - window->start);
+	return chunk->address + (at - chunk->start);
 }
 
 /* make_fcontext ends with the stub: _exit(0), and a halt. */
-static void describe_exit(const struct window *window, const uint8_t *at)
+static void describe_exit(const struct chunk *chunk, const uint8_t *at)
 {
 	const size_t mark = SIZE_OF(ENDBR64);
 
-	if (window->end - at < EXIT_STUB_BYTES || at[EXIT_STUB_BYTES - 1] != HLT ||
-	    (size_t)(at - window->start) <= mark)
+	if (chunk->end - at < EXIT_STUB_BYTES || at[EXIT_STUB_BYTES - 1] != HLT ||
+	    (size_t)(at - chunk->start) <= mark)
 		return;
-	coroutines_add_root(window->builder,
-			    address_of(window, memcmp(at - mark, ENDBR64, mark) ? at : at - mark),
-			    address_of(window, at + EXIT_STUB_BYTES));
+	coroutines_add_root(chunk->builder,
+			    address_of(chunk, memcmp(at - mark, ENDBR64, mark) ? at : at - mark),
+			    address_of(chunk, at + EXIT_STUB_BYTES));
 }
 
-static void add(const struct window *window, const uint8_t *start, const uint8_t *end,
+static void add(const struct chunk *chunk, const uint8_t *start, const uint8_t *end,
 		struct unwind_rule rule)
 {
-	unwind_builder_add(window->builder, address_of(window, start), address_of(window, end),
-			   rule);
+	unwind_builder_add(chunk->builder, address_of(chunk, start), address_of(chunk, end), rule);
 }
 
 /*
  * jump_fcontext and ontop_fcontext save registers in a frame, take the other stack, and restore
  * them from a frame of the same shape. From there on, the caller is the coroutine that resumes.
  */
-static void describe_switch(const struct window *window, const uint8_t *middle)
+static void describe_switch(const struct chunk *chunk, const uint8_t *middle)
 {
-	const uint8_t *first = middle - MIN(middle - window->start, SWITCH_REACH);
-	const uint8_t *last = middle + MIN(window->end - middle, SWITCH_REACH);
+	const uint8_t *first = middle - MIN(middle - chunk->start, SWITCH_REACH);
+	const uint8_t *last = middle + MIN(chunk->end - middle, SWITCH_REACH);
 	const uint8_t *opening = NULL, *closing = FIND(middle, last, MOVE_RSP);
 	const uint8_t *jump = closing ? FIND(closing, last, JUMP_TO_R8) : NULL;
 
@@ -95,20 +94,20 @@ static void describe_switch(const struct window *window, const uint8_t *middle)
 		leaving.flags = UNWIND_RETURN_IN_REGISTER;
 		leaving.return_offset = R8;
 	}
-	add(window, opening, opening + MOVE_RSP_BYTES, unwind_rule_at_depth(0));
-	add(window, opening + MOVE_RSP_BYTES, middle + SIZE_OF(SWAP_STACKS),
+	add(chunk, opening, opening + MOVE_RSP_BYTES, unwind_rule_at_depth(0));
+	add(chunk, opening + MOVE_RSP_BYTES, middle + SIZE_OF(SWAP_STACKS),
 	    unwind_rule_at_depth(depth));
-	add(window, middle + SIZE_OF(SWAP_STACKS), closing + MOVE_RSP_BYTES, restoring);
-	add(window, closing + MOVE_RSP_BYTES, jump + SIZE_OF(JUMP_TO_R8), leaving);
+	add(chunk, middle + SIZE_OF(SWAP_STACKS), closing + MOVE_RSP_BYTES, restoring);
+	add(chunk, closing + MOVE_RSP_BYTES, jump + SIZE_OF(JUMP_TO_R8), leaving);
 }
 
 void coroutine_code_describe(struct unwind_builder *builder, const uint8_t *code, size_t size,
 			     uint64_t address)
 {
-	const struct window window = { builder, code, code + size, address };
+	const struct chunk chunk = { builder, code, code + size, address };
 
-	for (const uint8_t *at = code; (at = FIND(at, window.end, CLEAR_RDI_AND_CALL)); at++)
-		describe_exit(&window, at);
-	for (const uint8_t *at = code; (at = FIND(at, window.end, SWAP_STACKS)); at++)
-		describe_switch(&window, at);
+	for (const uint8_t *at = code; (at = FIND(at, chunk.end, CLEAR_RDI_AND_CALL)); at++)
+		describe_exit(&chunk, at);
+	for (const uint8_t *at = code; (at = FIND(at, chunk.end, SWAP_STACKS)); at++)
+		describe_switch(&chunk, at);
 }
