@@ -175,6 +175,25 @@ exported keeps_frame_pointer_in_vector
 	.cfi_endproc
 #endif
 
+/* As in GMP: a case that has not changed the saved registers drops their slots unread. */
+exported drops_saved_registers_in_a_case
+	save rbx
+	save rbp
+	jmp *%rdi
+	.cfi_remember_state
+	add $16, %rsp
+	.cfi_adjust_cfa_offset -16
+	.cfi_restore rbp
+	.cfi_restore rbx
+	mov %rsi, %rax
+	ret
+	.cfi_restore_state
+	mov %rsi, %rbp
+	restore rbp
+	restore rbx
+	ret
+	.cfi_endproc
+
 #ifdef WITH_FALSE_CFI
 exported has_false_cfi
 	push %rbx

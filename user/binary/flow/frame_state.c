@@ -444,10 +444,8 @@ void frame_state_generalize(struct frame_state *state, const struct frame_abi *a
 
 	if (frame_state_find_cfa(state, abi, &recipe))
 		kept |= bit(recipe.base_register);
-	for (int slot = 0; slot < FRAME_SAVED_COUNT; slot++) {
-		if (!state->slots[slot].anchor)
-			kept |= state->intact & bit(abi->saved[slot]);
-	}
+	/* Assembly may drop a slot unread, where it has left the register alone. */
+	kept |= state->intact;
 	if (!state->slots[SLOT_RETURN_ADDRESS].anchor)
 		kept |= state->return_holders;
 	overwrite(state, ~kept);
