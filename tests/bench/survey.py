@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tests.bench.table import markdown
-from tests.bench.tools import FREQUENCY, peer_is_whole
+from tests.bench.tools import FREQUENCY
 from tests.support import profiler
+from tests.support.folded import ENTRY_POINTS
 from tests.support.workloads import SOURCES
 
 PACKAGES = Path(__file__).parents[2] / "scripts/packages"
@@ -50,9 +51,7 @@ LONG_NUMBER = 100_000_000_000_031 * (2**127 - 1)
 PROGRAMS = {
     "musl, dynamic": _c("libc_calls.c", "", "musl-gcc", True),
     "musl, static": _c("libc_calls.c", "-static", "musl-gcc", True),
-    "musl, in a thread": _c("libc_calls.c", "", "musl-gcc", True)._replace(
-        run="./program 1.5 thread"
-    ),
+    "musl, in a thread": _c("libc_calls.c", "", "musl-gcc")._replace(run="./program 1.5 thread"),
     "busybox-static awk": Program(f"busybox awk '{AWK}'", lacks_tables=True),
     "C without tables": _c("libc_calls.c", NO_TABLES, "gcc", True),
     "libx264": Program(f"{_video(200)} -c:v libx264 -f null -", lacks_tables=True),
@@ -92,6 +91,7 @@ PROGRAMS = {
 
 _PERF_FRAME = re.compile(r"^\t *([0-9a-f]+) (\S+)", re.M)
 _ENTRY_BYTES = 64
+_NEAR_ROOTS = ENTRY_POINTS | {"main", "__libc_start_call_main", "start_thread"}
 
 
 def _entry_offset(command: str, folder: Path) -> int:
@@ -103,16 +103,17 @@ def _entry_offset(command: str, folder: Path) -> int:
 
 
 def _perf_whole_share(command: list[str], folder: Path) -> float:
-    flags = ["--quiet", "--freq", str(FREQUENCY), "--call-graph", "dwarf", "--no-buildid-cache"]
+    """With its largest copy of the stack, so that perf does not fail for want of bytes."""
+    flags = ["--quiet", "--freq", "499", "--call-graph", "dwarf,65528", "--no-buildid-cache"]
     subprocess.run(["perf", "record", *flags, "--", *command], cwd=folder, check=True)
-    script = ["perf", "script", "--no-inline", "--fields", "comm,ip,sym"]
+    script = ["perf", "script", "--no-inline", "--fields", "comm,ip,sym", "--max-stack", "2048"]
     text = subprocess.check_output(script, cwd=folder, text=True, errors="replace")
     stacks = [_PERF_FRAME.findall(sample) for sample in text.strip().split("\n\n")]
     entry = _entry_offset(command[0], folder)
 
     def is_whole(frames: list[tuple[str, str]]) -> bool:
         has_entry = any(0 <= int(offset, 16) - entry < _ENTRY_BYTES for offset, _ in frames[-1:])
-        return has_entry or peer_is_whole([name for _, name in frames])
+        return has_entry or any(name in _NEAR_ROOTS for _, name in frames)
 
     return sum(map(is_whole, stacks)) / len(stacks)
 

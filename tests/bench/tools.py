@@ -44,7 +44,7 @@ class Tool(ABC):
         ...
 
 
-def peer_is_whole(leaf_first: list[str]) -> bool:
+def _peer_is_whole(leaf_first: list[str]) -> bool:
     """`main` is enough, since frame pointers cannot lead through a libc that has none."""
     return bool(leaf_first) and (leaf_first[-1] in ENTRY_POINTS or "main" in leaf_first)
 
@@ -87,7 +87,7 @@ class Bpftrace(Tool):
         for entry in self._ENTRY.finditer((folder / "stdout").read_text(errors="replace")):
             frames = [frame.partition("+")[0] for frame in entry["user"].split()]
             samples += int(entry["count"])
-            whole += int(entry["count"]) * peer_is_whole(frames)
+            whole += int(entry["count"]) * _peer_is_whole(frames)
         return Tally(samples, whole)
 
 
@@ -110,4 +110,4 @@ class Perf(Tool):
     def tally(self, folder: Path) -> Tally:
         samples = (folder / "stdout").read_text(errors="replace").strip().split("\n\n")
         stacks = [self._FRAME.findall(sample) for sample in samples]
-        return Tally(len(stacks), sum(map(peer_is_whole, stacks)))
+        return Tally(len(stacks), sum(map(_peer_is_whole, stacks)))

@@ -21,6 +21,6 @@ end;
 var
   turn: Integer;
 begin
-  for turn := 1 to 150 do
+  for turn := 1 to 250 do
     work;
 end.
