@@ -1,6 +1,7 @@
 """How many samples take the copy path, and how many are cut, when new code starts."""
 
 import argparse
+import sys
 import tempfile
 from pathlib import Path
 
@@ -21,12 +22,10 @@ const rows = Array.from({length: 1e4}, (_, n) => ({n, text: "row " + n}));
 for (const end = Date.now() + 2000; Date.now() < end; ) JSON.parse(JSON.stringify(rows));
 """
 LARGE = """
-for round in 1 2 3; do
-    /usr/bin/clang++ -O2 -c large.cc
-    /usr/bin/g++ -O2 -c large.cc
-    node large.js
-    ffmpeg -v error -f lavfi -i testsrc2=duration=4:size=1280x720 -c:v libx264 -f null -
-done
+/usr/bin/clang++ -O2 -c large.cc
+/usr/bin/g++ -O2 -c large.cc
+node large.js
+ffmpeg -v error -f lavfi -i testsrc2=duration=4:size=1280x720 -c:v libx264 -f null -
 """
 
 
@@ -53,4 +52,5 @@ def benchmark(arguments: argparse.Namespace) -> str:
         }
         for title, (runs, command) in cases.items():
             rows.append(_row(title, runs, folder, *arguments.flags, *command))
+            print(*rows[-1], sep=", ", file=sys.stderr)
     return markdown(rows)

@@ -13,7 +13,7 @@ FUZZ_SUPPORT := $(filter-out tests/fuzz/fuzz_%,$(wildcard tests/fuzz/*.c))
 sources_named = $(foreach name,$(1),$(filter %/$(name).c,$(SOURCES)))
 GUIDES_cfi := cfi cfi_rule general_row dwarf_expression unwind_table unwind_walk cfi_repairs \
 	stub_rules
-GUIDES_elf := coroutines coroutine_code cfi unwind_table elf_file elf_symbols symbol_search \
+GUIDES_elf := coroutines coroutine_code cfi unwind_table elf_file elf_linkage elf_symbols symbol_search \
 	function_starts code_outline
 GUIDES_events := event_parser event_terms event_generic pmu
 GUIDES_flow := frame_effect_x86_64 frame_effect_aarch64 code_graph return_odds frame_state \

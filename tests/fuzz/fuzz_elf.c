@@ -1,5 +1,6 @@
 /* An input is a whole ELF file: its headers, CFI entries and symbols. fuzz_cfi.c goes deeper. */
 #include "base/files.h"
+#include "binary/elf/elf_linkage.h"
 #include "binary/symbols/elf_symbols.h"
 #include "harness.h"
 #include "sound_tables.h"
@@ -76,6 +77,17 @@ static void check_symbols(const struct elf_file *file, const struct cfi *cfi)
 	}
 }
 
+/* ASan checks that each string ends inside its section. */
+static void read_linkage(const struct elf_file *file)
+{
+	CLEANUP(elf_linkage_deinit) struct elf_linkage linkage = elf_linkage_read(file);
+
+	free(xstrdup(linkage.interpreter ?: ""));
+	free(xstrdup(linkage.search_path ?: ""));
+	vector_for_each(name, &linkage.libraries)
+		free(xstrdup(*name));
+}
+
 void fuzz_one(struct cursor input)
 {
 	AUTO_CLOSE int fd = file_from_bytes(input.next, input.left);
@@ -89,6 +101,7 @@ void fuzz_one(struct cursor input)
 	AUTO(unwind_table) table = NULL;
 
 	assert_int_equal(strspn(file->build_id, "0123456789abcdef"), strlen(file->build_id));
+	read_linkage(file);
 	check_cfi(cfi);
 	check_symbols(file, cfi);
 	error = unwind_table_build(file, &table);
