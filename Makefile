@@ -29,7 +29,7 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 LIBRARIES := -lbpf -ldw -lelf -liberty -ljansson -lprotobuf-c -llzma -lzstd -ldeflate -lz -lZydis -lm
 
 # A folder named for an architecture holds what only that architecture builds.
-SOURCES := $(wildcard user/*/*.c user/*/*/*.c user/*/*/$(ARCH)/*.c)
+SOURCES := $(wildcard user/*/*.c user/*/*/*.c user/*/*/$(ARCH)/*.c user/capture/runtimes/*/*.c)
 BPF_SOURCES := $(wildcard bpf/objects/*.bpf.c)
 WEB_SOURCES := $(wildcard $(addprefix user/render/web/*.,css html js))
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c tests/unit/$(ARCH)/test_*.c)
@@ -58,7 +58,7 @@ endif
 
 .PHONY: all clean demo bench lint layers tidy format compile_commands.json
 .PHONY: test test-quick unit-test integration-test test-sanitized test-sanitized-brief
-.PHONY: test-guest cross-build guest-unit-tests
+.PHONY: test-runtimes test-guest cross-build guest-unit-tests
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -157,6 +157,16 @@ test-quick:
 	scripts/packages install build test
 	$(PARALLEL) all unit-test
 	$(PARALLEL) integration-test INTEGRATION_TESTS='$(QUICK_TESTS)'
+
+# The builds that Debian lacks: all that scripts/runtimes knows, or those in RUNTIMES.
+RUNTIME_TESTS := $(patsubst user/capture/runtimes/%/,tests/integration/test_%.py, \
+	$(sort $(dir $(wildcard user/capture/runtimes/*/*.c))))
+test-runtimes:
+	scripts/packages install build test
+	$(PARALLEL) all
+	scripts/runtimes $(abspath $(BUILD))/runtimes $(RUNTIMES)
+	BPFPROF=$(abspath $(BUILD)/bpfprof) BPFPROF_RUNTIMES=$(abspath $(BUILD))/runtimes \
+		$(PYTHON) -m pytest $(RUNTIME_TESTS) -m installed -n 2 $(PYTEST_FLAGS)
 
 # The native guests run while the other architecture is built, and then beside its guests.
 test-guest:

@@ -77,7 +77,8 @@ static __always_inline bool ring_send(void *bytes, __u64 size, __u64 flags)
 __noinline int send_message(enum message_kind kind, __u32 pid, __u64 start, __u64 end)
 {
 	struct message message = { kind, pid, bpf_ktime_get_ns(), start, end };
-	bool is_urgent = kind == MESSAGE_WAKE || kind == MESSAGE_NEW_CGROUP;
+	bool is_urgent =
+		kind == MESSAGE_WAKE || kind == MESSAGE_EXECUTED || kind == MESSAGE_NEW_CGROUP;
 
 	return shared.loader_pid && ring_send(&message, sizeof(message),
 					      is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);

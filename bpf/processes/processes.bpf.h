@@ -249,7 +249,8 @@ int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
 	__u64 now = bpf_ktime_get_ns();
 	struct process_state process = { .snapshot = inherited->snapshot,
 					 .invalidated_ns = now,
-					 .born_ns = now };
+					 .born_ns = now,
+					 .runtime = inherited->runtime };
 
 	shared.may_be_listed[pid % LISTED_FILTER_SIZE] = true;
 	if (bpf_map_update_elem(&processes, &pid, &process, BPF_ANY) && targets_are_listed())
@@ -267,7 +268,8 @@ int BPF_PROG(on_exec, struct task_struct *task)
 		invalidate_snapshot(process);
 		process->born_ns = process->invalidated_ns;
 		process->awaits_exec = 0;
-		send_message(MESSAGE_WAKE, 0, 0, 0);
+		process->runtime.layout = 0;
+		send_message(MESSAGE_EXECUTED, pid, 0, 0);
 	}
 	return 0;
 }

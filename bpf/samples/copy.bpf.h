@@ -86,6 +86,11 @@ __noinline int describe_copy(struct stack_copy *copy, const struct sample *sampl
 	if (walk->has_probes)
 		bpf_probe_read_kernel(&copy->probes, sizeof(copy->probes), &walk->probes);
 	bpf_probe_read_kernel(copy->frames, sizeof(copy->frames), walk->frames);
+	copy->runtime_thread = sample->runtime.thread;
+	copy->runtime_depth = sample->runtime.depth;
+	if (sample->runtime.depth)
+		bpf_probe_read_kernel(copy->runtime_frames, sizeof(copy->runtime_frames),
+				      sample->runtime.frames);
 	return 0;
 }
 

@@ -58,6 +58,47 @@ static __always_inline __u32 kernel_depth_of(long size)
 	return size > 0 ? size / sizeof(__u64) : 0;
 }
 
+/* Notes what a walk of the runtime's frames would start from. Follows walk_begin(). */
+static __always_inline void describe_runtime_thread(struct sample *sample, struct task_struct *task,
+						    const struct process_state *process)
+{
+	struct runtime_thread *thread = &sample->runtime.thread;
+
+	sample->runtime.depth = 0;
+	thread->runtime.layout = settings.runtime_frames && process ? process->runtime.layout : 0;
+	if (!process || !thread->runtime.layout)
+		return;
+	thread->runtime.root = process->runtime.root;
+	thread->process = hash_mix(settings.seed ^ process->born_ns, sample->record.origin.pid);
+	thread->thread_pointer = registers_thread_pointer(task);
+	thread->waits_on = settings.sums_time && sample->extras.wait_since_ns ?
+				   REGISTERS_FIRST_ARGUMENT(&sample->walk.registers) :
+				   0;
+	thread->tid = sample->record.origin.tid;
+}
+
+/* Stores the runtime's frames after the native ones. Where room is short, those give way. */
+static __always_inline enum unwind_status append_runtime_frames(struct sample *sample,
+								enum unwind_status status)
+{
+	__u64 count = sample->runtime.depth, depth = sample->walk.state.depth;
+
+	if (!count || count > RUNTIME_MAX_DEPTH)
+		return status;
+	if (depth + count > UNWIND_MAX_DEPTH) {
+		depth = UNWIND_MAX_DEPTH - count;
+		status = STACK_TOO_DEEP;
+	}
+	sample->walk.state.depth = depth + count;
+	/* To the verifier, this may run on past `frames`, though not past the sample. */
+	barrier_var(depth);
+	barrier_var(count);
+	if (count <= RUNTIME_MAX_DEPTH)
+		bpf_probe_read_kernel(&sample->walk.frames[depth % UNWIND_MAX_DEPTH], count * 8,
+				      sample->runtime.frames);
+	return status;
+}
+
 /*
  * Walks the stack that walk_begin() set up, and sets the record's status. One of more than
  * `most_frames` goes to the loader. This and the next are global, so that they are verified once.
@@ -72,7 +113,9 @@ __noinline int unwind_sample(struct sample *sample, __u32 most_frames)
 
 	if (walk->used_live_mapping)
 		ask_for_snapshot(sample->record.origin.pid, sample->record.origin.tid);
-	if (status == STACK_NEEDS_LOADER || walk->state.depth > most_frames) {
+	if (status == STACK_NEEDS_LOADER ||
+	    (most_frames < UNWIND_MAX_DEPTH &&
+	     walk->state.depth + sample->runtime.depth > most_frames)) {
 		if (shared.loader_pid && send_copy(sample)) {
 			sample->record.status = STACK_NEEDS_LOADER;
 			return 0;
@@ -80,9 +123,13 @@ __noinline int unwind_sample(struct sample *sample, __u32 most_frames)
 		status = shared.loader_pid ? STACK_LOADER_BEHIND : STACK_NO_LOADER;
 		if (walk->state.depth > most_frames)
 			walk->state.depth = most_frames;
+		if (walk->state.depth + sample->runtime.depth > most_frames)
+			sample->runtime.depth = 0;
 	}
 	status = unwind_conclude(&walk->state, &walk->memory, status,
 				 settings.method == UNWIND_FRAME_POINTERS);
+	if (settings.runtime_frames)
+		status = append_runtime_frames(sample, status);
 	sample->record.status = walk->has_addresses ? STACK_NO_LOADER : status;
 	sample->record.used_derived_rule = walk->state.ever_derived;
 	sample->record.born_ns = walk->has_addresses ? walk->born_ns : 0;
@@ -125,5 +172,9 @@ static __always_inline void take_user_stack(struct sample *sample, struct task_s
 		process = add_process(sample->record.origin.pid);
 	walk->snapshot = process ? process->snapshot : 0;
 	walk->born_ns = process ? process->born_ns : 0;
+	describe_runtime_thread(sample, task, process);
+	/* With no loader, the frames would have no names. */
+	if (settings.runtime_frames && sample->runtime.thread.runtime.layout && shared.loader_pid)
+		runtime_walk_run(&sample->runtime);
 	unwind_sample(sample, most_frames);
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "shared/waits.h"
+#include "walker/runtimes.bpf.h"
 #include "walker/walk.bpf.h"
 
 struct sample {
@@ -16,6 +17,7 @@ struct sample {
 	__u32 cpu_slot;
 	__u32 kernel_depth;
 	struct walk walk;
+	struct runtime_walk runtime;
 	struct sample_extras extras;
 	struct bpf_perf_event_value counters_before[MOST_COUNTERS];
 	__u64 kernel_frames[UNWIND_MAX_DEPTH];

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "shared/location.h"
+#include "shared/runtime_walk.h"
 #include "shared/unwind_rule.h"
 
 /* The processes that we know, by their PID in the loader's namespace. */
@@ -11,6 +12,7 @@ struct process_state {
 	__u64 born_ns;	      /* of this program in this process */
 	__u64 awaits_exec;
 	__u64 asked_ns; /* when we last asked the loader for a snapshot */
+	struct process_runtime runtime;
 };
 
 /*

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "shared/return_probes.h"
+#include "shared/runtime_walk.h"
 #include "shared/sums.h"
 
 #define MOST_BRANCHES 32
@@ -12,6 +13,8 @@ enum message_kind {
 	MESSAGE_UNMAPPED,
 	MESSAGE_STACK_COPY,
 	MESSAGE_WANTS_SNAPSHOT,
+	MESSAGE_EXECUTED,
+	MESSAGE_RUNTIME_CODE,
 	/* The sources handle the rest. */
 	MESSAGE_WAITED,
 	MESSAGE_ACCESS,
@@ -25,9 +28,17 @@ struct message {
 	__u64 end;
 };
 
+/* In its `message`, `pid` is a thread's, `start` is the code's id, and `end` its slot in the cache.
+ */
+struct runtime_code_message {
+	struct message message;
+	struct runtime_code_copy copy;
+};
+
 #define COPY_PAGE_SIZE 4096
 #define COPY_MAX_PAGES 64
 #define COPY_MAX_RESUMED 128
+#define COPY_MAX_RUNTIME_DEPTH 256
 
 /* What only some recordings have. */
 struct sample_extras {
@@ -65,6 +76,9 @@ struct stack_copy {
 	struct unwind_state state;
 	struct return_probes probes;
 	__u64 frames[COPY_MAX_RESUMED]; /* those that BPF has walked already */
+	struct runtime_thread runtime_thread;
+	__u64 runtime_depth; /* of the walk, which may be more than is here */
+	__u64 runtime_frames[COPY_MAX_RUNTIME_DEPTH];
 };
 
 struct paged_copy {

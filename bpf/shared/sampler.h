@@ -43,6 +43,7 @@ struct sampler_settings {
 	__u8 follow_children;
 	__u8 user_stacks;
 	__u8 kernel_stacks;
+	__u8 runtime_frames;
 	__u8 idle;
 	__u8 timed; /* the programs time themselves */
 
@@ -97,6 +98,7 @@ struct sampler_state {
 	__u64 held_by_loader; /* what it has taken and not delivered; the next one counts it lost */
 	__u64 command_ended_ns;
 	__u64 accesses_used;
+	__u64 runtime_code_count; /* the ids that have been given out */
 	struct generation_usage usage[2];
 	struct block_pace pace;
 	__u64 announced_cgroups[64];

@@ -237,6 +237,7 @@ static __always_inline void report_existing_waiter(struct seq_file *output,
 		struct message message = describe_pages(sample, task);
 
 		existing->key = task->pid;
+		describe_runtime_thread(sample, task, bpf_map_lookup_elem(&processes, &pid));
 		describe_copy(&existing->copy, sample, &message);
 		bpf_seq_write(output, existing, sizeof(*existing));
 	}

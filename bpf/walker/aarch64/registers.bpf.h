@@ -62,6 +62,7 @@ static inline __u64 registers_go_g(const bpf_user_pt_regs_t *from)
 	return from->regs[28];
 }
 
+#define REGISTERS_FIRST_ARGUMENT(from) ((from)->regs[0])
 #define REGISTERS_PC(from) ((from)->pc)
 
 /* A probe and the trampoline are each one breakpoint, which changes no register. */

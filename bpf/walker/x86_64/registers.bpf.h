@@ -67,6 +67,7 @@ static inline __u64 registers_go_g(const bpf_user_pt_regs_t *from)
 	return from->r14;
 }
 
+#define REGISTERS_FIRST_ARGUMENT(from) ((from)->rdi)
 #define REGISTERS_PC(from) ((from)->rip)
 
 /*

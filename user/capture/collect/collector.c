@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/figures.h"
 #include "capture/collect/kernel_names.h"
+#include "capture/collect/runtime_splice.h"
 #include "profile/model/labels.h"
 #include "profile/model/waits.h"
 
@@ -22,6 +23,13 @@ enum raw_frame_kind {
 	RAW_USER,     /* a file's id and an offset in it */
 	RAW_KERNEL,   /* an address */
 	RAW_ACTIVITY, /* an enum activity */
+	RAW_RUNTIME,  /* as in shared/runtime_walk.h */
+};
+
+struct runtime_location {
+	uint64_t frame;
+	uint32_t location;
+	const struct runtime_type *type; /* by the native frames; may be NULL */
 };
 
 struct collector {
@@ -38,6 +46,9 @@ struct collector {
 	struct interner origins;
 	VECTOR(struct known_origin) known_origins;
 	VECTOR(uint32_t) stack;
+	struct spliced_stack user_stack;
+	VECTOR(struct runtime_location)
+	runtime_locations; /* named last, when BPF has told of them */
 };
 
 static const enum reason cut_reasons[STACK_STATUS_COUNT] = {
@@ -82,6 +93,8 @@ void collector_destroy(struct collector *collector)
 	vector_deinit(&collector->mapped_files);
 	vector_deinit(&collector->known_origins);
 	vector_deinit(&collector->stack);
+	vector_deinit(&collector->user_stack.frames);
+	vector_deinit(&collector->runtime_locations);
 	interner_deinit(&collector->mapping_keys);
 	interner_deinit(&collector->location_keys);
 	interner_deinit(&collector->origins);
@@ -163,6 +176,40 @@ static void append_state_location(struct collector *collector, uint64_t activity
 				   activity == ACTIVITY_SLEEPING ? WAIT_SLEEPING : WAIT_RUNNABLE);
 }
 
+static void append_runtime_location(struct collector *collector, uint64_t frame)
+{
+	const struct runtime_build *build = collector->user_stack.build;
+	const struct runtime_type *type = build ? build->type : NULL;
+
+	vector_push(&collector->runtime_locations,
+		    (struct runtime_location){
+			    frame, profile_append_location(collector->profile, 0, 0), type });
+}
+
+static void name_runtime_location(struct collector *collector,
+				  const struct runtime_location *unnamed)
+{
+	struct profile *profile = collector->profile;
+	struct runtime_place place =
+		runtime_names_find(collector->setup->runtime_names, unnamed->frame);
+	const struct runtime_type *type = place.type ?: unnamed->type;
+	const char *mapping_path = type ? type->mapping_path : "[runtime]";
+	uint32_t name = profile_add_string(profile, place.name ?: mapping_path);
+	struct profile_function function = {
+		.name = name,
+		.system_name = name,
+		.file = place.name ? profile_add_string(profile, place.path) : 0,
+		.nameless = !place.name,
+	};
+
+	profile->locations.items[unnamed->location].mapping =
+		add_mapping(collector, (struct profile_mapping){ .kind = CODE_RUNTIME, .limit = 1 },
+			    mapping_path, profile_add_string(profile, mapping_path), NULL);
+	profile_set_lines(
+		profile, unnamed->location,
+		&(struct profile_line){ profile_add_function(profile, function), place.line }, 1);
+}
+
 /* Fails if there is no room for the frame. */
 static bool push_frame(struct collector *collector, enum raw_frame_kind kind, uint64_t value)
 {
@@ -170,6 +217,7 @@ static bool push_frame(struct collector *collector, enum raw_frame_kind kind, ui
 		[RAW_USER] = append_user_location,
 		[RAW_KERNEL] = append_kernel_location,
 		[RAW_ACTIVITY] = append_state_location,
+		[RAW_RUNTIME] = append_runtime_location,
 	};
 	uint64_t key[] = { kind, value };
 	uint32_t id;
@@ -216,18 +264,43 @@ static bool push_kernel_frames(struct collector *collector, const struct raw_sam
 	return true;
 }
 
-/* The stack ends at an address that can no longer be told, or that was never code. */
+/* The native stack ends at an address that can no longer be told, or that was never code. */
+static void list_user_frames(struct collector *collector, const struct raw_sample *sample)
+{
+	struct spliced_stack *stack = &collector->user_stack;
+	bool has_ended = false;
+
+	stack->frames.count = 0;
+	for (uint32_t i = 0; i < depth_of(sample->user); i++) {
+		uint64_t frame = frame_at(sample->user, i);
+
+		if (frame & LOCATION_IS_ADDRESS)
+			frame = tracker_locate(collector->setup->tracker, sample->origin->pid,
+					       sample->born_ns, frame & ~LOCATION_IS_ADDRESS);
+		has_ended |= !frame;
+		if (!has_ended || (frame & RUNTIME_FRAME))
+			vector_push(&stack->frames, frame);
+	}
+	spliced_stack_arrange(stack, tracker_files(collector->setup->tracker),
+			      sample->status == STACK_WHOLE);
+	if (stack->reason == REASON_RUNTIME_NOT_READY && !collector->setup->expects_runtime_frames)
+		stack->reason = REASON_NONE;
+}
+
 static bool push_user_frames(struct collector *collector, const struct raw_sample *sample)
 {
-	for (uint32_t i = 0; i < depth_of(sample->user); i++) {
-		uint64_t location = frame_at(sample->user, i);
+	const struct runtime_build *last_build = collector->user_stack.build;
 
-		if (location & LOCATION_IS_ADDRESS)
-			location = tracker_locate(collector->setup->tracker, sample->origin->pid,
-						  sample->born_ns, location & ~LOCATION_IS_ADDRESS);
-		if (!location)
-			break;
-		if (!push_frame(collector, RAW_USER, location))
+	list_user_frames(collector, sample);
+
+	const struct runtime_build *build = collector->user_stack.build;
+
+	if (build && build != last_build && build->problem &&
+	    collector->setup->expects_runtime_frames)
+		profile_add_note(collector->profile, "%s %s shows only its native frames: %s.",
+				 build->type->name, build->version, build->problem);
+	vector_for_each(frame, &collector->user_stack.frames) {
+		if (!push_frame(collector, *frame & RUNTIME_FRAME ? RAW_RUNTIME : RAW_USER, *frame))
 			return false;
 	}
 	return true;
@@ -304,6 +377,7 @@ void collector_add_sample(struct collector *collector, const struct raw_sample *
 		collector_add_loss(collector, REASON_MEMORY_LIMIT, amount);
 		return;
 	}
+	reason = reason ?: collector->user_stack.reason;
 	if (!reason && depth_of(sample->kernel) >= KERNEL_MAX_DEPTH)
 		reason = REASON_KERNEL_TOO_DEEP;
 	for (size_t i = 0; i < profile->counters.count; i++)
@@ -409,6 +483,8 @@ struct profile *collector_finish(struct collector *collector, const struct namin
 	struct profile *profile = collector->profile;
 	bool has_dormant_files = false;
 
+	vector_for_each(location, &collector->runtime_locations)
+		name_runtime_location(collector, location);
 	vector_for_each(file, &collector->mapped_files) {
 		vector_push(&collector->sources.by_mapping, source_of(*file));
 		has_dormant_files |= *file && (*file)->is_dormant;

@@ -4,6 +4,7 @@
 #include "binary/symbols/kallsyms.h"
 #include "capture/host/cgroups.h"
 #include "capture/processes/tracker.h"
+#include "capture/runtimes/runtime_names.h"
 #include "profile/model/reasons.h"
 #include "profile/naming/naming.h"
 #include "shared/sums.h"
@@ -41,9 +42,11 @@ struct raw_sample {
 struct collector_setup {
 	struct tracker *tracker;
 	struct cgroup_names *cgroups;
+	struct runtime_names *runtime_names;
 	const char *const *counter_names; /* ends with NULL; may be NULL */
 	bool sums_time; /* then amounts are nanoseconds, and the profile counts microseconds */
 	bool has_kernel_stacks;
+	bool expects_runtime_frames;   /* then an interpreter's stack without them is cut short */
 	struct kernel_range scheduler; /* a wait's kernel stack is cut to start there */
 };
 

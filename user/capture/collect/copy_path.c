@@ -82,6 +82,25 @@ static enum unwind_status finish_walk(struct unwind_walk *walk, struct copy_job 
 	return copy->is_32_bit ? STACK_32_BIT : job->awaited ? STACK_LOADER_BEHIND : status;
 }
 
+/* As append_runtime_frames() does in BPF. */
+static enum unwind_status append_runtime_frames(struct unwind_walk *walk,
+						const struct stack_copy *copy,
+						enum unwind_status status)
+{
+	uint32_t count = MIN(copy->runtime_depth, COPY_MAX_RUNTIME_DEPTH);
+
+	if (walk->state.depth + count > UNWIND_MAX_DEPTH) {
+		walk->state.depth = UNWIND_MAX_DEPTH - count;
+		status = STACK_TOO_DEEP;
+	}
+	memcpy(&walk->frames[walk->state.depth], copy->runtime_frames,
+	       count * sizeof(*walk->frames));
+	walk->state.depth += count;
+	if (copy->runtime_depth > count)
+		walk->frames[walk->state.depth - 1] = runtime_frame(RUNTIME_TOO_DEEP, 0);
+	return status;
+}
+
 struct raw_sample copy_path_walk(struct copy_job *job, struct unwind_walk *walk)
 {
 	const struct paged_copy *paged = job->paged;
@@ -104,6 +123,7 @@ struct raw_sample copy_path_walk(struct copy_job *job, struct unwind_walk *walk)
 
 	if (status == STACK_LOADER_BEHIND)
 		walk->state.depth = walk->state.certain_depth ?: walk->state.depth;
+	status = append_runtime_frames(walk, copy, status);
 	return (struct raw_sample){
 		.origin = &copy->origin,
 		.user = raw_frames_of(walk->frames, walk->state.depth),

@@ -179,6 +179,10 @@ static void handle_message(struct inbox *inbox, void *bytes, size_t size)
 		inbox_handle_copy(inbox, bytes, size);
 	} else if (message->kind == MESSAGE_WANTS_SNAPSHOT) {
 		tracker_watch(inbox->tracker, message->pid, message->start);
+	} else if (message->kind == MESSAGE_EXECUTED) {
+		tracker_offer_runtime(inbox->tracker, message->pid);
+	} else if (message->kind == MESSAGE_RUNTIME_CODE) {
+		runtime_names_add(inbox->setup->runtime_names, bytes);
 	} else if (message->kind != MESSAGE_WAKE) {
 		inbox->listener.handle_message(inbox->listener.context, message);
 	}
@@ -206,6 +210,11 @@ void inbox_destroy(struct inbox *inbox)
 	collector_destroy(inbox->window.collector);
 	message_ring_deinit(&inbox->ring);
 	free(inbox);
+}
+
+struct runtime_names *inbox_runtime_names(const struct inbox *inbox)
+{
+	return inbox->setup->runtime_names;
 }
 
 int inbox_fd(const struct inbox *inbox)

@@ -57,3 +57,5 @@ uint64_t inbox_held_amount(const struct inbox *inbox);
 const struct inbox_window *inbox_window(const struct inbox *inbox);
 /* Begins the next window. The collector of the one that it returns is the caller's. */
 struct inbox_window inbox_close_window(struct inbox *inbox);
+
+struct runtime_names *inbox_runtime_names(const struct inbox *inbox);

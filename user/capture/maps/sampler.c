@@ -138,6 +138,11 @@ uint64_t sampler_command_end(const struct sampler *sampler)
 	return sampler->state->command_ended_ns;
 }
 
+uint64_t sampler_runtime_code_count(const struct sampler *sampler)
+{
+	return sampler->state->runtime_code_count;
+}
+
 void sampler_set_attended(struct sampler *sampler, bool is_attended)
 {
 	sampler->state->loader_pid = is_attended ? getpid() : 0;

@@ -38,6 +38,9 @@ bool sampler_find_process(const struct sampler *sampler, uint32_t pid, struct pr
 /* When the command that we started ended; 0 while it runs. */
 uint64_t sampler_command_end(const struct sampler *sampler);
 
+/* How many ids BPF has given to runtimes' code. */
+uint64_t sampler_runtime_code_count(const struct sampler *sampler);
+
 /* Says that this process will, or that none will, handle BPF's messages. */
 void sampler_set_attended(struct sampler *sampler, bool is_attended);
 /* Waits count from the first call that switches them on, until one switches them off. */

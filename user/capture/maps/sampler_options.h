@@ -20,6 +20,7 @@ struct sampler_options {
 	uint32_t frame_capacity; /* their callers' frames */
 	bool no_user_stacks;
 	bool no_kernel_stacks;
+	bool no_runtime_frames;
 	bool verbose; /* lets libbpf print */
 
 	/* The recorder works these out. */

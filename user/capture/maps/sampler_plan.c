@@ -11,6 +11,7 @@
 #include "stacks.skel.h"
 
 #define EXITING_CAPACITY 2048
+#define RUNTIME_LAYOUT_CAPACITY 64
 
 static struct sampler_settings make_settings(const struct sampler_options *options,
 					     const struct target *target)
@@ -30,6 +31,7 @@ static struct sampler_settings make_settings(const struct sampler_options *optio
 		.follow_children = target->kind == TARGET_PROCESSES && !target->options->no_inherit,
 		.user_stacks = !options->no_user_stacks,
 		.kernel_stacks = !options->no_kernel_stacks,
+		.runtime_frames = !options->no_user_stacks && !options->no_runtime_frames,
 		.timed = options->timed,
 	};
 
@@ -54,6 +56,8 @@ struct sampler_plan sampler_plan_create(const struct sampler_options *options,
 		sampler_plan_add_program(&plan, "on_address_chosen");
 		sampler_plan_add_program(&plan, "introduce_file");
 	}
+	if (plan.settings.runtime_frames)
+		sampler_plan_add_program(&plan, "set_runtime");
 	if (options->is_unattended)
 		sampler_plan_add_program(&plan, "find_targets");
 	return plan;
@@ -103,6 +107,8 @@ static void add_common_maps(struct sampler_plan *plan, const struct stacks_bpf *
 		{ "processes", sizes.processes },
 		{ "exiting", EXITING_CAPACITY },
 		{ "target_threads", plan->target->options->tids.count + 1 },
+		{ "runtime_layouts", RUNTIME_LAYOUT_CAPACITY },
+		{ "runtime_ids", plan->settings.runtime_frames ? 1 << RUNTIME_CACHE_BITS : 1 },
 		{ "snapshots", sizes.snapshot_chunks },
 		{ "known_files", sizes.known_files },
 		{ "tables", sizes.table_bytes / sizeof(union unwind_unit) },

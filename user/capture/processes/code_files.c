@@ -27,6 +27,7 @@ static void code_file_destroy(struct code_file *file)
 	vector_deinit(&file->segments);
 	free(file->jit);
 	free(file->build_id);
+	free(file->runtime);
 	free(file->path);
 	free(file);
 }
@@ -136,6 +137,7 @@ static struct code_file *add_elf(struct code_files *files, const struct mapped_r
 				vector_push(&file->segments, *segment);
 		}
 	}
+	file->runtime = runtime_recognise(elf);
 	file->is_dormant = false;
 	file->fd = take_fd(&fd);
 	file->stamp = stamp;
@@ -369,4 +371,13 @@ bool code_files_shed_tables(struct code_files *files, uint64_t time_ns)
 		any = true;
 	}
 	return any;
+}
+
+uint64_t code_file_address_at(const struct code_file *file, uint64_t offset)
+{
+	vector_for_each(segment, &file->segments) {
+		if (offset - segment->offset < segment->size)
+			return segment->address + (offset - segment->offset);
+	}
+	return 0;
 }

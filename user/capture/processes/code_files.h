@@ -9,6 +9,7 @@
 #include "binary/unwind/unwind_table.h"
 #include "capture/host/procfs.h"
 #include "capture/host/roots.h"
+#include "capture/runtimes/runtime.h"
 
 /* What is known about the process whose perf map names a stretch of JIT code. */
 struct jit_owner {
@@ -45,6 +46,7 @@ struct code_file {
 	struct jit_owner *jit; /* NULL for a real file */
 	char *build_id;
 	VECTOR(struct elf_segment) segments;
+	struct runtime_build *runtime; /* NULL unless it is an interpreter */
 
 	enum table_state table_state; /* see table_queue.h */
 	struct unwind_table *table;
@@ -103,3 +105,6 @@ bool code_files_shed_tables(struct code_files *files, uint64_t time_ns);
 
 /* Opens the perf map as it is now. If it is gone, the last one stays. */
 void code_file_refresh_perf_map(struct code_file *file);
+
+/* The linked address of code at a file offset; 0 outside every segment. */
+uint64_t code_file_address_at(const struct code_file *file, uint64_t offset);

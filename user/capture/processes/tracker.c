@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "capture/processes/catalog.h"
 #include "capture/processes/mapping_snapshots.h"
+#include "capture/processes/process_runtime.h"
 
 #define NEW_PROGRAM (1U << SIDE_FORK | 1U << SIDE_EXEC)
 #define MOST_ANCESTORS 8
@@ -20,6 +21,7 @@ struct tracker {
 	struct roots roots;
 	struct hash_map processes;
 	pid_list wanting_snapshots;
+	pid_list wanting_runtimes;
 	uint64_t now_ns;
 	uint64_t blind_until_ns; /* reports from before this were lost */
 };
@@ -153,6 +155,7 @@ void tracker_destroy(struct tracker *tracker)
 	table_queue_destroy(tracker->tables);
 	hash_map_deinit(&tracker->processes);
 	vector_deinit(&tracker->wanting_snapshots);
+	vector_deinit(&tracker->wanting_runtimes);
 	code_files_deinit(&tracker->files);
 	roots_deinit(&tracker->roots);
 	free(tracker);
@@ -360,6 +363,36 @@ static void settle_guesses(struct tracker *tracker, struct process *process)
 	process->guesses.count = kept;
 }
 
+void tracker_offer_runtime(struct tracker *tracker, uint32_t pid)
+{
+	struct process *process = find_process(tracker, pid);
+
+	if (!process || process->wants_runtime ||
+	    !sampler_settings(tracker->sampler)->runtime_frames ||
+	    !process_runtime_find(process->space))
+		return;
+	process->wants_runtime = true;
+	vector_push(&tracker->wanting_runtimes, pid);
+}
+
+static void publish_runtimes(struct tracker *tracker)
+{
+	if (tracker->wanting_runtimes.count)
+		side_band_fetch(tracker->band);
+	vector_for_each(pid, &tracker->wanting_runtimes) {
+		struct process *process = find_process(tracker, *pid);
+		const struct code_mapping *interpreter =
+			process ? process_runtime_find(process->space) : NULL;
+
+		if (process)
+			process->wants_runtime = false;
+		if (interpreter && !side_band_holds(tracker->band, *pid, NEW_PROGRAM))
+			process_runtime_publish(tracker->sampler, *pid, interpreter,
+						tracker->now_ns);
+	}
+	tracker->wanting_runtimes.count = 0;
+}
+
 static void apply_map(struct tracker *tracker, struct process *process,
 		      const struct side_event *event)
 {
@@ -377,6 +410,7 @@ static void apply_map(struct tracker *tracker, struct process *process,
 		return;
 	settle_guesses(tracker, process);
 	open_file(tracker, process, address_space_find(process->space, region->start));
+	tracker_offer_runtime(tracker, process->pid);
 }
 
 void tracker_apply(struct tracker *tracker, const struct side_event *event)
@@ -418,6 +452,7 @@ struct process *tracker_watch(struct tracker *tracker, uint32_t pid, uint32_t ti
 	settle_guesses(tracker, process);
 	vector_for_each(mapping, &process->space->mappings)
 		open_file(tracker, process, mapping);
+	tracker_offer_runtime(tracker, pid);
 	if (!process->wants_snapshot && sampler_settings(tracker->sampler)->method != UNWIND_COPY) {
 		process->wants_snapshot = true;
 		vector_push(&tracker->wanting_snapshots, pid);
@@ -428,6 +463,7 @@ struct process *tracker_watch(struct tracker *tracker, uint32_t pid, uint32_t ti
 /* A process with changes still queued is passed over; its next sample will ask again. */
 void tracker_publish(struct tracker *tracker)
 {
+	publish_runtimes(tracker);
 	vector_for_each(pid, &tracker->wanting_snapshots) {
 		struct process *process = find_process(tracker, *pid);
 

@@ -23,6 +23,7 @@ struct process {
 	moved_guesses guesses; /* while there are any, BPF gets no snapshot */
 	bool is_watched;
 	bool wants_snapshot;
+	bool wants_runtime;
 	bool may_be_gone;
 	uint64_t gone_ns; /* when we found that it was; else 0 */
 };
@@ -58,6 +59,8 @@ void tracker_forget_all(struct tracker *tracker);
  * the next tracker_publish(). NULL if it is too late to learn what it had mapped.
  */
 struct process *tracker_watch(struct tracker *tracker, uint32_t pid, uint32_t tid);
+/* If the process has an interpreter among the files that are open, BPF learns of it then too. */
+void tracker_offer_runtime(struct tracker *tracker, uint32_t pid);
 void tracker_publish(struct tracker *tracker);
 
 /* Suggests the table of a file in our own root, which a process will probably map. */

@@ -74,6 +74,9 @@ static struct collector_setup make_collector_setup(const struct recorder *record
 	struct collector_setup setup = {
 		.tracker = recorder->tracker,
 		.cgroups = cgroup_names_create(),
+		.runtime_names = runtime_names_create(recorder->sampler),
+		.expects_runtime_frames =
+			settings->runtime_frames && !recorder->options.is_unattended,
 		.counter_names = source_set_counter_names(&recorder->sources),
 		.sums_time = settings->sums_time,
 		.has_kernel_stacks = settings->kernel_stacks,
@@ -186,6 +189,7 @@ void recorder_destroy(struct recorder *recorder)
 	source_set_deinit(&recorder->sources);
 	inbox_destroy(recorder->inbox);
 	cgroup_names_destroy(recorder->setup.cgroups);
+	runtime_names_destroy(recorder->setup.runtime_names);
 	drain_deinit(&recorder->drain);
 	tracker_destroy(recorder->tracker);
 	table_workers_destroy(recorder->workers);

@@ -100,6 +100,12 @@ struct error *recorder_read_window(struct recorder *recorder, bool will_commit,
 	close_clock(recorder, profile, clock_now());
 	TRY(drain_read(&recorder->drain, will_commit, collector));
 
+	/* BPF has told of a runtime's code before it counts a sample in it. */
+	now = clock_now();
+	while (sampler_runtime_code_count(recorder->sampler) && !inbox_handle(recorder->inbox) &&
+	       tracker_time(recorder->tracker) < now)
+		continue;
+
 	struct inbox_window window = inbox_close_window(recorder->inbox);
 
 	describe_window(recorder, profile);
@@ -144,6 +150,7 @@ void recorder_forget_before(struct recorder *recorder, uint64_t time_ns)
 	parked_copies_keep_files(inbox_parked(recorder->inbox));
 	tracker_forget_files(recorder->tracker, time_ns - MIN(time_ns, FILE_GRACE));
 	code_files_shed_tables(files, time_ns - MIN(time_ns, FILE_GRACE));
+	runtime_names_sweep(recorder->setup.runtime_names);
 	cgroup_names_sweep(recorder->setup.cgroups);
 	malloc_trim(0);
 }

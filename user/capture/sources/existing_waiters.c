@@ -4,6 +4,7 @@
 #include <sys/uio.h>
 
 #include "capture/host/kernel_error.h"
+#include "capture/runtimes/remote_walk.h"
 #include "shared/waits.h"
 
 /* Whether the thread has slept on since BPF found it, so that its stack is as it was. */
@@ -28,6 +29,19 @@ static void read_pages(struct paged_copy *paged)
 		copy->present |= 1ULL << page;
 }
 
+static void read_runtime_frames(const struct sampler *sampler, struct runtime_names *names,
+				struct stack_copy *copy)
+{
+	struct runtime_walk walk = { .thread = copy->runtime_thread };
+
+	if (bpf_map_lookup_elem(sampler_map(sampler, "runtime_layouts").fd,
+				&walk.thread.runtime.layout, &walk.layout))
+		return;
+	remote_walk_run(&walk, names);
+	copy->runtime_depth = walk.depth;
+	memcpy(copy->runtime_frames, walk.frames, sizeof(copy->runtime_frames));
+}
+
 struct error *existing_waiters_read(const struct sampler *sampler, struct inbox *inbox)
 {
 	AUTO_FREE struct paged_copy *paged = xcalloc(1, LARGEST_MESSAGE);
@@ -39,6 +53,7 @@ struct error *existing_waiters_read(const struct sampler *sampler, struct inbox 
 	while (fread(&existing, sizeof(existing), 1, stream) == 1) {
 		paged->copy = existing.copy;
 		read_pages(paged);
+		read_runtime_frames(sampler, inbox_runtime_names(inbox), &paged->copy);
 		inbox_handle(inbox);
 		if (still_waits(sampler, &existing))
 			inbox_handle_copy(inbox, paged, LARGEST_MESSAGE);

@@ -1,17 +1,43 @@
 #include "cli/flags/frame_flags.h"
 
+#include <string.h>
+
+enum {
+	OPTION_FRAMES = 0x180
+};
+
 static const struct argp_option user_kernel_flags[] = {
 	{ "user-stacks-only", 'U', NULL, 0, "Leave kernel frames out", 0 },
 	{ "kernel-stacks-only", 'K', NULL, 0, "Leave user frames out", 0 },
+	{ "frames", OPTION_FRAMES, "mixed|all|runtime|native", 0,
+	  "Of an interpreter: its program's frames and the native ones, without or with its own "
+	  "between them; or one kind",
+	  0 },
 	{},
 };
+
+static enum frame_choice parse_frame_choice(const char *text)
+{
+	static const char *const names[] = { [FRAMES_MIXED] = "mixed",
+					     [FRAMES_ALL] = "all",
+					     [FRAMES_RUNTIME] = "runtime",
+					     [FRAMES_NATIVE] = "native" };
+
+	for (enum frame_choice choice = 0; choice < ARRAY_SIZE(names); choice++) {
+		if (!strcmp(text, names[choice]))
+			return choice;
+	}
+	arguments_reject("--frames takes mixed, all, runtime or native, not '%s'", text);
+}
 
 static error_t parse_user_kernel_option(int key, char *argument, struct argp_state *state)
 {
 	struct frame_style *style = state->input;
 
-	(void)argument;
 	switch (key) {
+	case OPTION_FRAMES:
+		style->frames = parse_frame_choice(argument);
+		return 0;
 	case 'U':
 		style->user_only = true;
 		return 0;

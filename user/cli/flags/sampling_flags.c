@@ -226,4 +226,5 @@ void sampling_options_settle(struct recorder_options *options, bool has_command,
 		options->sources.frequency = has_command ? COMMAND_FREQUENCY : DEFAULT_FREQUENCY;
 	options->sampler.no_user_stacks = style.kernel_only;
 	options->sampler.no_kernel_stacks = style.user_only;
+	options->sampler.no_runtime_frames = style.frames == FRAMES_NATIVE;
 }

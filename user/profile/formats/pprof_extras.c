@@ -18,6 +18,11 @@ const struct pprof_label pprof_labels[] = {
 	{ .key = "truncated", .offset = MEMBER(truncated) },
 };
 
+/* The keys of the comments that say which mappings are not files. */
+static const char *const kind_keys[] = {
+	[CODE_KERNEL] = "kernel", [CODE_JIT] = "jit", [CODE_RUNTIME] = "runtime"
+};
+
 static void PRINTF_LIKE(2) add_comment(struct interner *comments, const char *format, ...)
 {
 	AUTO_FREE char *text = FORMAT_ARGUMENTS(format);
@@ -41,8 +46,7 @@ void pprof_comments_make(const struct profile *profile, struct interner *comment
 		enum code_kind kind = profile_shown_kind(mapping);
 
 		if (kind != CODE_FILE)
-			add_comment(comments, PREFIX "%s=%s",
-				    kind == CODE_KERNEL ? "kernel" : "jit",
+			add_comment(comments, PREFIX "%s=%s", kind_keys[kind],
 				    profile_string(profile, mapping->path));
 	}
 	vector_for_each(note, &profile->notes) {
@@ -83,11 +87,12 @@ static struct error *apply_setting(struct pprof_comments *comments, const char *
 	} else if (text_starts_with(key, "lost.")) {
 		is_valid = text_to_u64(value, 10, &count);
 		profile_add_loss(profile, key + strlen("lost."), count);
-	} else if (!strcmp(key, "kernel") || !strcmp(key, "jit")) {
-		uint32_t kind[] = { profile_add_string(profile, value),
-				    *key == 'k' ? CODE_KERNEL : CODE_JIT };
-
-		interner_add(&comments->kinds, kind, sizeof(kind));
+	}
+	for (enum code_kind kind = CODE_KERNEL; kind < ARRAY_SIZE(kind_keys); kind++) {
+		if (!strcmp(key, kind_keys[kind]))
+			interner_add(&comments->kinds,
+				     (uint32_t[]){ profile_add_string(profile, value), kind },
+				     2 * sizeof(uint32_t));
 	}
 	return is_valid ? NULL : error_create("its %.40s is \"%.40s\", not a number", key, value);
 }
@@ -110,7 +115,7 @@ struct error *pprof_comments_apply(struct pprof_comments *comments, const char *
 enum code_kind pprof_comments_kind(const struct pprof_comments *comments,
 				   const struct profile *profile, uint32_t path)
 {
-	for (enum code_kind kind = CODE_KERNEL; kind <= CODE_JIT; kind++) {
+	for (enum code_kind kind = CODE_KERNEL; kind < ARRAY_SIZE(kind_keys); kind++) {
 		uint32_t key[] = { path, kind }, id;
 
 		if (interner_find(&comments->kinds, key, sizeof(key), &id))

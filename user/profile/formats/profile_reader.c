@@ -126,7 +126,7 @@ static enum wait_state state_named_by(const struct profile *profile, uint32_t lo
 	struct profile_lines lines = profile_lines_of(profile, location);
 
 	/* A program can give its own code any name. */
-	if (lines.count != 1 || mapping->kind == CODE_JIT ||
+	if (lines.count != 1 || mapping->kind == CODE_JIT || mapping->kind == CODE_RUNTIME ||
 	    *profile_string(profile, mapping->path) == '/')
 		return WAIT_NONE;
 	for (enum wait_state state = WAIT_SLEEPING; state <= WAIT_RUNNABLE; state++) {

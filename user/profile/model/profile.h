@@ -22,6 +22,7 @@ enum code_kind {
 	CODE_FILE,
 	CODE_KERNEL,
 	CODE_JIT,
+	CODE_RUNTIME,	   /* a function of an interpreted program; it has a line, and no address */
 	CODE_THREAD_STATE, /* not code: the leaf of a wait, which says how the thread waited */
 	CODE_KIND_COUNT,
 };

@@ -23,6 +23,8 @@ enum reason {
 	REASON_BRANCH_RECORD_ENDS,
 	REASON_NO_CALL,
 	REASON_NO_GOROUTINE,
+	REASON_RUNTIME_NOT_READY,
+	REASON_RUNTIME_UNREADABLE,
 	REASON_UNKNOWN, /* folded text says only that it was */
 
 	/* Why a sample was lost. */

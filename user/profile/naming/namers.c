@@ -56,6 +56,7 @@ static const struct namer namers[CODE_KIND_COUNT] = {
 		       .placeholder = "[jit]",
 		       .description = "JIT code",
 		       .remedy = remedy_for_jit },
+	[CODE_RUNTIME] = { .placeholder = "[runtime]" },
 	[CODE_THREAD_STATE] = { .placeholder = "[unknown]" },
 };
 

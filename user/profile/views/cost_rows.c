@@ -225,6 +225,7 @@ static struct label_run *run_of_task(struct row_walk *walk, uint32_t task, uint3
 void row_walk_sample(struct row_walk *walk, const struct profile_sample *sample)
 {
 	struct profile_stack stack = profile_stack(walk->profile, sample->stack);
+	struct stack_view view = stack_view_of(&walk->rows->style, walk->profile, stack);
 	size_t task_keys = count_task_keys(&walk->rows->keys);
 	size_t self_index = stack_self_index(walk->profile, stack), self_place = 0;
 
@@ -235,7 +236,7 @@ void row_walk_sample(struct row_walk *walk, const struct profile_sample *sample)
 	for (size_t i = 0; task_keys < walk->rows->keys.count && i < stack.depth; i++) {
 		uint32_t location = stack.locations[i];
 
-		if (frame_style_hides(&walk->rows->style, walk->profile, location))
+		if (stack_view_hides(&view, i))
 			continue;
 
 		struct label_run *run = task_keys ? run_of_task(walk, sample->task, location) :

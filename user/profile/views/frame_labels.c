@@ -5,15 +5,51 @@
 #include "base/text.h"
 #include "profile/model/waits.h"
 
-bool frame_style_hides(const struct frame_style *style, const struct profile *profile,
-		       uint32_t location)
+static bool is_of_runtime(const struct profile *profile, uint32_t location)
 {
-	return (profile_is_in_kernel(profile, location) ? style->user_only : style->kernel_only) &&
-	       !wait_state_at(profile, location);
+	return profile_mapping_of(profile, location)->kind == CODE_RUNTIME;
+}
+
+/* The caller of a run of the runtime's frames is the interpreter's loop. */
+struct stack_view stack_view_of(const struct frame_style *style, const struct profile *profile,
+				struct profile_stack stack)
+{
+	struct stack_view view = { .style = style, .profile = profile, .stack = stack };
+	bool has_found = false;
+
+	for (size_t i = 0; style->frames == FRAMES_MIXED && i < stack.depth; i++) {
+		if (is_of_runtime(profile, stack.locations[i])) {
+			view.innermost = has_found ? view.innermost : i;
+			view.outermost = i;
+			has_found = true;
+		} else if (has_found && !view.interpreter) {
+			view.interpreter = profile_mapping_of(profile, stack.locations[i])->path;
+		}
+	}
+	return view;
+}
+
+bool stack_view_hides(const struct stack_view *view, size_t index)
+{
+	const struct frame_style *style = view->style;
+	const struct profile *profile = view->profile;
+	uint32_t location = view->stack.locations[index];
+
+	if (wait_state_at(profile, location))
+		return false;
+	if (profile_is_in_kernel(profile, location) ? style->user_only : style->kernel_only)
+		return true;
+	if (is_of_runtime(profile, location))
+		return style->frames == FRAMES_NATIVE;
+	return style->frames == FRAMES_RUNTIME ||
+	       (index > view->innermost && index < view->outermost &&
+		profile_mapping_of(profile, location)->path == view->interpreter);
 }
 
 const char *frame_style_stand_in(const struct frame_style *style)
 {
+	if (style->frames == FRAMES_RUNTIME)
+		return "[native only]";
 	if (style->user_only || style->kernel_only)
 		return style->user_only ? "[kernel only]" : "[user only]";
 	return "[no stack]";
@@ -48,14 +84,22 @@ uint32_t frame_labels_add(struct frame_labels *labels, enum frame_kind kind, con
 	return label;
 }
 
-static char *describe_line(const struct frame_labels *labels, struct profile_line line)
+/* A runtime's function may have its file in its name already. */
+static char *describe_function(const struct frame_labels *labels, struct profile_line line,
+			       enum frame_kind kind)
 {
 	const struct profile_function *function = profile_function(labels->profile, line.function);
+	const char *name = profile_string(labels->profile, function->name);
 
 	if (!labels->style.lines || !function->file || !line.line)
-		return xstrdup("");
-	return xasprintf(" (%s:%u)", text_basename(profile_string(labels->profile, function->file)),
-			 line.line);
+		return xstrdup(name);
+
+	const char *file = text_basename(profile_string(labels->profile, function->file));
+	AUTO_FREE char *ending = xasprintf(" (%s)", file);
+	size_t repeated =
+		kind == FRAME_RUNTIME && text_ends_with(name, ending) ? strlen(ending) : 0;
+
+	return xasprintf("%.*s (%s:%u)", (int)(strlen(name) - repeated), name, file, line.line);
 }
 
 static char *describe_address(const struct profile *profile, uint32_t location)
@@ -78,26 +122,25 @@ enum frame_kind frame_kind_of(const struct profile *profile, uint32_t location, 
 		return FRAME_KERNEL;
 	if (line + 1 < profile->locations.items[location].line_count)
 		return FRAME_INLINED;
+	if (code == CODE_RUNTIME)
+		return FRAME_RUNTIME;
 	return code == CODE_JIT ? FRAME_JIT : FRAME_USER;
 }
 
 static uint32_t label_line(struct frame_labels *labels, uint32_t location, uint32_t index)
 {
 	static const char *const suffixes[] = {
-		[FRAME_USER] = "",
-		[FRAME_INLINED] = "_[i]",
-		[FRAME_KERNEL] = "_[k]",
-		[FRAME_JIT] = "_[j]",
+		[FRAME_USER] = "",    [FRAME_INLINED] = "_[i]", [FRAME_KERNEL] = "_[k]",
+		[FRAME_JIT] = "_[j]", [FRAME_RUNTIME] = "_[j]",
 	};
 	const struct profile *profile = labels->profile;
 	struct profile_line line = profile_lines_of(profile, location).items[index];
 	enum frame_kind kind = frame_kind_of(profile, location, index);
 	bool shows_address = labels->style.addresses && kind != FRAME_INLINED;
-	AUTO_FREE char *position = describe_line(labels, line);
+	AUTO_FREE char *function = describe_function(labels, line, kind);
 	AUTO_FREE char *address = shows_address ? describe_address(profile, location) : NULL;
-	AUTO_FREE char *text =
-		xasprintf("%s%s%s%s", profile_function_name(profile, line.function), position,
-			  address ?: "", labels->style.suffixes ? suffixes[kind] : "");
+	AUTO_FREE char *text = xasprintf("%s%s%s", function, address ?: "",
+					 labels->style.suffixes ? suffixes[kind] : "");
 	uint32_t label = frame_labels_add(labels, kind, text);
 
 	if (wait_state_at(profile, location))
@@ -143,6 +186,7 @@ void frame_labels_of_sample(struct frame_labels *labels, const struct profile_sa
 	const struct profile *profile = labels->profile;
 	const struct frame_style *style = &labels->style;
 	struct profile_stack stack = profile_stack(profile, sample->stack);
+	struct stack_view view = stack_view_of(style, profile, stack);
 	bool after_user = false;
 
 	if (!labels->by_location) {
@@ -157,7 +201,7 @@ void frame_labels_of_sample(struct frame_labels *labels, const struct profile_sa
 		uint32_t location = stack.locations[i];
 		bool in_kernel = profile_is_in_kernel(profile, location);
 
-		if (frame_style_hides(style, profile, location))
+		if (stack_view_hides(&view, i))
 			continue;
 		if (style->delimiter && in_kernel && after_user && !style->user_only)
 			vector_push(&labels->row, frame_labels_add(labels, FRAME_MARKER, "-"));

@@ -3,7 +3,16 @@
 
 #include "profile/model/profile.h"
 
+/* Which frames are shown of a stack that has a runtime's. */
+enum frame_choice {
+	FRAMES_MIXED, /* all but the interpreter's own between two of the runtime's */
+	FRAMES_ALL,
+	FRAMES_RUNTIME,
+	FRAMES_NATIVE,
+};
+
 struct frame_style {
+	enum frame_choice frames;
 	bool no_inline;
 	bool lines;
 	bool threads;
@@ -14,9 +23,19 @@ struct frame_style {
 	bool delimiter; /* a "-" frame between user and kernel */
 };
 
-/* Whether -U or -K leaves the location out. A thread's state always stays. */
-bool frame_style_hides(const struct frame_style *style, const struct profile *profile,
-		       uint32_t location);
+/* A stack as a style shows it. */
+struct stack_view {
+	const struct frame_style *style;
+	const struct profile *profile;
+	struct profile_stack stack;
+	size_t innermost, outermost; /* of the runtime's frames; both 0 if there is none */
+	uint32_t interpreter;	     /* the path of its file */
+};
+
+struct stack_view stack_view_of(const struct frame_style *style, const struct profile *profile,
+				struct profile_stack stack);
+/* Whether -U, -K or --frames leaves a frame out. A thread's state always stays. */
+bool stack_view_hides(const struct stack_view *view, size_t index);
 /* What is shown for a stack that has no frame left. */
 const char *frame_style_stand_in(const struct frame_style *style);
 
@@ -25,6 +44,7 @@ enum frame_kind {
 	FRAME_INLINED,
 	FRAME_KERNEL,
 	FRAME_JIT,
+	FRAME_RUNTIME,
 	FRAME_MARKER, /* not code: the task's name, "[truncated]" or "-" */
 };
 

@@ -24,6 +24,7 @@ static const struct {
 	[FRAME_INLINED] = { "inlined", " [inlined]", TINT_CYAN },
 	[FRAME_KERNEL] = { "kernel", " [kernel]", TINT_BLUE },
 	[FRAME_JIT] = { "jit", " [jit]", TINT_GREEN },
+	[FRAME_RUNTIME] = { "runtime", "", TINT_GREEN },
 	[FRAME_MARKER] = { NULL, "", TINT_PLAIN },
 };
 

@@ -10,7 +10,7 @@ const char *frame_kind_name(enum frame_kind kind)
 {
 	static const char *const names[] = {
 		[FRAME_USER] = "user", [FRAME_INLINED] = "inlined", [FRAME_KERNEL] = "kernel",
-		[FRAME_JIT] = "JIT",   [FRAME_MARKER] = "not code",
+		[FRAME_JIT] = "JIT",   [FRAME_RUNTIME] = "runtime", [FRAME_MARKER] = "not code",
 	};
 
 	return names[kind];

@@ -29,9 +29,9 @@ struct colour {
 
 /* web/painter.js has the same colours, so that the two pictures look alike. */
 static const struct colour kinds[] = {
-	[FRAME_USER] = { 30, 90, 70 },	  [FRAME_INLINED] = { 52, 85, 74 },
-	[FRAME_KERNEL] = { 208, 70, 74 }, [FRAME_JIT] = { 135, 45, 70 },
-	[FRAME_MARKER] = { 220, 10, 84 },
+	[FRAME_USER] = { 30, 90, 70 },	   [FRAME_INLINED] = { 52, 85, 74 },
+	[FRAME_KERNEL] = { 208, 70, 74 },  [FRAME_JIT] = { 135, 45, 70 },
+	[FRAME_RUNTIME] = { 172, 50, 66 }, [FRAME_MARKER] = { 220, 10, 84 },
 };
 
 struct drawing {

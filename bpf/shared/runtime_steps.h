@@ -1,0 +1,14 @@
+/* The walker of each runtime. Whoever includes this defines what runtime_reading.h declares. */
+#pragma once
+
+#include "shared/runtimes/python_walk.h"
+
+RUNTIME_INLINE enum runtime_step runtime_step(struct runtime_walk *walk)
+{
+	switch (walk->layout.kind) {
+	case RUNTIME_PYTHON:
+		return python_step(walk);
+	default:
+		return RUNTIME_FAILS;
+	}
+}

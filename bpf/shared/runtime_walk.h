@@ -1,0 +1,175 @@
+/*
+ * The frames of a language runtime, such as CPython's, which are on its heap and not on the stack.
+ *
+ * They are walked apart from the native stack and stored after its frames, innermost first; the
+ * loader puts each in its place. A frame is the id of its code and a position in it. The first time
+ * that BPF meets some code it sends the loader a copy of what names it, so names outlive the
+ * process.
+ *
+ * A runtime's walker is one step function, compiled for BPF and for the loader. runtime_reading.h
+ * has what it may call.
+ */
+#pragma once
+
+#include <linux/types.h>
+#include <stdbool.h>
+
+#define RUNTIME_MAX_DEPTH 1024
+/* For the frames, and for the search of the thread. */
+#define RUNTIME_MAX_STEPS 4096
+
+/* Marks a word of a stack as a runtime's frame. */
+#define RUNTIME_FRAME (1ULL << 63)
+/* The outermost frame of those that one call of the interpreter's loop runs. */
+#define RUNTIME_ENDS_ACTIVATION (1ULL << 61)
+#define RUNTIME_POSITION_BITS 24
+#define RUNTIME_POSITION_UNKNOWN ((1U << RUNTIME_POSITION_BITS) - 1)
+#define RUNTIME_ID_BITS 30
+#define RUNTIME_ID_MASK ((1U << RUNTIME_ID_BITS) - 1)
+
+/* Ids below RUNTIME_FIRST_CODE are not code. */
+enum runtime_id {
+	RUNTIME_NO_FRAME,	/* the runtime was read, and runs nothing here */
+	RUNTIME_WAITS_FOR_LOCK, /* the interpreter's global one; its position is an enum
+				   runtime_kind */
+	RUNTIME_UNNAMED,	/* the loader could not be told of the code */
+	/* The last word of a walk that was cut short. */
+	RUNTIME_TOO_DEEP,
+	RUNTIME_UNREADABLE,
+	RUNTIME_FIRST_CODE,
+};
+
+/* The rest are for the loader, which walks threads that were waiting before it came. */
+#define RUNTIME_IDS_OF_BPF (RUNTIME_ID_MASK / 2)
+
+static inline __u64 runtime_frame(__u32 id, __u64 position)
+{
+	return RUNTIME_FRAME | (__u64)id << RUNTIME_POSITION_BITS |
+	       (position < RUNTIME_POSITION_UNKNOWN ? position : RUNTIME_POSITION_UNKNOWN);
+}
+
+static inline __u32 runtime_frame_id(__u64 frame)
+{
+	return frame >> RUNTIME_POSITION_BITS & RUNTIME_ID_MASK;
+}
+
+enum runtime_kind {
+	RUNTIME_PYTHON = 1,
+	RUNTIME_KIND_COUNT,
+};
+
+/* Where one build of a runtime keeps things. Each runtime has a struct of its own for `offsets`. */
+struct runtime_layout {
+	__u64 kind;
+	__u16 offsets[60];
+};
+
+/* What a process runs. */
+struct process_runtime {
+	__u64 layout; /* its key in the map of layouts; 0 for no runtime */
+	__u64 root;   /* the address of the runtime's global state */
+};
+
+struct runtime_update {
+	__u64 pid;
+	__u64 as_of_ns;
+	struct process_runtime runtime;
+};
+
+/* The objects that name a piece of code. */
+enum runtime_part {
+	RUNTIME_NAME,
+	RUNTIME_PATH,
+	RUNTIME_LINES,
+	RUNTIME_OTHER,
+	RUNTIME_PART_COUNT,
+};
+
+struct runtime_code {
+	__u64 parts[RUNTIME_PART_COUNT]; /* addresses; 0 for none */
+	__u64 first_line;
+};
+
+/* Of each part, BPF copies this much. The loader reads any more from the process. */
+#define RUNTIME_PART_BYTES 1024
+
+struct runtime_code_copy {
+	struct runtime_layout layout;
+	struct runtime_code code;
+	__u32 sizes[RUNTIME_PART_COUNT]; /* what could be read */
+	__u8 bytes[RUNTIME_PART_COUNT][RUNTIME_PART_BYTES];
+};
+
+/* BPF's cache from code to id. An entry is a part of the code's hash, over its id. */
+#define RUNTIME_CACHE_BITS 14
+
+/* What a walk starts from. */
+struct runtime_thread {
+	struct process_runtime runtime;
+	__u64 process; /* the same for as long as one program runs in one process */
+	__u64 thread_pointer;
+	__u64 waits_on; /* in a wait, the first argument of its system call; else 0 */
+	__u64 tid;
+};
+
+#define RUNTIME_BUFFER_BYTES 256
+#define RUNTIME_HINTS 16
+
+struct runtime_walk {
+	struct runtime_thread thread;
+	__u32 depth;
+	__u32 phase; /* 0 at first; the runtime gives it a meaning */
+	__u64 layout_key;
+	struct runtime_layout layout;
+	__u64 cursors[10];	    /* for the runtime, which must set one before it uses it */
+	__u64 hints[RUNTIME_HINTS]; /* the same, but they last between walks of any thread */
+	struct runtime_code code;   /* for runtime_identify() */
+	__u64 buffer[RUNTIME_BUFFER_BYTES / 8];
+	__u64 frames[RUNTIME_MAX_DEPTH];
+};
+
+enum runtime_step {
+	RUNTIME_GOES_ON,
+	RUNTIME_DONE,
+	RUNTIME_FAILS,
+};
+
+#define RUNTIME_INLINE static inline __attribute__((always_inline))
+
+RUNTIME_INLINE void runtime_push(struct runtime_walk *walk, __u64 frame)
+{
+	walk->frames[walk->depth++ % RUNTIME_MAX_DEPTH] = frame;
+}
+
+/* A step pushes at most one frame, and the end of the walk another. */
+RUNTIME_INLINE bool runtime_walk_is_full(const struct runtime_walk *walk)
+{
+	return walk->depth >= RUNTIME_MAX_DEPTH - 1;
+}
+
+/* Ends a walk whose last step gave `last`. */
+RUNTIME_INLINE void runtime_walk_finish(struct runtime_walk *walk, enum runtime_step last)
+{
+	if (last != RUNTIME_DONE)
+		runtime_push(walk, runtime_frame(runtime_walk_is_full(walk) ? RUNTIME_TOO_DEEP :
+									      RUNTIME_UNREADABLE,
+						 0));
+	else if (!walk->depth)
+		runtime_push(walk, runtime_frame(RUNTIME_NO_FRAME, 0));
+}
+
+/* These take an aligned field out of `buffer`. */
+RUNTIME_INLINE __u64 runtime_word_at(const struct runtime_walk *walk, __u64 offset)
+{
+	return walk->buffer[offset % RUNTIME_BUFFER_BYTES / 8];
+}
+
+RUNTIME_INLINE __u32 runtime_int_at(const struct runtime_walk *walk, __u64 offset)
+{
+	return runtime_word_at(walk, offset) >> offset % 8 * 8;
+}
+
+RUNTIME_INLINE __u8 runtime_byte_at(const struct runtime_walk *walk, __u64 offset)
+{
+	return runtime_int_at(walk, offset);
+}

@@ -1,0 +1,258 @@
+/*
+ * Walks CPython's frames.
+ *
+ * The thread's state is found in the interpreters' lists of threads, by its pthread_t. That needs
+ * no knowledge of libc's thread-local storage, and holds after a fork. From there each frame leads
+ * to the one before, and to a code object.
+ *
+ * Code that is made and freed at run time comes back at the same addresses, its strings too. From
+ * 3.12 each code object has a serial number to tell. Before, the text of its name and path must.
+ */
+#pragma once
+
+#include "shared/runtime_reading.h"
+#include "shared/runtimes/python_layout.h"
+
+/* On x86-64 the thread pointer is the pthread_t. On arm64 it is just past what that points to. */
+#define PYTHON_THREAD_BLOCK_BYTES 4096
+#define PYTHON_CHECKED_BYTES 32
+/* Of a reference to a code object, from 3.14. */
+#define PYTHON_TAG_BITS 3ULL
+#define PYTHON_CODE_TYPE_NAME 0x65646f63 /* "code" */
+
+enum python_phase {
+	PYTHON_STARTS,
+	PYTHON_SEEKS_THREAD,
+	PYTHON_WALKS,
+};
+
+struct python_cursors {
+	__u64 interpreter, thread, frame;
+	/* What was last seen, since neighbouring frames often share it. */
+	__u64 code, id, path, path_check, code_type;
+};
+
+RUNTIME_INLINE struct python_cursors *python_cursors_of(struct runtime_walk *walk)
+{
+	return (struct python_cursors *)walk->cursors;
+}
+
+RUNTIME_INLINE __u64 *python_hint(struct runtime_walk *walk)
+{
+	return &walk->hints[walk->thread.tid % RUNTIME_HINTS];
+}
+
+/* The innermost frame of a thread's state; 0 if it has none, or is another thread's. */
+RUNTIME_FUNCTION __u64 python_frame_of(struct runtime_walk *walk, __u64 thread)
+{
+	if (!walk)
+		return 0;
+
+	const struct python_layout *layout = python_layout_of(&walk->layout);
+	__u64 id = runtime_read_word(walk, thread + layout->thread_id);
+
+	if (walk->thread.thread_pointer - id >= PYTHON_THREAD_BLOCK_BYTES)
+		return 0;
+
+	__u64 frame = runtime_read_word(walk, thread + layout->frame);
+
+	return layout->has_cframe ? runtime_read_word(walk, frame + layout->cframe_frame) : frame;
+}
+
+RUNTIME_INLINE void python_note_wait(struct runtime_walk *walk, __u64 gil_owner)
+{
+	const struct python_layout *layout = python_layout_of(&walk->layout);
+
+	if (walk->thread.waits_on - (gil_owner + layout->gil) < PYTHON_GIL_BYTES && !walk->depth)
+		runtime_push(walk, runtime_frame(RUNTIME_WAITS_FOR_LOCK, RUNTIME_PYTHON));
+}
+
+RUNTIME_INLINE void python_start(struct runtime_walk *walk)
+{
+	const struct python_layout *layout = python_layout_of(&walk->layout);
+	struct python_cursors *at = python_cursors_of(walk);
+
+	at->code = at->path = at->code_type = at->thread = 0;
+	/* A wait goes through the interpreters, to see their GILs. */
+	at->frame = walk->thread.waits_on ? 0 : python_frame_of(walk, *python_hint(walk));
+	walk->phase = at->frame ? PYTHON_WALKS : PYTHON_SEEKS_THREAD;
+	if (!at->frame)
+		at->interpreter =
+			runtime_read_word(walk, walk->thread.runtime.root + layout->interpreters);
+}
+
+/* Looks at one thread, or moves on to one interpreter. */
+RUNTIME_INLINE enum runtime_step python_seek_thread(struct runtime_walk *walk)
+{
+	const struct python_layout *layout = python_layout_of(&walk->layout);
+	struct python_cursors *at = python_cursors_of(walk);
+
+	if (at->thread) {
+		at->frame = python_frame_of(walk, at->thread);
+		if (at->frame) {
+			*python_hint(walk) = at->thread;
+			walk->phase = PYTHON_WALKS;
+		} else {
+			at->thread = runtime_read_word(walk, at->thread + layout->next_thread);
+		}
+		return RUNTIME_GOES_ON;
+	}
+	if (!at->interpreter)
+		return RUNTIME_DONE;
+	python_note_wait(walk,
+			 layout->minor_version < 12 ? walk->thread.runtime.root : at->interpreter);
+	at->thread = runtime_read_word(walk, at->interpreter + layout->threads);
+	at->interpreter = runtime_read_word(walk, at->interpreter + layout->next_interpreter);
+	if (at->interpreter)
+		return RUNTIME_GOES_ON;
+	at->frame = python_frame_of(walk, *python_hint(walk));
+	if (at->frame)
+		walk->phase = PYTHON_WALKS;
+	return RUNTIME_GOES_ON;
+}
+
+/* A hash of a string's length, of its own hash if it has one yet, and of its last characters. */
+RUNTIME_FUNCTION __u64 python_check_string(struct runtime_walk *walk, __u64 string)
+{
+	if (!walk)
+		return 0;
+
+	const struct python_layout *layout = python_layout_of(&walk->layout);
+
+	if (!runtime_read(walk, string, layout->ascii_text))
+		return 0;
+
+	struct python_text text =
+		python_text_of(layout, runtime_int_at(walk, layout->string_state));
+	__u64 size = runtime_word_at(walk, layout->length) * text.width;
+	__u64 checked = size < PYTHON_CHECKED_BYTES ? size : PYTHON_CHECKED_BYTES;
+	__u64 check = hash_mix(size, runtime_word_at(walk, layout->length + 8));
+
+	for (int i = 0; i < PYTHON_CHECKED_BYTES / 8; i++)
+		walk->buffer[i] = 0;
+	runtime_read(walk, string + text.offset + size - checked, checked);
+	for (int i = 0; i < PYTHON_CHECKED_BYTES / 8; i++)
+		check = hash_mix(check, walk->buffer[i]);
+	return check;
+}
+
+/* The id of a code object; RUNTIME_NO_FRAME for the interpreter's own, or RUNTIME_UNREADABLE. */
+RUNTIME_FUNCTION __u32 python_identify(struct runtime_walk *walk, __u64 code)
+{
+	if (!walk)
+		return RUNTIME_UNREADABLE;
+
+	const struct python_layout *layout = python_layout_of(&walk->layout);
+	struct python_cursors *at = python_cursors_of(walk);
+	__u64 *parts = walk->code.parts;
+
+	if (!runtime_read(walk, code, layout->code_size))
+		return RUNTIME_UNREADABLE;
+	parts[RUNTIME_NAME] = runtime_word_at(walk, layout->name);
+	parts[RUNTIME_PATH] = runtime_word_at(walk, layout->path);
+	parts[RUNTIME_LINES] = runtime_word_at(walk, layout->lines);
+	parts[RUNTIME_OTHER] = 0;
+	walk->code.first_line = runtime_int_at(walk, layout->first_line);
+
+	__u64 type = runtime_word_at(walk, layout->type);
+	__u64 serial = layout->code_version ? runtime_int_at(walk, layout->code_version) : 0;
+	__u64 check = hash_mix(code, serial ?: runtime_word_at(walk, layout->length));
+
+	if (!type || type != at->code_type) {
+		__u64 type_name = runtime_read_word(walk, type + layout->type_name);
+
+		/* A forked process may not have touched the name yet. */
+		if (!type_name || (runtime_read(walk, type_name, 5) &&
+				   (walk->buffer[0] & 0xffffffffff) != PYTHON_CODE_TYPE_NAME))
+			return RUNTIME_UNREADABLE;
+		at->code_type = type;
+	}
+	/* From 3.13, a call of a class goes through code that has "__init__" for both. */
+	if (parts[RUNTIME_NAME] == parts[RUNTIME_PATH] && layout->minor_version >= 13)
+		return RUNTIME_NO_FRAME;
+	if (serial)
+		return runtime_identify(walk, check);
+	if (parts[RUNTIME_PATH] != at->path) {
+		at->path = parts[RUNTIME_PATH];
+		at->path_check = python_check_string(walk, at->path);
+	}
+	return runtime_identify(walk, hash_mix(check ^ at->path_check,
+					       python_check_string(walk, parts[RUNTIME_NAME])));
+}
+
+/*
+ * The offset in the bytecode of the frame in `buffer`, plus 2: before its first instruction, a
+ * frame is at -2.
+ */
+RUNTIME_INLINE __u64 python_position(struct runtime_walk *walk, __u64 code)
+{
+	const struct python_layout *layout = python_layout_of(&walk->layout);
+	__u64 instruction = runtime_word_at(walk, layout->instruction);
+	__u64 index = runtime_int_at(walk, layout->bytecode_index);
+	__u64 start = code + layout->bytecode;
+
+	if (layout->frame_style == PYTHON_FRAME_OBJECTS)
+		return runtime_int_at(walk, layout->instruction) * layout->index_unit + 2;
+	/* The copies are an array of pointers, after its length. */
+	if (layout->bytecode_copies && index)
+		start = runtime_read_word(walk,
+					  runtime_read_word(walk, code + layout->bytecode_copies) +
+						  8 * (index + 1));
+	return instruction - start + 2;
+}
+
+RUNTIME_INLINE void python_end_activation(struct runtime_walk *walk)
+{
+	__u64 *last = &walk->frames[(walk->depth - 1) % RUNTIME_MAX_DEPTH];
+
+	/* A call of the loop may have no frame left. But under all the others is one for no call.
+	 */
+	if (walk->depth && !(*last & RUNTIME_ENDS_ACTIVATION))
+		*last |= RUNTIME_ENDS_ACTIVATION;
+	else if (python_cursors_of(walk)->frame)
+		runtime_push(walk, runtime_frame(RUNTIME_NO_FRAME, 0) | RUNTIME_ENDS_ACTIVATION);
+}
+
+RUNTIME_INLINE enum runtime_step python_walk_frame(struct runtime_walk *walk)
+{
+	const struct python_layout *layout = python_layout_of(&walk->layout);
+	struct python_cursors *at = python_cursors_of(walk);
+
+	if (!at->frame)
+		return RUNTIME_DONE;
+	if (!runtime_read(walk, at->frame, layout->frame_size))
+		return RUNTIME_FAILS;
+
+	__u64 code = runtime_word_at(walk, layout->code) & ~PYTHON_TAG_BITS;
+	__u8 mark = runtime_byte_at(walk, layout->entry_mark);
+
+	at->frame = runtime_word_at(walk, layout->previous);
+	if (layout->frame_style == PYTHON_ENTRY_FRAMES && mark >= PYTHON_OWNED_BY_LOOP) {
+		python_end_activation(walk);
+		return RUNTIME_GOES_ON;
+	}
+
+	bool is_entry = layout->frame_style == PYTHON_FRAME_OBJECTS ||
+			(layout->frame_style == PYTHON_ENTRY_FLAGS && mark);
+	__u64 position = python_position(walk, code);
+
+	if (!code || code != at->code)
+		at->id = python_identify(walk, code);
+	at->code = code;
+	if (at->id == RUNTIME_UNREADABLE)
+		return RUNTIME_FAILS;
+	runtime_push(walk, runtime_frame(at->id, position) | is_entry * RUNTIME_ENDS_ACTIVATION);
+	return RUNTIME_GOES_ON;
+}
+
+RUNTIME_FUNCTION int python_step(struct runtime_walk *walk)
+{
+	if (!walk)
+		return RUNTIME_FAILS;
+	if (walk->phase == PYTHON_WALKS)
+		return python_walk_frame(walk);
+	if (walk->phase == PYTHON_SEEKS_THREAD)
+		return python_seek_thread(walk);
+	python_start(walk);
+	return RUNTIME_GOES_ON;
+}

@@ -1,0 +1,147 @@
+/* Walks the frames of the sampled task's language runtime. shared/runtime_walk.h has the design. */
+#pragma once
+
+#include "processes/processes.bpf.h"
+#include "shared/runtime_steps.h"
+
+HASH_MAP(runtime_layouts, __u64, struct runtime_layout);
+/* An entry is one word, so that no CPU sees half of another's. */
+ARRAY_MAP(runtime_ids, __u64, BPF_F_MMAPABLE);
+
+RUNTIME_FUNCTION int runtime_read(struct runtime_walk *walk, __u64 address, __u64 size)
+{
+	return walk && size <= RUNTIME_BUFFER_BYTES &&
+	       !bpf_probe_read_user(walk->buffer, size, (void *)address);
+}
+
+RUNTIME_FUNCTION __u64 runtime_read_word(struct runtime_walk *walk, __u64 address)
+{
+	__u64 word;
+
+	/* If it were unused, callers would not pass it, and the verifier would refuse them. */
+	barrier_var(walk);
+	bpf_probe_read_user(&word, sizeof(word), (void *)address);
+	return word;
+}
+
+/* Its size is not known here, so this takes what there is room for, or the rest of its page. */
+static __always_inline __u32 copy_part(__u8 *bytes, __u64 address)
+{
+	__u64 rest = -address % COPY_PAGE_SIZE;
+
+	if (!bpf_probe_read_user(bytes, RUNTIME_PART_BYTES, (void *)address))
+		return RUNTIME_PART_BYTES;
+	barrier_var(rest);
+	return rest < RUNTIME_PART_BYTES && !bpf_probe_read_user(bytes, rest, (void *)address) ?
+		       rest :
+		       0;
+}
+
+struct part_copying {
+	struct runtime_code_copy *copy;
+};
+
+static long copy_next_part(__u64 part, struct part_copying *copying)
+{
+	struct runtime_code_copy *copy = copying->copy;
+
+	if (part >= RUNTIME_PART_COUNT)
+		return 1;
+	copy->sizes[part] = copy_part(copy->bytes[part], copy->code.parts[part]);
+	return 0;
+}
+
+/* Gives `walk->code` a new id, and tells the loader. Global, so that it is verified once. */
+__noinline __u32 announce_code(const struct runtime_walk *walk, __u32 slot)
+{
+	struct runtime_code_message *sent =
+		walk ? bpf_ringbuf_reserve(&messages, sizeof(*sent), 0) : NULL;
+
+	if (!walk || !sent)
+		return RUNTIME_UNNAMED;
+
+	__u64 count = __sync_fetch_and_add(&shared.runtime_code_count, 1);
+	__u32 id = RUNTIME_FIRST_CODE + count % RUNTIME_IDS_OF_BPF;
+
+	sent->message = (struct message){ MESSAGE_RUNTIME_CODE, walk->thread.tid,
+					  bpf_ktime_get_ns(), id, slot };
+	bpf_probe_read_kernel(&sent->copy.layout, sizeof(walk->layout), &walk->layout);
+	sent->copy.code = walk->code;
+	bpf_loop(RUNTIME_PART_COUNT, copy_next_part, &(struct part_copying){ &sent->copy }, 0);
+	bpf_ringbuf_submit(sent, BPF_RB_FORCE_WAKEUP);
+	return id;
+}
+
+RUNTIME_FUNCTION __u32 runtime_identify(struct runtime_walk *walk, __u64 check)
+{
+	if (!walk)
+		return RUNTIME_UNNAMED;
+
+	const __u64 *parts = walk->code.parts;
+	__u64 hash = hash_mix(walk->thread.process, check);
+
+	hash = hash_mix(hash, parts[RUNTIME_NAME] ^ parts[RUNTIME_PATH] << 16);
+	hash = hash_mix(hash, parts[RUNTIME_LINES] ^ parts[RUNTIME_OTHER] << 16 ^
+				      walk->code.first_line << 44);
+
+	__u32 slot = hash % (1 << RUNTIME_CACHE_BITS);
+	__u64 *entry = array_at(&runtime_ids, slot);
+	__u64 known = entry ? *(volatile __u64 *)entry : 0;
+
+	if (known && (known ^ hash) >> RUNTIME_ID_BITS == 0)
+		return known & RUNTIME_ID_MASK;
+
+	__u32 id = announce_code(walk, slot);
+
+	if (entry && id != RUNTIME_UNNAMED)
+		*entry = (hash & ~(__u64)RUNTIME_ID_MASK) | id;
+	return id;
+}
+
+struct runtime_walking {
+	struct runtime_walk *walk;
+	__u64 last;
+};
+
+static long runtime_walk_next(__u32 index, struct runtime_walking *walking)
+{
+	walking->last = runtime_step(walking->walk);
+	return walking->last != RUNTIME_GOES_ON || runtime_walk_is_full(walking->walk);
+}
+
+/* Walks from `walk->thread`, in the current task. Global, so that it is verified once. */
+__noinline int runtime_walk_run(struct runtime_walk *walk)
+{
+	if (!walk)
+		return 0;
+
+	struct runtime_walking walking = { walk, RUNTIME_FAILS };
+	__u64 key = walk->thread.runtime.layout;
+
+	if (key != walk->layout_key) {
+		const struct runtime_layout *layout = bpf_map_lookup_elem(&runtime_layouts, &key);
+
+		if (!layout)
+			return 0;
+		bpf_probe_read_kernel(&walk->layout, sizeof(walk->layout), layout);
+		walk->layout_key = key;
+	}
+	walk->phase = 0;
+	bpf_loop(RUNTIME_MAX_STEPS, runtime_walk_next, &walking, 0);
+	runtime_walk_finish(walk, walking.last);
+	return 0;
+}
+
+/* Run by the loader. */
+SEC("raw_tp")
+int set_runtime(struct runtime_update *update)
+{
+	__u32 pid = update->pid;
+	struct process_state *process = bpf_map_lookup_elem(&processes, &pid);
+
+	if (process && update->as_of_ns >= process->born_ns) {
+		process->runtime.root = update->runtime.root;
+		__sync_lock_test_and_set(&process->runtime.layout, update->runtime.layout);
+	}
+	return 0;
+}

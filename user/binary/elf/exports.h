@@ -1,0 +1,20 @@
+/* Finds a symbol that a file exports, with a few small reads. Safe on any bytes. */
+#pragma once
+
+#include "binary/elf/elf_file.h"
+
+/* The linked addresses of a file's tables for the dynamic linker; 0 for one that it lacks. */
+struct exports {
+	const struct elf_file *file;
+	uint64_t hashes, symbols, names;
+};
+
+struct export
+{
+	uint64_t address; /* as linked; 0 if the file defines no such symbol */
+	uint64_t size;
+};
+
+/* The result borrows `file`. A file with no GNU hash table exports nothing. */
+struct exports exports_of(const struct elf_file *file);
+struct export exports_find(const struct exports *exports, const char *name);

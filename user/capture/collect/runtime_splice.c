@@ -1,0 +1,81 @@
+#include "capture/collect/runtime_splice.h"
+
+#include "shared/location.h"
+
+/* The interpreter whose loop is at a location, or NULL. */
+static const struct runtime_build *loop_at(const struct code_files *files, uint64_t location)
+{
+	const struct code_file *file = code_files_by_id(files, location >> LOCATION_OFFSET_BITS);
+
+	if (!file || !file->runtime ||
+	    !runtime_build_loop_holds(file->runtime,
+				      code_file_address_at(file, location & LOCATION_OFFSET_MASK)))
+		return NULL;
+	return file->runtime;
+}
+
+struct splicing {
+	struct spliced_stack *stack;
+	const uint64_t *next; /* of the runtime's frames */
+	const uint64_t *end;
+};
+
+static void take_activation(struct splicing *splicing)
+{
+	while (splicing->next < splicing->end) {
+		uint64_t frame = *splicing->next++;
+		uint32_t id = runtime_frame_id(frame);
+
+		if (id == RUNTIME_TOO_DEEP || id == RUNTIME_UNREADABLE)
+			splicing->stack->reason = id == RUNTIME_TOO_DEEP ?
+							  REASON_TOO_DEEP :
+							  REASON_RUNTIME_UNREADABLE;
+		else if (id != RUNTIME_NO_FRAME)
+			vector_push(&splicing->stack->frames, frame & ~RUNTIME_ENDS_ACTIVATION);
+		if (frame & RUNTIME_ENDS_ACTIVATION)
+			return;
+	}
+}
+
+void spliced_stack_arrange(struct spliced_stack *stack, const struct code_files *files,
+			   bool is_whole)
+{
+	size_t native_count = 0, loops = 0, activations = 0, count = stack->frames.count;
+
+	stack->build = NULL;
+	stack->reason = REASON_NONE;
+	for (size_t i = 0; i < count; i++) {
+		uint64_t frame = stack->frames.items[i];
+		const struct runtime_build *build =
+			frame & RUNTIME_FRAME ? NULL : loop_at(files, frame);
+
+		native_count += !(frame & RUNTIME_FRAME);
+		activations += (frame & RUNTIME_FRAME) && (frame & RUNTIME_ENDS_ACTIVATION);
+		loops += build != NULL;
+		stack->build = build ?: stack->build;
+	}
+	if (native_count == count) {
+		stack->reason = stack->build && !stack->build->problem ? REASON_RUNTIME_NOT_READY :
+									 REASON_NONE;
+		return;
+	}
+
+	AUTO_FREE uint64_t *frames = stack->frames.items;
+	struct splicing splicing = { stack, frames + native_count, frames + count };
+	uint32_t last_id = runtime_frame_id(frames[count - 1]);
+	/* The innermost call of the loop has no activation as it begins and ends. */
+	bool skips_loop = is_whole && loops == activations + 1 && last_id != RUNTIME_TOO_DEEP &&
+			  last_id != RUNTIME_UNREADABLE;
+
+	stack->frames = (__typeof__(stack->frames)){};
+	for (size_t i = 0; i < native_count; i++) {
+		if (loop_at(files, frames[i])) {
+			if (!skips_loop)
+				take_activation(&splicing);
+			skips_loop = false;
+		}
+		vector_push(&stack->frames, frames[i]);
+	}
+	while (splicing.next < splicing.end)
+		take_activation(&splicing);
+}

@@ -1,0 +1,40 @@
+#include "capture/runtimes/code_reader.h"
+
+#include <sys/uio.h>
+
+/* Of the end of BPF's copy. An object's start has its count of references, which changes. */
+#define COMPARED_BYTES 256
+
+void code_reader_deinit(struct code_reader *reader)
+{
+	vector_deinit(&reader->room);
+}
+
+size_t process_memory_read(uint32_t tid, uint64_t address, void *bytes, size_t size)
+{
+	struct iovec local = { bytes, size }, remote = { (void *)(uintptr_t)address, size };
+
+	ssize_t got = process_vm_readv((pid_t)tid, &local, 1, &remote, 1, 0);
+
+	return MAX(got, 0);
+}
+
+/* BPF cannot read a page that the process has not touched, as of code that is built into it. */
+struct cursor code_reader_part(struct code_reader *reader, enum runtime_part part, uint64_t size)
+{
+	const uint8_t *copied = reader->copy->bytes[part];
+	size_t copied_size = MIN(reader->copy->sizes[part], RUNTIME_PART_BYTES);
+	size_t compared = MIN(copied_size / 2, COMPARED_BYTES), start = copied_size - compared;
+
+	if (size <= copied_size)
+		return cursor_over(copied, size);
+	size = MIN(size, CODE_READER_MAX_BYTES);
+	vector_reserve(&reader->room, size);
+
+	uint8_t *bytes = reader->room.items;
+
+	if (process_memory_read(reader->tid, reader->copy->code.parts[part], bytes, size) < size ||
+	    memcmp(bytes + start, copied + start, compared) != 0)
+		return cursor_over(copied, copied_size);
+	return cursor_over(bytes, size);
+}

@@ -1,0 +1,26 @@
+/* The objects that name a piece of a runtime's code: from BPF's copy, and beyond that from the
+ * process. */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/vector.h"
+#include "shared/runtime_walk.h"
+
+#define CODE_READER_MAX_BYTES (1 << 20)
+
+struct code_reader {
+	const struct runtime_code_copy *copy;
+	uint32_t tid;
+	VECTOR(uint8_t) room; /* private; all zeroes at first */
+};
+
+void code_reader_deinit(struct code_reader *reader);
+
+/*
+ * The first `size` bytes of a part, until the next call. There are fewer if the rest is past our
+ * limit, or is gone or changed.
+ */
+struct cursor code_reader_part(struct code_reader *reader, enum runtime_part part, uint64_t size);
+
+/* Reads a thread's memory. Returns how many bytes it got. */
+size_t process_memory_read(uint32_t tid, uint64_t address, void *bytes, size_t size);

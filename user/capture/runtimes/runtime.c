@@ -1,0 +1,55 @@
+#include "capture/runtimes/runtime.h"
+
+#include "binary/code/cold_part.h"
+#include "capture/runtimes/python/python.h"
+#include "shared/hash.h"
+#include "unwind_arch.h"
+
+static const struct runtime_type *const types[RUNTIME_KIND_COUNT] = {
+	[RUNTIME_PYTHON] = &python_runtime,
+};
+
+const struct runtime_type *runtime_type_of(uint64_t kind)
+{
+	return kind < RUNTIME_KIND_COUNT ? types[kind] : NULL;
+}
+
+struct runtime_build *runtime_recognise(const struct elf_file *file)
+{
+	if (file->header.e_machine != UNWIND_ELF_MACHINE)
+		return NULL;
+
+	struct exports exports = exports_of(file);
+
+	for (uint64_t kind = 0; kind < RUNTIME_KIND_COUNT; kind++) {
+		struct runtime_build found = { .type = types[kind], .layout.kind = kind };
+
+		if (!found.type || !found.type->recognise(&exports, &found))
+			continue;
+
+		struct runtime_build *build = xcalloc(1, sizeof(*build));
+
+		found.loop[1] = cold_part_of(file, found.loop[0]);
+		*build = found;
+		return build;
+	}
+	return NULL;
+}
+
+bool runtime_build_loop_holds(const struct runtime_build *build, uint64_t address)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(build->loop); i++) {
+		if (address >= build->loop[i].start && address < build->loop[i].end)
+			return true;
+	}
+	return false;
+}
+
+uint64_t runtime_build_layout_key(const struct runtime_build *build)
+{
+	uint64_t key = 0;
+
+	for (struct cursor words = cursor_over(&build->layout, sizeof(build->layout)); words.left;)
+		key = hash_mix(key, cursor_u64(&words));
+	return key | 1;
+}

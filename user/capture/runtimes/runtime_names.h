@@ -1,0 +1,29 @@
+/* The names of runtimes' code, by the ids in its frames. */
+#pragma once
+
+#include "capture/maps/sampler.h"
+#include "capture/runtimes/runtime.h"
+
+struct runtime_names;
+
+/* Has BPF forget the ids of an earlier loader. `sampler` must outlive the result. */
+struct runtime_names *runtime_names_create(const struct sampler *sampler);
+void runtime_names_destroy(struct runtime_names *names);
+
+struct runtime_code_message;
+void runtime_names_add(struct runtime_names *names, const struct runtime_code_message *message);
+/* For code that the loader met itself, in a thread that is still there. Returns its id. */
+uint32_t runtime_names_add_live(struct runtime_names *names, const struct runtime_walk *walk);
+
+struct runtime_place {
+	const struct runtime_type *type; /* NULL if the id is unknown */
+	const char *name;		 /* NULL if the code could not be read */
+	const char *path;
+	uint32_t line; /* 0 if it is unknown */
+};
+
+/* What the result points to lasts until the next runtime_names_sweep(). */
+struct runtime_place runtime_names_find(struct runtime_names *names, uint64_t frame);
+
+/* Call it once a window. It lets go of the code that the last few windows did not have. */
+void runtime_names_sweep(struct runtime_names *names);
