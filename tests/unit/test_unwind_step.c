@@ -65,9 +65,9 @@ TEST(only_a_frame_record_of_zeroes_ends_a_stack_of_derived_rules)
 	apart.return_offset = -8;
 	assert_int_equal(ending(second_frame(), with_record, zeroes), STACK_WHOLE);
 	assert_int_equal(ending(second_frame(), with_record, (struct unwind_memory){ { STACK } }),
-			 STACK_NOT_CODE);
-	assert_int_equal(ending(second_frame(), without_frame_pointer, zeroes), STACK_NOT_CODE);
-	assert_int_equal(ending(second_frame(), apart, zeroes), STACK_NOT_CODE);
+			 STACK_NO_CALL);
+	assert_int_equal(ending(second_frame(), without_frame_pointer, zeroes), STACK_NO_CALL);
+	assert_int_equal(ending(second_frame(), apart, zeroes), STACK_NO_CALL);
 }
 
 TEST(a_frame_record_of_zeroes_does_not_bear_a_guess_out)
