@@ -221,6 +221,13 @@ static uint64_t code_size(Dwarf_Die *entry)
 	return size;
 }
 
+/* Its twins are too many to tell apart, and its symbols will name them. */
+static bool is_crowded(const struct twin_search *search, const struct folded_function *function)
+{
+	return search->code->linker_folds && function->line_copies > 1 &&
+	       function->symbols.count > CODE_PLACE_MOST_TWINS;
+}
+
 static void consider_function(struct twin_search *search, Dwarf_Die *entry)
 {
 	bool has_code = dwarf_hasattr(entry, DW_AT_low_pc) || dwarf_hasattr(entry, DW_AT_ranges);
@@ -244,7 +251,8 @@ static void consider_function(struct twin_search *search, Dwarf_Die *entry)
 	uint64_t size = dwarf_hasattr(entry, DW_AT_low_pc) ? code_size(entry) : 0;
 
 	vector_for_each(function, &search->in_unit) {
-		if ((*function)->symbols.count > 1 && (!size || size == (*function)->size))
+		if ((*function)->symbols.count > 1 && !is_crowded(search, *function) &&
+		    (!size || size == (*function)->size))
 			add_twin(search, *function, entry,
 				 has_code ? TWIN_WAS_DISCARDED : TWIN_HAS_NO_CODE);
 	}
