@@ -93,8 +93,8 @@ static struct place place_of(Dwarf_Frame *row, int number, const struct frame_st
 	size_t count;
 
 	if (dwarf_frame_register(row, number, room, &operations, &count))
-		place.kind = OBSCURE;
-	else if (!count)
+		return (struct place){ .kind = OBSCURE };
+	if (!count)
 		place.kind = operations ? UNDEFINED : IN_REGISTER;
 	else if (operations->atom == DW_OP_regx)
 		place = (struct place){ .kind = IN_REGISTER, .number = operations->number };

@@ -30,7 +30,7 @@ static struct frame_value plus(struct frame_value value, int64_t addend)
 
 static bool is_on_stack(struct frame_value value)
 {
-	return value.anchor == ANCHOR_CFA || value.anchor == ANCHOR_BASE;
+	return value.anchor == ANCHOR_CFA || value.anchor == ANCHOR_PIVOT;
 }
 
 static struct frame_value value_of(const struct frame_state *state, unsigned int number)
@@ -71,11 +71,11 @@ static void forget_slot(struct frame_state *state, int slot)
 		state->cfa_copy = unknown;
 }
 
-/* There is one base. It stays where it is while the way to the CFA may lead through it. */
-static void anchor_base_at(struct frame_state *state, const struct frame_abi *abi,
-			   unsigned int number)
+/* There is one pivot. It stays where it is while the way to the CFA may lead through it. */
+static void anchor_pivot_at(struct frame_state *state, const struct frame_abi *abi,
+			    unsigned int number)
 {
-	uint32_t dependents = registers_anchored_at(state, ANCHOR_BASE) & ~bit(number);
+	uint32_t dependents = registers_anchored_at(state, ANCHOR_PIVOT) & ~bit(number);
 	bool is_needed =
 		state->slots[SLOT_CFA_COPY].anchor ||
 		(dependents & (bit(frame_abi_frame_pointer(abi)) | bit(abi->stack_pointer)));
@@ -85,24 +85,24 @@ static void anchor_base_at(struct frame_state *state, const struct frame_abi *ab
 		return;
 	overwrite(state, dependents | registers_anchored_at(state, ANCHOR_GAP));
 	for (int slot = 0; slot < SLOT_COUNT; slot++) {
-		if (state->slots[slot].anchor == ANCHOR_BASE)
+		if (state->slots[slot].anchor == ANCHOR_PIVOT)
 			forget_slot(state, slot);
 	}
-	assign(state, number, value_at(ANCHOR_BASE, 0));
+	assign(state, number, value_at(ANCHOR_PIVOT, 0));
 }
 
 /*
  * The low bits of an address on the stack are its distance from an aligned one, which becomes the
- * base. The code that qhasm generates realigns its stack by subtracting them.
+ * pivot. The code that qhasm generates realigns its stack by subtracting them.
  */
 static void take_low_bits(struct frame_state *state, const struct frame_abi *abi,
 			  unsigned int number, struct frame_value address)
 {
-	if (number == abi->stack_pointer || registers_anchored_at(state, ANCHOR_BASE)) {
+	if (number == abi->stack_pointer || registers_anchored_at(state, ANCHOR_PIVOT)) {
 		assign(state, number, unknown);
 		return;
 	}
-	anchor_base_at(state, abi, number);
+	anchor_pivot_at(state, abi, number);
 	assign(state, number, value_at(ANCHOR_GAP, address.offset));
 }
 
@@ -115,7 +115,7 @@ static void release_slots(struct frame_state *state, struct frame_value from, st
 
 		if (place.anchor == to.anchor ?
 			    place.offset < to.offset && !was_below :
-			    place.anchor == ANCHOR_BASE && to.anchor == ANCHOR_CFA &&
+			    place.anchor == ANCHOR_PIVOT && to.anchor == ANCHOR_CFA &&
 				    from.anchor != ANCHOR_CFA)
 			forget_slot(state, slot);
 	}
@@ -151,7 +151,7 @@ static int slot_for(const struct frame_state *state, const struct frame_abi *abi
 	enum frame_anchor anchor = value_of(state, number).anchor;
 	bool leads_to_cfa = anchor == ANCHOR_CFA || anchor == ANCHOR_GAP;
 
-	return leads_to_cfa && address.anchor == ANCHOR_BASE ? SLOT_CFA_COPY : SLOT_COUNT;
+	return leads_to_cfa && address.anchor == ANCHOR_PIVOT ? SLOT_CFA_COPY : SLOT_COUNT;
 }
 
 static void store(struct frame_state *state, const struct frame_abi *abi, unsigned int number,
@@ -179,7 +179,7 @@ static void follow_return_address(struct frame_state *state, const struct frame_
 {
 	struct frame_value top = state->registers[abi->stack_pointer];
 
-	if (abi->link_register != REGISTER_NONE || top.anchor != ANCHOR_BASE ||
+	if (abi->link_register != REGISTER_NONE || top.anchor != ANCHOR_PIVOT ||
 	    !frame_value_equals(top, state->slots[SLOT_RETURN_ADDRESS]))
 		return;
 
@@ -233,9 +233,9 @@ static struct frame_value sum_of(struct frame_value first, struct frame_value se
 {
 	if (second.anchor == ANCHOR_ZERO)
 		return plus(first, second.offset * sign);
-	if (second.anchor != ANCHOR_GAP || first.anchor != (sign > 0 ? ANCHOR_BASE : ANCHOR_CFA))
+	if (second.anchor != ANCHOR_GAP || first.anchor != (sign > 0 ? ANCHOR_PIVOT : ANCHOR_CFA))
 		return unknown;
-	return value_at(sign > 0 ? ANCHOR_CFA : ANCHOR_BASE, first.offset + second.offset * sign);
+	return value_at(sign > 0 ? ANCHOR_CFA : ANCHOR_PIVOT, first.offset + second.offset * sign);
 }
 
 static void apply_action(struct frame_state *state, const struct frame_abi *abi,
@@ -262,7 +262,7 @@ static void apply_action(struct frame_state *state, const struct frame_abi *abi,
 		break;
 	case ACTION_MASK:
 		if (is_on_stack(base) && effect->constant < 0)
-			anchor_base_at(state, abi, effect->first);
+			anchor_pivot_at(state, abi, effect->first);
 		else if (base.anchor == ANCHOR_CFA)
 			take_low_bits(state, abi, effect->first, base);
 		else
@@ -349,17 +349,18 @@ static bool changes_nothing(const struct frame_state *state, const struct frame_
 }
 
 /* All that the way to the caller depends on, while it leads through one of the two pointers. */
-struct frame_outline {
+struct caller_path {
 	struct frame_value stack_pointer, frame_pointer;
 	struct frame_value slots[SLOT_COUNT];
 	uint32_t intact, return_holders;
 	enum frame_role role;
 };
 
-static struct frame_outline outline_of(const struct frame_state *state, const struct frame_abi *abi)
+static struct caller_path caller_path_of(const struct frame_state *state,
+					 const struct frame_abi *abi)
 {
 	struct frame_value frame_pointer = state->registers[frame_abi_frame_pointer(abi)];
-	struct frame_outline outline = {
+	struct caller_path path = {
 		.stack_pointer = state->registers[abi->stack_pointer],
 		.frame_pointer = is_on_stack(frame_pointer) ? frame_pointer : unknown,
 		.intact = state->intact,
@@ -367,8 +368,8 @@ static struct frame_outline outline_of(const struct frame_state *state, const st
 		.role = state->role,
 	};
 
-	memcpy(outline.slots, state->slots, sizeof(outline.slots));
-	return outline;
+	memcpy(path.slots, state->slots, sizeof(path.slots));
+	return path;
 }
 
 /*
@@ -391,7 +392,7 @@ bool frame_state_apply(struct frame_state *state, const struct frame_abi *abi,
 		return false;
 
 	struct frame_value before = state->registers[abi->stack_pointer];
-	struct frame_outline outline = outline_of(state, abi);
+	struct caller_path path = caller_path_of(state, abi);
 
 	if (effect->flow == FLOW_CALL)
 		apply_call(state, abi);
@@ -403,15 +404,15 @@ bool frame_state_apply(struct frame_state *state, const struct frame_abi *abi,
 	struct frame_value after = state->registers[abi->stack_pointer];
 
 	if (!is_on_stack(after) || has_passed_frame_pointer(state, abi))
-		anchor_base_at(state, abi, abi->stack_pointer);
+		anchor_pivot_at(state, abi, abi->stack_pointer);
 	else if (after.anchor != before.anchor || after.offset > before.offset)
 		release_slots(state, before, after);
 
-	struct frame_outline changed = outline_of(state, abi);
+	struct caller_path changed = caller_path_of(state, abi);
 
 	return (after.anchor != ANCHOR_CFA && !frame_state_has_frame_pointer(state, abi)) ||
-	       changed.frame_pointer.anchor == ANCHOR_BASE ||
-	       memcmp(&outline, &changed, sizeof(outline)) != 0;
+	       changed.frame_pointer.anchor == ANCHOR_PIVOT ||
+	       memcmp(&path, &changed, sizeof(path)) != 0;
 }
 
 void frame_state_assume_equal(struct frame_state *state, const struct frame_abi *abi,
@@ -470,7 +471,7 @@ void frame_state_meet(struct frame_state *state, const struct frame_abi *abi,
 	if (state->role != other->role)
 		state->role = ROLE_CALLED;
 	if (state->role != ROLE_OUTERMOST && !state->registers[abi->stack_pointer].anchor)
-		anchor_base_at(state, abi, abi->stack_pointer);
+		anchor_pivot_at(state, abi, abi->stack_pointer);
 }
 
 bool frame_state_has_same_frame(const struct frame_state *a, const struct frame_state *b,
@@ -525,7 +526,7 @@ bool frame_state_find_cfa(const struct frame_state *state, const struct frame_ab
 	uint32_t chosen = prefer_pointers(state, abi, direct);
 
 	if (!chosen && state->slots[SLOT_CFA_COPY].anchor) {
-		indirect = registers_anchored_at(state, ANCHOR_BASE);
+		indirect = registers_anchored_at(state, ANCHOR_PIVOT);
 		chosen = prefer_pointers(state, abi, indirect);
 	}
 	chosen = chosen ?: (direct & ~abi->scratch) ?: direct ?: indirect;

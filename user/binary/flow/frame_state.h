@@ -2,10 +2,10 @@
  * What is known of a frame before an instruction runs, and how instructions change that.
  *
  * Addresses on the stack are offsets from one of two anchors. The CFA is the caller's stack
- * pointer. The *base* is an address that cannot be known beforehand: where the stack pointer stood
+ * pointer. The *pivot* is an address that cannot be known beforehand: where the stack pointer stood
  * after it was realigned, or moved by alloca(). The CFA can then be found as long as some register
- * still counts from it, or a slot that counts from the base holds a copy, or the *gap* from the
- * base up to the CFA.
+ * still counts from it, or a slot that counts from the pivot holds a copy, or the *gap* from the
+ * pivot up to the CFA.
  *
  * Every field is a claim that holds on all paths to the instruction, so where paths meet, their
  * common claims remain. A state has no padding and no stale fields: equal states have equal bytes.
@@ -18,9 +18,9 @@
 enum frame_anchor {
 	ANCHOR_NONE, /* unknown */
 	ANCHOR_CFA,
-	ANCHOR_BASE,
+	ANCHOR_PIVOT,
 	ANCHOR_ZERO, /* a constant */
-	ANCHOR_GAP,  /* the CFA less the base */
+	ANCHOR_GAP,  /* the CFA less the pivot */
 };
 
 struct frame_value {

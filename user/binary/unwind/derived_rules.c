@@ -34,7 +34,7 @@ static void add_saved(struct unwind_rule *rule, const struct frame_state *state,
 	struct frame_value frame = rule->flags & UNWIND_RELATIVE ?
 					   state->slots[SLOT_CFA_COPY] :
 					   state->registers[frame_abi_frame_pointer(abi)];
-	bool is_by_frame = slot.anchor == ANCHOR_BASE || slot.offset < INT16_MIN;
+	bool is_by_frame = slot.anchor == ANCHOR_PIVOT || slot.offset < INT16_MIN;
 	int32_t offset = is_by_frame ? slot.offset - frame.offset : slot.offset;
 
 	if (!slot.anchor || offset != (int16_t)offset ||
