@@ -88,7 +88,7 @@ void frame_state_assume_equal(struct frame_state *state, const struct frame_abi 
 /* Forgets constants too small to be the size of a frame, so that more blocks share a state. */
 void frame_state_forget_small_constants(struct frame_state *state);
 
-/* Keeps only what holds throughout a function's body: the frame, without the registers' values. */
+/* Keeps what other code of the function may assume: the frame, and which registers are intact. */
 void frame_state_generalize(struct frame_state *state, const struct frame_abi *abi);
 
 /* Keeps the claims that `other` makes too. */
