@@ -1,9 +1,9 @@
 // Functions with the same code, for a linker to fold: a crowd of them, and two overloads.
 #include <cstdlib>
 
-#define SPIN(step)                                                \
+#define SPIN(step)                                                 \
 	for (volatile long left = n; left > 0; left = left - step) \
-		continue
+	continue
 
 template <int number> __attribute__((noinline)) void crowd(long n)
 {
