@@ -13,7 +13,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from tests.bench import always_on, annotating, bpf, contention, counting, floor, growth, pictures
-from tests.bench import bursts, intervals, reading, rules, survey, table
+from tests.bench import bursts, intervals, python, reading, rules, survey, table
 from tests.bench.measure import measuring
 from tests.bench.tools import Bpfprof, Bpftrace, Perf
 from tests.bench.workloads import WORKLOADS
@@ -23,6 +23,7 @@ OTHER_PARTS = {
     "floor": floor.benchmark,
     "growth": growth.benchmark,
     "bursts": bursts.benchmark,
+    "python": python.benchmark,
     "rules": rules.benchmark,
     "survey": survey.benchmark,
     "reading": reading.benchmark,
