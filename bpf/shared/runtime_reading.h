@@ -13,6 +13,8 @@
 
 /* Fills the start of `buffer` from the process. */
 RUNTIME_FUNCTION int runtime_read(struct runtime_walk *walk, __u64 address, __u64 size);
+/* The same for `stretch`. */
+RUNTIME_FUNCTION int runtime_read_stretch(struct runtime_walk *walk, __u64 address, __u64 size);
 /* 0 if it cannot be read. */
 RUNTIME_FUNCTION __u64 runtime_read_word(struct runtime_walk *walk, __u64 address);
 /*

@@ -113,6 +113,7 @@ struct runtime_thread {
 };
 
 #define RUNTIME_BUFFER_BYTES 256
+#define RUNTIME_STRETCH_BYTES 2048
 #define RUNTIME_HINTS 16
 
 struct runtime_walk {
@@ -125,6 +126,7 @@ struct runtime_walk {
 	__u64 hints[RUNTIME_HINTS]; /* the same, but they last between walks of any thread */
 	struct runtime_code code;   /* for runtime_identify() */
 	__u64 buffer[RUNTIME_BUFFER_BYTES / 8];
+	__u64 stretch[RUNTIME_STRETCH_BYTES / 8]; /* for frames that lie side by side */
 	__u64 frames[RUNTIME_MAX_DEPTH];
 };
 

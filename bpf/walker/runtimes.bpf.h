@@ -14,6 +14,12 @@ RUNTIME_FUNCTION int runtime_read(struct runtime_walk *walk, __u64 address, __u6
 	       !bpf_probe_read_user(walk->buffer, size, (void *)address);
 }
 
+RUNTIME_FUNCTION int runtime_read_stretch(struct runtime_walk *walk, __u64 address, __u64 size)
+{
+	return walk && size <= RUNTIME_STRETCH_BYTES &&
+	       !bpf_probe_read_user(walk->stretch, size, (void *)address);
+}
+
 RUNTIME_FUNCTION __u64 runtime_read_word(struct runtime_walk *walk, __u64 address)
 {
 	__u64 word;

@@ -22,15 +22,25 @@ static struct cursor memory_at(uint64_t address)
 			 address - MEMORY_ADDRESS);
 }
 
-static int runtime_read(struct runtime_walk *walk, __u64 address, __u64 size)
+static bool read_memory(uint64_t address, uint64_t size, void *to, size_t room)
 {
 	struct cursor memory = memory_at(address);
 	const void *bytes = cursor_take(&memory, size);
 
-	assert_true(size <= sizeof(walk->buffer));
+	assert_true(size <= room);
 	if (bytes)
-		memcpy(walk->buffer, bytes, size);
+		memcpy(to, bytes, size);
 	return bytes != NULL;
+}
+
+static int runtime_read(struct runtime_walk *walk, __u64 address, __u64 size)
+{
+	return read_memory(address, size, walk->buffer, sizeof(walk->buffer));
+}
+
+static int runtime_read_stretch(struct runtime_walk *walk, __u64 address, __u64 size)
+{
+	return read_memory(address, size, walk->stretch, sizeof(walk->stretch));
 }
 
 static __u64 runtime_read_word(struct runtime_walk *walk, __u64 address)

@@ -16,6 +16,7 @@
 /* On x86-64 the thread pointer is the pthread_t. On arm64 it is just past what that points to. */
 #define PYTHON_THREAD_BLOCK_BYTES 4096
 #define PYTHON_CHECKED_BYTES 32
+#define PYTHON_PAGE_BYTES 4096
 /* Of a reference to a code object, from 3.14. */
 #define PYTHON_TAG_BITS 3ULL
 #define PYTHON_CODE_TYPE_NAME 0x65646f63 /* "code" */
@@ -28,9 +29,13 @@ enum python_phase {
 
 struct python_cursors {
 	__u64 interpreter, thread, frame;
+	__u64 stretch_start, stretch_end; /* of what `stretch` holds */
 	/* What was last seen, since neighbouring frames often share it. */
 	__u64 code, id, path, path_check, code_type;
 };
+
+_Static_assert(sizeof(struct python_cursors) <= sizeof(((struct runtime_walk *)0)->cursors),
+	       "they must fit");
 
 RUNTIME_INLINE struct python_cursors *python_cursors_of(struct runtime_walk *walk)
 {
@@ -72,7 +77,7 @@ RUNTIME_INLINE void python_start(struct runtime_walk *walk)
 	const struct python_layout *layout = python_layout_of(&walk->layout);
 	struct python_cursors *at = python_cursors_of(walk);
 
-	at->code = at->path = at->code_type = at->thread = 0;
+	at->stretch_end = at->code = at->path = at->code_type = at->thread = 0;
 	/* A wait goes through the interpreters, to see their GILs. */
 	at->frame = walk->thread.waits_on ? 0 : python_frame_of(walk, *python_hint(walk));
 	walk->phase = at->frame ? PYTHON_WALKS : PYTHON_SEEKS_THREAD;
@@ -111,6 +116,20 @@ RUNTIME_INLINE enum runtime_step python_seek_thread(struct runtime_walk *walk)
 	return RUNTIME_GOES_ON;
 }
 
+/* Mixes in the first `size` bytes of four words of `buffer`, from the one at `offset`. */
+RUNTIME_INLINE __u64 python_check_text(const struct runtime_walk *walk, __u64 check, __u64 offset,
+				       __u64 size)
+{
+	for (__u64 done = 0; done < PYTHON_CHECKED_BYTES && done < size; done += 8) {
+		__u64 word = runtime_word_at(walk, offset + done);
+
+		check = (check ^ (size - done < 8 ? word << (64 - 8 * (size - done)) : word)) *
+			0x9e3779b97f4a7c15;
+		check ^= check >> 32;
+	}
+	return check;
+}
+
 /* A hash of a string's length, of its own hash if it has one yet, and of its last characters. */
 RUNTIME_FUNCTION __u64 python_check_string(struct runtime_walk *walk, __u64 string)
 {
@@ -118,22 +137,26 @@ RUNTIME_FUNCTION __u64 python_check_string(struct runtime_walk *walk, __u64 stri
 		return 0;
 
 	const struct python_layout *layout = python_layout_of(&walk->layout);
+	/* One read has all of most names. It may run off the end of a mapping. */
+	bool has_text = runtime_read(walk, string, layout->ascii_text + PYTHON_CHECKED_BYTES);
 
-	if (!runtime_read(walk, string, layout->ascii_text))
+	if (!has_text && !runtime_read(walk, string, layout->ascii_text))
 		return 0;
 
 	struct python_text text =
 		python_text_of(layout, runtime_int_at(walk, layout->string_state));
 	__u64 size = runtime_word_at(walk, layout->length) * text.width;
-	__u64 checked = size < PYTHON_CHECKED_BYTES ? size : PYTHON_CHECKED_BYTES;
-	__u64 check = hash_mix(size, runtime_word_at(walk, layout->length + 8));
+	__u64 check = size ^ runtime_word_at(walk, layout->length + 8) << 16;
+	__u64 offset = text.offset;
 
-	for (int i = 0; i < PYTHON_CHECKED_BYTES / 8; i++)
-		walk->buffer[i] = 0;
-	runtime_read(walk, string + text.offset + size - checked, checked);
-	for (int i = 0; i < PYTHON_CHECKED_BYTES / 8; i++)
-		check = hash_mix(check, walk->buffer[i]);
-	return check;
+	if (!has_text || offset != layout->ascii_text || size > PYTHON_CHECKED_BYTES) {
+		__u64 end = string + offset + size;
+
+		size = size < PYTHON_CHECKED_BYTES ? size : PYTHON_CHECKED_BYTES;
+		offset = 0;
+		runtime_read(walk, end - size, size);
+	}
+	return python_check_text(walk, check, offset, size);
 }
 
 /* The id of a code object; RUNTIME_NO_FRAME for the interpreter's own, or RUNTIME_UNREADABLE. */
@@ -180,19 +203,42 @@ RUNTIME_FUNCTION __u32 python_identify(struct runtime_walk *walk, __u64 code)
 					       python_check_string(walk, parts[RUNTIME_NAME])));
 }
 
-/*
- * The offset in the bytecode of the frame in `buffer`, plus 2: before its first instruction, a
- * frame is at -2.
- */
+/* From 3.11, a frame's callers mostly lie just below it, so one read has many. */
+RUNTIME_INLINE bool python_read_frame(struct runtime_walk *walk)
+{
+	const struct python_layout *layout = python_layout_of(&walk->layout);
+	struct python_cursors *at = python_cursors_of(walk);
+	__u64 end = at->frame + layout->frame_size, below = at->frame % PYTHON_PAGE_BYTES;
+	__u64 most = RUNTIME_STRETCH_BYTES - RUNTIME_BUFFER_BYTES;
+
+	if (at->frame >= at->stretch_start && end <= at->stretch_end)
+		return true;
+	if (layout->frame_style == PYTHON_FRAME_OBJECTS)
+		below = 0;
+	at->stretch_start = at->frame - (below < most ? below : most);
+	at->stretch_end = end;
+	return runtime_read_stretch(walk, at->stretch_start, end - at->stretch_start);
+}
+
+/* The bytes of the present frame from `offset` to the end of their word. */
+RUNTIME_INLINE __u64 python_frame_field(struct runtime_walk *walk, __u64 offset)
+{
+	const struct python_cursors *at = python_cursors_of(walk);
+	__u64 place = at->frame - at->stretch_start + offset;
+
+	return walk->stretch[place % RUNTIME_STRETCH_BYTES / 8] >> place % 8 * 8;
+}
+
+/* Its offset in the bytecode, plus 2: before its first instruction, a frame is at -2. */
 RUNTIME_INLINE __u64 python_position(struct runtime_walk *walk, __u64 code)
 {
 	const struct python_layout *layout = python_layout_of(&walk->layout);
-	__u64 instruction = runtime_word_at(walk, layout->instruction);
-	__u64 index = runtime_int_at(walk, layout->bytecode_index);
+	__u64 instruction = python_frame_field(walk, layout->instruction);
+	__u64 index = (__u32)python_frame_field(walk, layout->bytecode_index);
 	__u64 start = code + layout->bytecode;
 
 	if (layout->frame_style == PYTHON_FRAME_OBJECTS)
-		return runtime_int_at(walk, layout->instruction) * layout->index_unit + 2;
+		return (__u32)(instruction * layout->index_unit + 2);
 	/* The copies are an array of pointers, after its length. */
 	if (layout->bytecode_copies && index)
 		start = runtime_read_word(walk,
@@ -220,14 +266,15 @@ RUNTIME_INLINE enum runtime_step python_walk_frame(struct runtime_walk *walk)
 
 	if (!at->frame)
 		return RUNTIME_DONE;
-	if (!runtime_read(walk, at->frame, layout->frame_size))
+	if (!python_read_frame(walk))
 		return RUNTIME_FAILS;
 
-	__u64 code = runtime_word_at(walk, layout->code) & ~PYTHON_TAG_BITS;
-	__u8 mark = runtime_byte_at(walk, layout->entry_mark);
+	__u64 code = python_frame_field(walk, layout->code) & ~PYTHON_TAG_BITS;
+	__u8 mark = python_frame_field(walk, layout->entry_mark);
+	__u64 previous = python_frame_field(walk, layout->previous);
 
-	at->frame = runtime_word_at(walk, layout->previous);
 	if (layout->frame_style == PYTHON_ENTRY_FRAMES && mark >= PYTHON_OWNED_BY_LOOP) {
+		at->frame = previous;
 		python_end_activation(walk);
 		return RUNTIME_GOES_ON;
 	}
@@ -236,6 +283,7 @@ RUNTIME_INLINE enum runtime_step python_walk_frame(struct runtime_walk *walk)
 			(layout->frame_style == PYTHON_ENTRY_FLAGS && mark);
 	__u64 position = python_position(walk, code);
 
+	at->frame = previous;
 	if (!code || code != at->code)
 		at->id = python_identify(walk, code);
 	at->code = code;

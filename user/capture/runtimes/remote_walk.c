@@ -13,6 +13,12 @@ static int runtime_read(struct runtime_walk *walk, __u64 address, __u64 size)
 	       process_memory_read(walk->thread.tid, address, walk->buffer, size) == size;
 }
 
+static int runtime_read_stretch(struct runtime_walk *walk, __u64 address, __u64 size)
+{
+	return size <= sizeof(walk->stretch) &&
+	       process_memory_read(walk->thread.tid, address, walk->stretch, size) == size;
+}
+
 static __u64 runtime_read_word(struct runtime_walk *walk, __u64 address)
 {
 	__u64 word;
