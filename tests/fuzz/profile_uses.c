@@ -66,8 +66,15 @@ static void output_deinit(struct output *output)
 
 static struct frame_style style_of(unsigned int way)
 {
-	return (struct frame_style){ way & 1,  way & 2,	 way & 4,  way & 8,
-				     way & 16, way & 32, way & 64, way & 128 };
+	return (struct frame_style){ .frames = (way ^ way >> 3) % 4,
+				     .no_inline = way & 1,
+				     .lines = way & 2,
+				     .threads = way & 4,
+				     .addresses = way & 8,
+				     .user_only = way & 16,
+				     .kernel_only = way & 32,
+				     .suffixes = way & 64,
+				     .delimiter = way & 128 };
 }
 
 static struct terminal terminal_on(const struct output *output, unsigned int way)
