@@ -1,6 +1,7 @@
 """The agent."""
 
 import base64
+import fcntl
 import os
 import re
 import select
@@ -13,10 +14,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.agent import serving
+from tests.support.agent import Agent, serving
 from tests.support.expect import CHAIN, expect_count, expect_one_line_error, expect_whole
 from tests.support.folded import Profile
 from tests.support.processes import let_it_work, pause, wait_until, work_between_pauses
+from tests.support.profiler import PROGRAM
 from tests.support.servers import LOOPBACK
 
 PROFILE = "/debug/pprof/profile"
@@ -117,6 +119,7 @@ def test_it_takes_over_what_start_pinned_and_leaves_it(bpfprof, pin_dir, busy):
 def test_bad_requests_are_refused(agent):
     for query in ("seconds=0", "seconds=301", "seconds=x", "pid=-1", "pdi=1", "comm=a&comm=b"):
         assert agent.request(f"{PROFILE}?{query}")[0] == 400
+    assert agent.request(f"{PROFILE}?seconds=1%00x")[0] == 400
     assert agent.request("/nothing")[0] == 404
     assert agent.request("/metrics", "POST")[0] == 405
     assert agent.request("/metrics", Host="rebound.example")[0] == 403
@@ -145,6 +148,26 @@ def test_connections_and_profiles_are_limited(agent):
     for client in clients:
         with client:
             assert b" 503 " in client.recv(100)
+
+
+def test_a_request_that_comes_while_the_agent_ends_is_refused(pin_dir, busy, start):
+    """It prints its totals after its last turn at HTTP, and a full pipe holds it there."""
+    reader, writer = os.pipe()
+    flags = ["--pin-dir", pin_dir, "-p", busy.pid, "--listen", f"{LOOPBACK}:0"]
+    process = start(PROGRAM, "serve", *flags, stderr=writer)
+    with open(reader, "rb") as log:
+        port = int(re.search(rb"Listening on \S+:(\d+)/", log.readline())[1])
+        os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+        os.close(writer)
+        with socket.create_connection((LOOPBACK, port), timeout=30) as client:
+            Agent(process, port).get("/metrics")
+            process.terminate()
+            call = Path(f"/proc/{process.pid}/syscall")
+            wait_until(lambda: call.read_text().split()[1:2] == ["0x2"], "a write to stderr")
+            client.sendall(f"GET {PROFILE} HTTP/1.0\r\n\r\n".encode())
+            log.read()
+            assert b" 503 " in client.recv(100)
+    assert process.wait() == 0
 
 
 def test_a_token_is_demanded(pin_dir, busy, tmp_path):

@@ -20,6 +20,7 @@ struct http_server {
 	void *library;
 	struct MHD_Daemon *daemon;
 	char *url;
+	bool is_closing; /* what handles requests may be gone */
 };
 
 struct http_request {
@@ -30,15 +31,21 @@ struct http_request {
 	bool is_deferred;
 };
 
-static const char *value_of(const struct http_request *request, enum MHD_ValueKind kind,
-			    const char *name)
+static const char *header_of(const struct http_request *request, const char *name)
 {
-	return CALL(request->server, MHD_lookup_connection_value)(request->connection, kind, name);
+	return CALL(request->server, MHD_lookup_connection_value)(request->connection,
+								  MHD_HEADER_KIND, name);
 }
 
+/* The library decodes %00, so as a string a value could pass for its own beginning. */
 const char *http_parameter(const struct http_request *request, const char *name)
 {
-	return value_of(request, MHD_GET_ARGUMENT_KIND, name);
+	__auto_type look_up = CALL(request->server, MHD_lookup_connection_value_n);
+	const char *value = NULL;
+	size_t size = 0;
+
+	look_up(request->connection, MHD_GET_ARGUMENT_KIND, name, strlen(name), &value, &size);
+	return value && strlen(value) == size ? value : NULL;
 }
 
 size_t http_parameter_count(const struct http_request *request)
@@ -117,8 +124,7 @@ static bool is_token(const char *token, const char *given)
 static bool has_token(const struct http_request *request)
 {
 	const char *token = request->server->options.token;
-	const char *header =
-		value_of(request, MHD_HEADER_KIND, MHD_HTTP_HEADER_AUTHORIZATION) ?: "";
+	const char *header = header_of(request, MHD_HTTP_HEADER_AUTHORIZATION) ?: "";
 	AUTO_FREE char *password = NULL;
 
 	free(CALL(request->server, MHD_basic_auth_get_username_password)(request->connection,
@@ -129,9 +135,11 @@ static bool has_token(const struct http_request *request)
 static void admit(struct http_request *request, const char *method, const char *path)
 {
 	const struct http_options *options = &request->server->options;
-	const char *host = value_of(request, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST);
+	const char *host = header_of(request, MHD_HTTP_HEADER_HOST);
 
-	if (options->token && !has_token(request))
+	if (request->server->is_closing)
+		http_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, "The agent is ending.");
+	else if (options->token && !has_token(request))
 		http_refuse(request, MHD_HTTP_UNAUTHORIZED,
 			    "Send the token of --token-file, as a bearer token or a password.");
 	/* Else a web page could point a name of its own at loopback, and read us. */
@@ -202,6 +210,8 @@ void http_server_destroy(struct http_server *server)
 	if (!server)
 		return;
 	if (server->daemon) {
+		/* This sends the last answers, but may also read new requests. */
+		server->is_closing = true;
 		http_server_work(server);
 		CALL(server, MHD_stop_daemon)(server->daemon);
 	}
