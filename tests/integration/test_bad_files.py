@@ -172,3 +172,14 @@ def test_a_broken_program_spoils_no_other(bpfprof, twins, tmp_path, part):
     assert profile.of("alpha").samples > 50
     named = profile.of("beta").where(lambda stack: ";beta_work (twin.c:" in str(stack))
     assert named.samples > 50, profile
+
+
+def test_a_file_with_many_sections_whose_names_never_end(root, start_in_root, profile_of):
+    """To look each name up, libelf would search 16 MB for its end."""
+    program = bytearray((root / "generated").read_bytes())
+    count, names = 65000, b"x" * 16_000_000
+    section = struct.pack("<IIQQQQIIQQ", 0, 3, 0, 0, len(program), len(names), 0, 0, 1, 0)
+    struct.pack_into("<Q", program, 0x28, len(program) + len(names))
+    struct.pack_into("<HH", program, 0x3C, count, 1)
+    (root / "generated").write_bytes(program + names + section * count)
+    assert profile_of(start_in_root()).of("generated").samples >= 250

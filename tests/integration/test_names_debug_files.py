@@ -3,6 +3,9 @@
 import lzma
 import os
 import socket
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from threading import Thread
 
 import pytest
 
@@ -100,6 +103,17 @@ def test_dwz_shared_file_is_followed(chain, build, spin, need, tmp_path, link):
     assert f"its DWARF needs {link}" in notes
 
 
+def test_libdw_follows_no_link_of_its_own_to_shared_dwarf(need, tmp_path):
+    """It also takes this other name for the section, and would look outside the target's root."""
+    first, second, shared = (tmp_path / name for name in ("first", "second", "shared"))
+    for binary in (first, second):
+        output_of("gcc", "-O2", "-g", SOURCES / "chain.c", "-o", binary)
+    output_of(need("dwz"), "-m", shared, first, second)
+    output_of("objcopy", "--rename-section=.gnu_debugaltlink=.zgnu_debugaltlink", first)
+    paths, _ = paths_at(first, functions(first)["spin"])
+    assert "spin" in paths and "spin;mix" not in paths
+
+
 def with_server(port, tmp_path, **more):
     cache = str(tmp_path / "cache")
     url = f"http://{LOOPBACK}:{port}"
@@ -114,10 +128,25 @@ def test_a_silent_debuginfod_costs_a_short_wait_and_a_note(chain, spin, tmp_path
         paths, notes = paths_at(bare, spin, env=with_server(port, tmp_path))
     assert is_nameless(paths)
     assert "debuginfod: no answer in 3 s" in notes
+    assert not list(tmp_path.glob("cache/*/debuginfo*"))
     # The silence was not cached as a miss: the next run asks, and finds the server gone.
     paths, notes = paths_at(bare, spin, env=with_server(port, tmp_path))
     assert is_nameless(paths)
     assert "debuginfod: Connection refused" in notes
+
+
+def test_a_file_over_debuginfod_maxsize_is_no_failure_of_the_server(chain, spin, tmp_path):
+    bare = stripped(chain, tmp_path / "bare")
+    debug_file(chain, tmp_path / f"served/buildid/{build_id(chain)}/debuginfo")
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "served")
+    with HTTPServer((LOOPBACK, 0), handler) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        environment = with_server(server.server_port, tmp_path)
+        paths, notes = paths_at(bare, spin, env={**environment, "DEBUGINFOD_MAXSIZE": "100"})
+        unlimited = paths_at(bare, spin, env=environment)
+        server.shutdown()
+    assert is_nameless(paths) and "Gave up" not in notes
+    assert unlimited == (NAMED, "")
 
 
 # debuginfod listens on every address, so it runs in a network namespace that has only loopback.

@@ -60,6 +60,22 @@ TEST(both_sections_give_a_row_for_each_advance)
 	}
 }
 
+TEST(an_unreadable_entry_does_not_hide_those_after_it)
+{
+	const uint8_t cie_of_version_9[] = { 8, 0, 0, 0, 0, 0, 0, 0, 9, 0, 0, 0 };
+	AUTO_MADE_ELF elf = { .code_size = 64 };
+
+	made_elf_add_function(&elf, 0, 32, LISTED(CFA(16)));
+	for (size_t i = 0; i < sizeof(cie_of_version_9); i++)
+		vector_push(&elf.frames.list, cie_of_version_9[i]);
+	made_elf_add_function(&elf, 32, 32, LISTED(CFA(24)));
+
+	AUTO(unwind_table) table = made_elf_table(&elf);
+
+	assert_cfa(table, 0, 16);
+	assert_cfa(table, 32, 24);
+}
+
 TEST(offsets_outside_the_code_are_guessed)
 {
 	AUTO(unwind_table) table = table_of_program(LISTED(DW_CFA_nop));
@@ -322,6 +338,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(both_sections_give_a_row_for_each_advance),
+		cmocka_unit_test(an_unreadable_entry_does_not_hide_those_after_it),
 		cmocka_unit_test(offsets_outside_the_code_are_guessed),
 		cmocka_unit_test(a_page_may_have_a_row_for_every_byte),
 		cmocka_unit_test(restoring_a_state_brings_back_the_cfa_and_the_registers),

@@ -2,6 +2,8 @@
 
 #include <elfutils/debuginfod.h>
 #include <errno.h>
+#include <fnmatch.h>
+#include <glob.h>
 #include <setjmp.h>
 
 #include "base/clock.h"
@@ -9,6 +11,8 @@
 #include "base/text.h"
 
 #define DEFAULT_TIMEOUT_SECONDS 3
+/* The library takes a longer one for an error of ours. */
+#define LONGEST_BUILD_ID 128
 
 struct debuginfod {
 	struct heartbeat heartbeat;
@@ -74,6 +78,21 @@ static struct error *load_library(struct debuginfod *servers)
 	return NULL;
 }
 
+/* The library's cleaning of its cache passes over such files, so they would stay for ever. */
+static void remove_unfinished_download(const char *build_id)
+{
+	AUTO_FREE char *pattern = xasprintf("*/%s/debuginfo.??????", build_id);
+	CLEANUP(globfree) glob_t links = {};
+
+	glob("/proc/self/fd/*", 0, NULL, &links);
+	for (size_t i = 0; i < links.gl_pathc; i++) {
+		AUTO_FREE char *path = realpath(links.gl_pathv[i], NULL);
+
+		if (path && !fnmatch(pattern, path, 0))
+			unlink(path);
+	}
+}
+
 /* A client that was left in mid-call is never touched again. */
 static int find_in_time(struct debuginfod *servers, const char *build_id)
 {
@@ -82,6 +101,7 @@ static int find_in_time(struct debuginfod *servers, const char *build_id)
 	if (!setjmp(servers->give_up))
 		return servers->find(servers->client, (const unsigned char *)build_id, 0, NULL);
 	servers->client = NULL;
+	remove_unfinished_download(build_id);
 	return -ETIME;
 }
 
@@ -96,7 +116,8 @@ static struct error *ask(struct debuginfod *servers, const char *build_id, int *
 	if (result == -ETIME)
 		return error_advise(error_create("no answer in %lu s", servers->timeout_seconds),
 				    "Unset DEBUGINFOD_URLS, or raise DEBUGINFOD_TIMEOUT.");
-	if (result < 0 && result != -ENOENT)
+	/* EFBIG is for a file over DEBUGINFOD_MAXSIZE, and says nothing of the next. */
+	if (result < 0 && result != -ENOENT && result != -EFBIG)
 		return error_advise(error_create("%s", strerror(-result)),
 				    "Check DEBUGINFOD_URLS.");
 	return NULL;
@@ -105,7 +126,7 @@ static struct error *ask(struct debuginfod *servers, const char *build_id, int *
 struct error *debuginfod_fetch(struct debuginfod *servers, const char *build_id, int *fd)
 {
 	*fd = -1;
-	if (servers->off || !*build_id)
+	if (servers->off || !*build_id || strlen(build_id) > LONGEST_BUILD_ID)
 		return NULL;
 
 	struct error *error = ask(servers, build_id, fd);

@@ -14,8 +14,8 @@ struct debuginfod;
 struct debuginfod *debuginfod_create(struct heartbeat heartbeat);
 
 /*
- * Sets `fd` to the file with that hexadecimal build ID, or to -1 if no server has it. A server that
- * fails, or sends nothing for DEBUGINFOD_TIMEOUT seconds (3 by default), is an error, after which
- * no more is asked.
+ * Sets `fd` to the file with that hexadecimal build ID, or to -1 if no server has it within
+ * DEBUGINFOD_MAXSIZE. A server that cannot be reached, or sends nothing for DEBUGINFOD_TIMEOUT
+ * seconds (3 by default), is an error, after which no more is asked.
  */
 struct error *debuginfod_fetch(struct debuginfod *servers, const char *build_id, int *fd);

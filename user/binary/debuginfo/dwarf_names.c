@@ -34,43 +34,52 @@ static void cleanup_dwarf(Dwarf **dwarf)
 	dwarf_end(*dwarf);
 }
 
-/* Takes away a section's name, in our copy of its header. */
-static void hide_section(struct elf_section section)
+/* Whether naming needs that kind of section. */
+static bool is_needed(const char *kind, enum query_subject subject)
 {
-	section.header.sh_name = 0;
-	if (section.handle)
-		gelf_update_shdr(section.handle, &section.header);
+	static const char *const kinds[] = { "info",   "abbrev",   "str",  "str_offsets", "addr",
+					     "ranges", "rnglists", "line", "line_str",	  "types" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		if (!strcmp(kind, kinds[i]))
+			return true;
+	}
+	return subject == SUBJECT_FIELDS && (!strcmp(kind, "loc") || !strcmp(kind, "loclists"));
+}
+
+/* libdw knows each section by several names, and takes a later one if the first is of no use. */
+static bool must_be_hidden(const struct elf_file *file, struct elf_section section,
+			   const char *name, enum query_subject subject)
+{
+	const char *kind = strstr(name, "debug_");
+
+	if (!kind)
+		return strstr(name, "debugaltlink");
+	kind += strlen("debug_");
+	return !is_needed(kind, subject) || debug_section(file, kind).handle != section.handle ||
+	       !elf_file_section_bytes(file, section).left;
 }
 
 /*
  * libdw would inflate every section that it knows, to any size, and follow .gnu_debugaltlink
- * wherever it points. It gets to see only what naming needs, already unpacked.
+ * wherever it points. It gets to see only what naming needs, already unpacked. The others are
+ * marked as having no contents, in our copy of their headers.
  */
 static Dwarf *open_dwarf(const struct elf_file *file, enum query_subject subject)
 {
-	static const char *const wanted[] = {
-		"info",	  "abbrev",   "str",  "str_offsets", "addr",
-		"ranges", "rnglists", "line", "line_str",    "types"
-	};
-	static const char *const unwanted[] = { "aranges", "macinfo", "macro", "pubnames",
-						"frame" };
-	static const char *const for_fields[] = { "loc", "loclists" };
+	struct elf_section section = {};
+	size_t names = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
-		struct elf_section section = debug_section(file, wanted[i]);
+	elf_getshdrstrndx(file->elf, &names);
+	while ((section.handle = elf_nextscn(file->elf, section.handle)) &&
+	       gelf_getshdr(section.handle, &section.header)) {
+		const char *name = elf_strptr(file->elf, names, section.header.sh_name);
 
-		if (!elf_file_section_bytes(file, section).left)
-			hide_section(section);
+		if (name && must_be_hidden(file, section, name, subject)) {
+			section.header.sh_type = SHT_NOBITS;
+			gelf_update_shdr(section.handle, &section.header);
+		}
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(for_fields); i++) {
-		struct elf_section section = debug_section(file, for_fields[i]);
-
-		if (subject != SUBJECT_FIELDS || !elf_file_section_bytes(file, section).left)
-			hide_section(section);
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(unwanted); i++)
-		hide_section(debug_section(file, unwanted[i]));
-	hide_section(elf_file_section(file, ".gnu_debugaltlink"));
 	return dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 }
 

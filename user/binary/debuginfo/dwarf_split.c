@@ -77,6 +77,9 @@ static bool open_in_root(int root_fd, Dwarf_Die *skeleton, Dwarf_Die *result)
 		dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, result, NULL, NULL, NULL);
 	if (moved && !change_root(our_root))
 		abort();
+	/* With none set, libdw would follow the file's .gnu_debugaltlink, outside that root. */
+	if (result->addr)
+		dwarf_setalt(dwarf_cu_getdwarf(result->cu), dwarf_cu_getdwarf(result->cu));
 	return result->addr;
 }
 

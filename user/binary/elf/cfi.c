@@ -322,10 +322,16 @@ static void read_section(struct cfi *cfi, const struct elf_file *file,
 	uint32_t cie;
 
 	for (Dwarf_Off offset = 0; offset < data.d_size; offset = next) {
-		if (dwarf_next_cfi(file->header.e_ident, &data, section->is_eh_frame, offset, &next,
-				   &entry) ||
-		    next <= offset || cfi->functions.count == MAX_FUNCTIONS)
+		next = offset;
+
+		int status = dwarf_next_cfi(file->header.e_ident, &data, section->is_eh_frame,
+					    offset, &next, &entry);
+
+		if (status > 0 || next <= offset || cfi->functions.count == MAX_FUNCTIONS)
 			return;
+		/* libdw cannot read this entry, but has found where the next one starts. */
+		if (status < 0)
+			continue;
 		if (!dwarf_cfi_cie_p(&entry)) {
 			if (interner_find(&cie_offsets, &entry.fde.CIE_pointer, sizeof(offset),
 					  &cie))

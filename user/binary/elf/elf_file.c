@@ -150,6 +150,9 @@ struct elf_section elf_file_section(const struct elf_file *file, const char *nam
 	    !gelf_getshdr(elf_getscn(file->elf, names), &section.header) ||
 	    section.header.sh_size > max_name_bytes || (section.header.sh_flags & SHF_COMPRESSED))
 		return section;
+	/* If the names do not end in a NUL, libelf searches them all for one at each call. */
+	if (!elf_strptr(file->elf, names, section.header.sh_size - 1))
+		return section;
 	while ((section.handle = elf_nextscn(file->elf, section.handle))) {
 		if (!gelf_getshdr(section.handle, &section.header) ||
 		    section.header.sh_type == SHT_NOBITS)
@@ -188,8 +191,11 @@ static bool unpack(const struct elf_file *file, struct elf_section section)
 {
 	GElf_Chdr compression;
 
+	/* The caller's header may be from before an earlier call. */
+	if (!gelf_getshdr(section.handle, &section.header))
+		return false;
 	if (!gelf_getchdr(section.handle, &compression))
-		return true;
+		return !(section.header.sh_flags & SHF_COMPRESSED);
 
 	Elf_Data *data = elf_getdata(section.handle, NULL);
 	struct cursor packed =
