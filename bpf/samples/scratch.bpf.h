@@ -16,14 +16,16 @@ struct sample {
 	__u64 began_ns;
 	__u32 cpu_slot;
 	__u32 kernel_depth;
+	/* To hash these, the verifier wants room for UNWIND_MAX_DEPTH. The walk after them is that.
+	 */
+	__u64 kernel_frames[KERNEL_MAX_DEPTH];
 	struct walk walk;
 	struct runtime_walk runtime;
 	struct sample_extras extras;
 	struct bpf_perf_event_value counters_before[MOST_COUNTERS];
-	__u64 kernel_frames[UNWIND_MAX_DEPTH];
 	struct existing_waiter existing;
 	struct waiter blank_waiter; /* stays all zeroes */
-};
+} __attribute__((aligned(64)));
 
 /* A per-CPU map could neither be this large nor be mapped. Being mappable also aligns values. */
 ARRAY_MAP(scratch, struct sample, BPF_F_MMAPABLE);
@@ -38,6 +40,7 @@ static __always_inline struct sample *scratch_claim(struct cpu_state *cpu, __u32
 	if (!sample || __sync_val_compare_and_swap(&cpu->sequence, free, free + 1) != free)
 		return NULL;
 	sample->cpu_slot = cpu_slot;
+	sample->walk.first_rule = cpu_slot << settings.rule_cache_bits;
 	return sample;
 }
 

@@ -39,6 +39,8 @@ struct sampler_settings {
 	__u32 loader_slot; /* the CPU slot after the last possible CPU's */
 	__u32 page_size;
 	__u32 table_growth; /* the bytes that loaders may add to the room for unwind tables */
+	__u32 rule_cache_bits;
+	__u32 side_band_bytes; /* of the perf ring that a loader opens on each CPU */
 	char comm[COMM_SIZE];
 	__u8 follow_children;
 	__u8 user_stacks;

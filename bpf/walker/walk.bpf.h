@@ -13,7 +13,6 @@
 #include "walker/tables.bpf.h"
 #include "walker/uprobes.bpf.h"
 
-#define RULE_CACHE_BITS 11
 /* A leaf can be at any address, so neighbours share a cache entry. */
 #define LEAF_GRANULE_BITS 8
 #define LIGHT_STEPS_A_TURN 16
@@ -29,6 +28,9 @@ struct cached_rule {
 	struct unwind_rule rule;
 } __attribute__((aligned(64)));
 
+/* Each CPU slot has 1 << settings.rule_cache_bits entries. Being mappable aligns them. */
+ARRAY_MAP(rule_caches, struct cached_rule, BPF_F_MMAPABLE);
+
 struct walk {
 	__u64 snapshot;
 	__u64 born_ns;
@@ -40,6 +42,7 @@ struct walk {
 	__u64 mapping_snapshot;		 /* NOT_CACHED if this walk found it in the kernel's tree */
 	__u32 used_live_mapping;
 	__u32 met_data;			  /* the last address looked up is known not to be code */
+	__u32 first_rule;		  /* where this CPU slot's cache starts */
 	__u16 recent_slots[RECENT_SLOTS]; /* of the cache, in the last walks */
 	bpf_user_pt_regs_t registers;
 	struct unwind_state state;
@@ -47,7 +50,6 @@ struct walk {
 	__u64 frames[UNWIND_MAX_DEPTH];
 	struct return_probes probes;
 	struct live_search search;
-	struct cached_rule cache[1 << RULE_CACHE_BITS];
 };
 
 /* A snapshot's handle is never this, so an entry that has it is never found again. */
@@ -151,9 +153,11 @@ __noinline int fill_rule(struct walk *walk, struct cached_rule *entry, __u64 add
 static __always_inline struct cached_rule *find_rule(struct walk *walk, __u64 address)
 {
 	__u64 key = address >> (walk->state.pc_is_exact * LEAF_GRANULE_BITS % 64);
-	__u64 slot = (key + walk->snapshot) * 0x9e3779b97f4a7c15 >> (64 - RULE_CACHE_BITS);
-	struct cached_rule *entry = &walk->cache[slot];
+	__u64 slot = (key + walk->snapshot) * 0x9e3779b97f4a7c15 >> (64 - settings.rule_cache_bits);
+	struct cached_rule *entry = array_at(&rule_caches, walk->first_rule + slot);
 
+	if (!entry)
+		return NULL;
 	walk->recent_slots[walk->state.depth % RECENT_SLOTS] = slot;
 	if (address - entry->start < entry->size && entry->snapshot == walk->snapshot)
 		return entry;
@@ -205,8 +209,9 @@ __noinline int walk_light_frames(struct walk *walk)
 
 	struct unwind_state *state = &walk->state;
 
+	/* A 32-bit count may share a stack slot with a map's key, where the verifier loses it. */
 #pragma nounroll
-	for (int i = 0; i < LIGHT_STEPS_A_TURN; i++) {
+	for (long i = 0; i < LIGHT_STEPS_A_TURN; i++) {
 		__u64 address = unwind_state_address(state);
 		const struct cached_rule *entry = find_rule(walk, address);
 
@@ -307,7 +312,7 @@ static __always_inline void prefetch_recent_rules(const struct walk *walk)
 {
 #pragma nounroll
 	for (int i = 0; i < RECENT_SLOTS; i++)
-		prefetch(&walk->cache[walk->recent_slots[i] % (1 << RULE_CACHE_BITS)]);
+		prefetch(array_at(&rule_caches, walk->first_rule + walk->recent_slots[i]));
 }
 
 /* Takes the task's user registers. Fails if it has no user stack. */

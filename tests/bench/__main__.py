@@ -13,7 +13,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from tests.bench import always_on, annotating, bpf, contention, counting, floor, growth, pictures
-from tests.bench import bursts, intervals, python, reading, rules, survey, table
+from tests.bench import bursts, cpus, intervals, python, reading, rules, survey, table
 from tests.bench.measure import measuring
 from tests.bench.tools import Bpfprof, Bpftrace, Perf
 from tests.bench.workloads import WORKLOADS
@@ -22,6 +22,7 @@ TOOL_NAMES = ("bpfprof", "bpftrace", "perf")
 OTHER_PARTS = {
     "floor": floor.benchmark,
     "growth": growth.benchmark,
+    "cpus": cpus.benchmark,
     "bursts": bursts.benchmark,
     "python": python.benchmark,
     "rules": rules.benchmark,

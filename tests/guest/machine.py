@@ -24,7 +24,8 @@ AARCH64 = ("aarch64-6.1", "aarch64-6.12")
 # With such a clock QEMU 7.2 starves a second CPU, so these keep this machine's time, which runs on
 # while they wait for their turn. A test here must not count on what happens within a time.
 TWO_CPUS = ("x86_64-6.1-smp", "x86_64-6.12-smp")
-GUESTS = X86_64 + TWO_CPUS + AARCH64
+SIXTEEN_CPUS = ("x86_64-6.12-smp16",)
+GUESTS = X86_64 + TWO_CPUS + SIXTEEN_CPUS + AARCH64
 
 TIMEOUT_S = 600
 
@@ -139,12 +140,13 @@ def _make_initramfs(kernel: Path, folder: Path) -> Path:
 
 @contextmanager
 def booted(name: str) -> Iterator[Guest]:
-    """`name` is one of GUESTS."""
+    """`name` is like those of GUESTS. Any number of CPUs may follow its "-smp"."""
     arch, series = name.split("-")[:2]
+    _, has_many_cpus, cpus = name.partition("-smp")
     fetch = [str(REPOSITORY / "scripts/fetch"), "kernel", arch, series]
     kernel = Path(subprocess.check_output(fetch, text=True).strip())
     hardware, kernel_flags = _HARDWARE[arch]
-    hardware += " -smp 2" if name in TWO_CPUS else f" {_OWN_CLOCK}"
+    hardware += f" -smp {cpus or 2}" if has_many_cpus else f" {_OWN_CLOCK}"
     ours, theirs = socket.socketpair()
     ours.settimeout(TIMEOUT_S)
     with tempfile.TemporaryDirectory(prefix="bpfprof-guest-") as temporary, ours, theirs:

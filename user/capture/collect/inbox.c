@@ -9,8 +9,6 @@
 #define TURN_LENGTH (2 * MILLISECOND)
 /* A process that has started or mapped something will probably soon map more. */
 #define ATTENTION_SPAN (250 * MILLISECOND)
-/* Short enough that a side band's ring does not fill. */
-#define MUTE_LENGTH (20 * MILLISECOND)
 /* A second of copies of 30 KB, at 999 Hz on four CPUs. */
 #define MOST_PARKED_BYTES (128UL << 20)
 
@@ -50,7 +48,8 @@ static void apply_event(struct inbox *inbox, const struct side_event *event)
 		if (is_watched(inbox, event->pid))
 			inbox->attends_until_ns = event->time_ns + ATTENTION_SPAN;
 		if (event->time_ns > inbox->attends_until_ns)
-			inbox->band_muted_until_ns = event->time_ns + MUTE_LENGTH;
+			inbox->band_muted_until_ns =
+				event->time_ns + side_band_longest_pause(inbox->band);
 		else
 			inbox->band_muted_until_ns = 0;
 	}

@@ -22,12 +22,28 @@ bool cpu_list_parse(const char *text, struct cpu_list *cpus)
 	return true;
 }
 
-struct error *cpu_list_online(struct cpu_list *cpus)
+static struct error *read_list(const char *name, struct cpu_list *cpus)
 {
-	AUTO_FREE char *text = file_read_text("/sys/devices/system/cpu/online");
+	AUTO_FREE char *text = file_read_text("/sys/devices/system/cpu/%s", name);
 
 	if (!text || !cpu_list_parse(text, cpus))
-		return error_advise(error_create("cannot read /sys/devices/system/cpu/online"),
+		return error_advise(error_create("cannot read /sys/devices/system/cpu/%s", name),
 				    "Mount sysfs on /sys.");
+	return NULL;
+}
+
+struct error *cpu_list_online(struct cpu_list *cpus)
+{
+	return read_list("online", cpus);
+}
+
+/* libbpf_num_possible_cpus() counts them, which is too few if their numbers have gaps. */
+struct error *cpu_count_possible(uint32_t *count)
+{
+	struct cpu_list possible = {};
+
+	TRY(read_list("possible", &possible));
+	cpu_list_for_each(cpu, &possible)
+		*count = cpu + 1;
 	return NULL;
 }

@@ -14,6 +14,8 @@ struct cpu_list {
 /* Reads the kernel's spelling, as in "0-3,8". */
 bool cpu_list_parse(const char *text, struct cpu_list *cpus);
 struct error *cpu_list_online(struct cpu_list *cpus);
+/* One more than the highest number that a CPU of this machine can ever have. */
+struct error *cpu_count_possible(uint32_t *count);
 
 static inline bool cpu_list_has(const struct cpu_list *cpus, unsigned int cpu)
 {

@@ -9,7 +9,8 @@
 #include "capture/host/kernel_error.h"
 #include "capture/host/perf_ring.h"
 
-#define RING_SIZE (256U << 10)
+/* The most records that we expect from one CPU. */
+#define BUSIEST_BYTES_PER_SECOND (12U << 20)
 #define LARGEST_RECORD (PATH_MAX + 256)
 
 struct listener {
@@ -21,6 +22,7 @@ struct listener {
 
 struct side_band {
 	VECTOR(struct listener) listeners; /* by CPU */
+	size_t ring_bytes;
 	int epoll_fd;
 	VECTOR(struct side_event) queue;
 	size_t next;
@@ -30,10 +32,11 @@ struct side_band {
 	struct side_event taken;
 };
 
-struct error *side_band_create(struct side_band **result)
+struct error *side_band_create(size_t ring_bytes, struct side_band **result)
 {
 	struct side_band *band = *result = xcalloc(1, sizeof(*band));
 
+	band->ring_bytes = ring_bytes;
 	band->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	return band->epoll_fd < 0 ? kernel_error_explain("wait for events") : NULL;
 }
@@ -77,7 +80,6 @@ struct error *side_band_open_cpu(struct side_band *band, unsigned int cpu)
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_DUMMY,
-		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
 		.mmap = 1,
 		.mmap2 = 1,
 		.comm = 1,
@@ -99,27 +101,11 @@ struct error *side_band_open_cpu(struct side_band *band, unsigned int cpu)
 	listener_deinit(listener);
 	*listener =
 		(struct listener){ .band = band, .fd = perf_event_open(&attr, -1, (int)cpu, -1) };
-	if (listener->fd < 0 || !perf_ring_init(&listener->ring, listener->fd, RING_SIZE) ||
+	if (listener->fd < 0 || !perf_ring_init(&listener->ring, listener->fd, band->ring_bytes) ||
 	    epoll_ctl(band->epoll_fd, EPOLL_CTL_ADD, listener->fd,
 		      &(struct epoll_event){ .events = EPOLLIN }))
 		return kernel_error_explain("open a perf event");
 	return NULL;
-}
-
-static uint64_t time_enabled(const struct listener *listener)
-{
-	uint64_t values[2];
-
-	return read(listener->fd, values, sizeof(values)) == sizeof(values) ? values[1] : 0;
-}
-
-/* An event's clock stops when its CPU goes offline. */
-bool side_band_is_listening(const struct side_band *band, unsigned int cpu)
-{
-	const struct listener *listener = &band->listeners.items[cpu];
-	uint64_t before = time_enabled(listener);
-
-	return time_enabled(listener) > before;
 }
 
 bool side_band_adopt_event(const struct side_band *band, unsigned int cpu, int fd)
@@ -130,6 +116,20 @@ bool side_band_adopt_event(const struct side_band *band, unsigned int cpu, int f
 int side_band_fd(const struct side_band *band)
 {
 	return band->epoll_fd;
+}
+
+unsigned int side_band_ring_count(const struct side_band *band)
+{
+	unsigned int count = 0;
+
+	vector_for_each(listener, &band->listeners)
+		count += !!listener->ring.page;
+	return count;
+}
+
+uint64_t side_band_longest_pause(const struct side_band *band)
+{
+	return band->ring_bytes * SECOND / BUSIEST_BYTES_PER_SECOND;
 }
 
 static bool parse_map(struct cursor *body, struct side_event *event)
@@ -252,7 +252,7 @@ void side_band_fetch(struct side_band *band)
 		 * The kernel reports a loss only with its next record, so a full ring counts as
 		 * one.
 		 */
-		band->lost |= perf_ring_used(&listener->ring) > RING_SIZE - LARGEST_RECORD;
+		band->lost |= perf_ring_used(&listener->ring) > band->ring_bytes - LARGEST_RECORD;
 		perf_ring_read(&listener->ring, queue_record, listener);
 	}
 	if (band->queue.count > waiting)

@@ -32,14 +32,12 @@ struct side_event {
 
 struct side_band;
 
-struct error *side_band_create(struct side_band **result);
+/* Each CPU's ring has that size, which is a power of two and at least a page. */
+struct error *side_band_create(size_t ring_bytes, struct side_band **result);
 void side_band_destroy(struct side_band *band);
 
 /* Listens on a CPU, in place of any earlier listener there. */
 struct error *side_band_open_cpu(struct side_band *band, unsigned int cpu);
-
-/* For a CPU that was opened: false if it has been offline since. */
-bool side_band_is_listening(const struct side_band *band, unsigned int cpu);
 
 /* Makes a sampling event on that CPU report its throttling. Call the first before opening it. */
 struct perf_event_attr;
@@ -48,6 +46,12 @@ bool side_band_adopt_event(const struct side_band *band, unsigned int cpu, int f
 
 /* Becomes readable when there is something to fetch. */
 int side_band_fd(const struct side_band *band);
+
+/* One for each CPU that was ever opened. */
+unsigned int side_band_ring_count(const struct side_band *band);
+
+/* For how many nanoseconds the rings can be left unread, and not fill. */
+uint64_t side_band_longest_pause(const struct side_band *band);
 
 /* Queues all that has happened until now. */
 void side_band_fetch(struct side_band *band);

@@ -18,6 +18,11 @@ struct sampler {
 	struct map_view state_view, cpus_view;
 };
 
+void sampler_silence_library(void)
+{
+	libbpf_set_print(NULL);
+}
+
 /* Takes both. Returns NULL with errno set. */
 static struct sampler *sampler_create(struct stacks_bpf *bpf, struct object_set *objects)
 {

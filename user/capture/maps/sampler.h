@@ -12,6 +12,9 @@
 struct sampler;
 struct stacks_bpf;
 
+/* Keeps libbpf from printing, for the rest of this process and whatever it loads. */
+void sampler_silence_library(void);
+
 /* Takes an object that has been loaded. Returns NULL with errno set. */
 struct sampler *sampler_of_loaded(struct stacks_bpf *bpf);
 /* For a pin of the present version. */

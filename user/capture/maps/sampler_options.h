@@ -24,8 +24,9 @@ struct sampler_options {
 	bool verbose; /* lets libbpf print */
 
 	/* The recorder works these out. */
-	uint64_t map_budget; /* bytes */
+	uint64_t max_memory; /* bytes */
 	double rate;	     /* samples a second on each CPU; 0 if it is not known */
+	uint32_t possible_cpus;
 	bool is_unattended;
 	bool timed;
 };

@@ -26,7 +26,7 @@ static struct sampler_settings make_settings(const struct sampler_options *optio
 		.command_pid = target->launch ? target->launch->pid : 0,
 		.method = options->method,
 		.max_depth = MIN(options->max_depth ?: UNWIND_MAX_DEPTH, UNWIND_MAX_DEPTH),
-		.loader_slot = MAX(libbpf_num_possible_cpus(), 1),
+		.loader_slot = options->possible_cpus,
 		.page_size = getpagesize(),
 		.follow_children = target->kind == TARGET_PROCESSES && !target->options->no_inherit,
 		.user_stacks = !options->no_user_stacks,
@@ -79,6 +79,11 @@ void sampler_plan_add_map(struct sampler_plan *plan, const char *name, uint32_t 
 	vector_push(&plan->maps, (struct wanted_map){ name, entries });
 }
 
+void sampler_plan_add_elastic_map(struct sampler_plan *plan, const char *name, uint32_t entries)
+{
+	plan->elastic_map = (struct wanted_map){ name, entries };
+}
+
 static void choose_programs(const struct sampler_plan *plan, const struct bpf_object *object)
 {
 	struct bpf_program *program;
@@ -92,17 +97,42 @@ static void choose_programs(const struct sampler_plan *plan, const struct bpf_ob
 		bpf_program__set_autoload(bpf_object__find_program_by_name(object, *name), true);
 }
 
-/* The maps that the sources asked for come first, and the rest share what budget is left. */
-static void add_common_maps(struct sampler_plan *plan, const struct stacks_bpf *bpf)
+static uint64_t bytes_of(struct wanted_map map, const struct bpf_object *object)
 {
-	uint64_t taken = 0;
+	return map_sizes_hash_bytes(
+		map.entries, bpf_map__value_size(bpf_object__find_map_by_name(object, map.name)));
+}
+
+static struct map_needs needs_of(const struct sampler_plan *plan, const struct stacks_bpf *bpf)
+{
+	struct map_needs needs = {
+		.options = plan->options,
+		.target = plan->target,
+		.possible_cpus = plan->options->possible_cpus,
+		.online_cpus = sysconf(_SC_NPROCESSORS_ONLN),
+		.counter_count = plan->settings.counter_count,
+		.scratch_bytes = bpf_map__value_size(bpf->maps.scratch),
+		.cached_rule_bytes = bpf_map__value_size(bpf->maps.rule_caches),
+		.elastic_bytes = plan->elastic_map.name ? bytes_of(plan->elastic_map, bpf->obj) : 0,
+	};
 
 	vector_for_each(map, &plan->maps)
-		taken += map_sizes_hash_bytes(
-			map->entries,
-			bpf_map__value_size(bpf_object__find_map_by_name(bpf->obj, map->name)));
+		needs.other_bytes += bytes_of(*map, bpf->obj);
+	return needs;
+}
 
-	struct map_sizes sizes = map_sizes_choose(plan->options, plan->target, taken);
+/* The maps that the sources asked for come first, and the rest share what memory is left. */
+static struct error *add_common_maps(struct sampler_plan *plan, const struct stacks_bpf *bpf)
+{
+	struct map_needs needs = needs_of(plan, bpf);
+	struct map_sizes sizes;
+
+	TRY(map_sizes_choose(&needs, &sizes));
+	if (needs.elastic_bytes)
+		sampler_plan_add_map(plan, plan->elastic_map.name,
+				     plan->elastic_map.entries * sizes.elastic_bytes /
+					     needs.elastic_bytes);
+
 	const struct wanted_map maps[] = {
 		{ "processes", sizes.processes },
 		{ "exiting", EXITING_CAPACITY },
@@ -117,6 +147,7 @@ static void add_common_maps(struct sampler_plan *plan, const struct stacks_bpf *
 		{ "records", 2 * sizes.stacks },
 		{ "counter_sums", plan->settings.counter_count ? 2 * sizes.stacks : 2 },
 		{ "scratch", plan->settings.loader_slot + 1 },
+		{ "rule_caches", (plan->settings.loader_slot + 1) << sizes.rule_cache_bits },
 		{ "cpu_states", plan->settings.loader_slot + 1 },
 	};
 
@@ -126,8 +157,11 @@ static void add_common_maps(struct sampler_plan *plan, const struct stacks_bpf *
 	plan->settings.stack_capacity = sizes.stacks;
 	plan->settings.frame_capacity = sizes.frames;
 	plan->settings.slot_count = sizes.slots;
+	plan->settings.rule_cache_bits = sizes.rule_cache_bits;
+	plan->settings.side_band_bytes = sizes.side_band_bytes;
 	bpf_map__set_value_size(bpf->maps.frame_stores,
 				FRAME_STORE_WORDS(sizes.frames) * sizeof(__u64));
+	return NULL;
 }
 
 static void size_maps(const struct sampler_plan *plan, const struct bpf_object *object)
@@ -162,7 +196,6 @@ static bool set_target(const struct stacks_bpf *bpf, const struct target *target
 static bool load(struct sampler_plan *plan, struct stacks_bpf *bpf)
 {
 	choose_programs(plan, bpf->obj);
-	add_common_maps(plan, bpf);
 	size_maps(plan, bpf->obj);
 	bpf->rodata->settings = plan->settings;
 	bpf->bss->shared.counting_since_ns = UINT64_MAX;
@@ -171,15 +204,12 @@ static bool load(struct sampler_plan *plan, struct stacks_bpf *bpf)
 
 struct error *sampler_plan_load(struct sampler_plan *plan, struct sampler **result)
 {
-	if (!plan->options->verbose)
-		libbpf_set_print(NULL);
-
 	struct stacks_bpf *bpf = stacks_bpf__open();
+	struct error *error = bpf ? add_common_maps(plan, bpf) : NULL;
 
-	*result = bpf && load(plan, bpf) ? sampler_of_loaded(TAKE(bpf)) : NULL;
-
-	struct error *error = *result ? NULL : kernel_error_explain("load BPF programs");
-
+	*result = bpf && !error && load(plan, bpf) ? sampler_of_loaded(TAKE(bpf)) : NULL;
+	if (!*result && !error)
+		error = kernel_error_explain("load BPF programs");
 	stacks_bpf__destroy(bpf);
 	return error;
 }

@@ -19,6 +19,7 @@ struct sampler_plan {
 	struct sampler_settings settings;
 	VECTOR(const char *) programs;
 	VECTOR(struct wanted_map) maps;
+	struct wanted_map elastic_map; /* with no name if there is none */
 };
 
 /* `options` and `target` must outlive it. */
@@ -31,6 +32,8 @@ void sampler_plan_deinit(struct sampler_plan *plan);
 /* A tp_btf program is attached when it is loaded. Any other is for its source to attach or run. */
 void sampler_plan_add_program(struct sampler_plan *plan, const char *name);
 void sampler_plan_add_map(struct sampler_plan *plan, const char *name, uint32_t entries);
+/* For one hash map of the plan, which gets fewer entries under a low --max-memory. */
+void sampler_plan_add_elastic_map(struct sampler_plan *plan, const char *name, uint32_t entries);
 
 /* The sampler follows forks and execs from now on. */
 struct error *sampler_plan_load(struct sampler_plan *plan, struct sampler **result);

@@ -15,8 +15,6 @@
 #define HEAD_START (300 * MILLISECOND)
 /* Samples wait for the loader, so it must not wait behind a busy target. */
 #define LOADER_NICENESS (-10)
-/* Of --max-memory. */
-#define MAP_SHARE 0.35
 /* For BPF maps, programs and links. */
 #define SAMPLER_DESCRIPTORS 64
 
@@ -45,6 +43,8 @@ struct error *recorder_begin(const struct recorder_options *options, struct targ
 	request.records_branches = options->sampler.method == UNWIND_BRANCHES;
 	recorder->workers = create_workers(options->naming);
 	recorder->tracker = tracker_create(recorder->workers);
+	if (!options->sampler.verbose)
+		sampler_silence_library();
 	descriptors_raise_limit();
 	TRY(descriptors_demand(SAMPLER_DESCRIPTORS + DESCRIPTORS_IN_RESERVE));
 	if (options->sampler.method != UNWIND_FRAME_POINTERS && !options->sampler.no_user_stacks)
@@ -56,7 +56,8 @@ struct error *recorder_load_sampler(struct recorder *recorder)
 {
 	struct recorder_options *options = &recorder->options;
 
-	options->sampler.map_budget = (uint64_t)((double)options->max_memory * MAP_SHARE);
+	TRY(cpu_count_possible(&options->sampler.possible_cpus));
+	options->sampler.max_memory = options->max_memory;
 	options->sampler.rate = source_set_rate(&recorder->sources);
 	options->sampler.is_unattended = options->is_unattended;
 	options->sampler.timed = options->is_timed || options->max_overhead;
@@ -90,8 +91,9 @@ static struct collector_setup make_collector_setup(const struct recorder *record
 struct error *recorder_connect(struct recorder *recorder)
 {
 	recorder->drain = drain_create(recorder->sampler);
-	TRY(side_band_create(&recorder->band));
-	TRY(hotplug_init(&recorder->hotplug, recorder->band));
+	TRY(side_band_create(sampler_settings(recorder->sampler)->side_band_bytes,
+			     &recorder->band));
+	TRY(hotplug_init(&recorder->hotplug, recorder->band, recorder->target));
 	tracker_connect(recorder->tracker, recorder->sampler, recorder->band);
 	recorder->setup = make_collector_setup(recorder);
 	TRY(inbox_create(recorder->sampler, recorder->band, &recorder->setup,
@@ -114,8 +116,6 @@ static struct error *open_cpu(void *context, unsigned int cpu)
 {
 	struct recorder *recorder = context;
 
-	if (!target_wants_cpu(recorder->target, cpu))
-		return NULL;
 	source_set_for_each(source, &recorder->sources, open_cpu)
 		TRY(source->type->open_cpu(source, cpu));
 	return NULL;
@@ -193,6 +193,7 @@ void recorder_destroy(struct recorder *recorder)
 	drain_deinit(&recorder->drain);
 	tracker_destroy(recorder->tracker);
 	table_workers_destroy(recorder->workers);
+	hotplug_deinit(&recorder->hotplug);
 	side_band_destroy(recorder->band);
 	sampler_destroy(recorder->sampler);
 	old_pin_destroy(recorder->old_pin);

@@ -1,7 +1,9 @@
 /* What a recording costs, and what it gives up to stay under its ceilings. */
 #include <malloc.h>
+#include <math.h>
 
 #include "base/clock.h"
+#include "capture/maps/map_sizes.h"
 #include "capture/recorder/recorder_private.h"
 
 /* Of --max-memory. The rest is for naming and writing the profile. */
@@ -29,9 +31,30 @@ struct recorder_cost recorder_cost(const struct recorder *recorder)
 	};
 }
 
+static uint64_t kernel_bytes(const struct recorder *recorder)
+{
+	return sampler_map_bytes(recorder->sampler) +
+	       map_sizes_bytes_beside_maps(sampler_settings(recorder->sampler),
+					   side_band_ring_count(recorder->band));
+}
+
 static uint64_t memory_in_use(const struct recorder *recorder)
 {
-	return sampler_map_bytes(recorder->sampler) + governor_resident_bytes();
+	return kernel_bytes(recorder) + governor_resident_bytes();
+}
+
+struct error *recorder_check_ceiling(const struct recorder *recorder)
+{
+	uint64_t most = recorder->options.max_memory;
+	double least = (double)kernel_bytes(recorder) / COLLECTING_SHARE;
+
+	if (!most || (double)most >= least)
+		return NULL;
+	return error_advise(
+		error_create("--max-memory is too small: the kernel holds %.0f MiB for %s",
+			     ldexp((double)kernel_bytes(recorder), -20), recorder->pin->name),
+		"Use --max-memory=%.0fM or more, or run `bpfprof stop %s`.",
+		ceil(ldexp(least, -20)), recorder->pin->name);
 }
 
 uint64_t recorder_spare_memory(const struct recorder *recorder)

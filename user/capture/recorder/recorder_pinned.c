@@ -128,6 +128,7 @@ static struct error *adopt_sampler(struct pin *pin, struct recorder_options opti
 	recorder->sampler = TAKE(sampler);
 	recorder->pin = pin;
 	TRY(recorder_connect(recorder));
+	TRY(recorder_check_ceiling(recorder));
 	TRY(tracker_adopt(recorder->tracker, pin));
 	continue_pinned_window(recorder);
 	collector_add_loss(recorder_collector(recorder), REASON_LOADER_GONE,

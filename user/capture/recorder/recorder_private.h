@@ -95,5 +95,7 @@ void recorder_forget_before(struct recorder *recorder, uint64_t time_ns);
 
 /* In recorder_limits.c. Shares out what --max-memory leaves for getting tables. */
 void recorder_limit_tables(struct recorder *recorder);
+/* For a sampler that was sized by an earlier loader: fails if it leaves us no room. */
+struct error *recorder_check_ceiling(const struct recorder *recorder);
 /* Returns whether the window should be closed. */
 bool recorder_keep_limits(struct recorder *recorder);

@@ -45,8 +45,6 @@ static void destroy(struct source *source)
 
 static void plan(struct source *source, struct sampler_plan *plan)
 {
-	uint64_t affordable = plan->options->map_budget / 4 / sizeof(struct waiter);
-
 	plan->settings.sums_time = true;
 	plan->settings.min_block_ns = waits_of(source)->min_block_ns;
 	sampler_plan_add_program(plan, "on_switch");
@@ -54,7 +52,7 @@ static void plan(struct source *source, struct sampler_plan *plan)
 	sampler_plan_add_program(plan, "count_open_waits");
 	sampler_plan_add_program(plan, "find_waiters");
 	/* Its entries take memory only when they are used. */
-	sampler_plan_add_map(plan, "waiters", MIN(affordable ?: WAITER_CAPACITY, WAITER_CAPACITY));
+	sampler_plan_add_elastic_map(plan, "waiters", WAITER_CAPACITY);
 }
 
 static char *describe(const struct source *source)
