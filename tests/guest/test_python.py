@@ -36,7 +36,7 @@ def python(guest, tmp_path_factory):
         for library in root.glob("lib/*/lib[ez]*"):
             files.add(library, f"python/{library.name}")
     guest.run(f"tar -xC / -f {guest.put(archive)}; rm {archive}")
-    return ["env", "LD_LIBRARY_PATH=/python", "python3.11", "-SI", "-c", SCRIPT]
+    return ["env", "LD_LIBRARY_PATH=/python", "/usr/bin/python3.11", "-SI", "-c", SCRIPT]
 
 
 def test_each_thread_has_its_own_frames_and_waits_for_the_gil(guest, python):

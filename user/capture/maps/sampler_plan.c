@@ -1,11 +1,13 @@
 #include "capture/maps/sampler_plan.h"
 
 #include <bpf/bpf.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
 #include "capture/host/kernel_error.h"
+#include "capture/maps/kernel_types.h"
 #include "capture/maps/map_sizes.h"
 #include "shared/messages.h"
 #include "stacks.skel.h"
@@ -204,10 +206,18 @@ static bool load(struct sampler_plan *plan, struct stacks_bpf *bpf)
 
 struct error *sampler_plan_load(struct sampler_plan *plan, struct sampler **result)
 {
-	struct stacks_bpf *bpf = stacks_bpf__open();
+	if (!plan->options->verbose)
+		libbpf_set_print(NULL);
+
+	AUTO_CLOSE int types = memfd_create("kernel types", MFD_CLOEXEC);
+	AUTO_FREE char *types_path = xasprintf("/proc/self/fd/%d", types);
+	LIBBPF_OPTS(bpf_object_open_opts, opening, .btf_custom_path = types_path);
+	struct stacks_bpf *bpf = stacks_bpf__open_opts(&opening);
 	struct error *error = bpf ? add_common_maps(plan, bpf) : NULL;
 
-	*result = bpf && !error && load(plan, bpf) ? sampler_of_loaded(TAKE(bpf)) : NULL;
+	*result = bpf && !error && kernel_types_write(bpf->obj, types) && load(plan, bpf) ?
+			  sampler_of_loaded(TAKE(bpf)) :
+			  NULL;
 	if (!*result && !error)
 		error = kernel_error_explain("load BPF programs");
 	stacks_bpf__destroy(bpf);
