@@ -15,13 +15,14 @@ PACKAGES = ["python3.11-minimal", "libpython3.11-minimal", "libexpat1", "zlib1g"
 # Python finds its own library by os.py, and needs little else of it for this.
 NEEDED = ["usr/bin/python3.11", "usr/lib/python3.11/os.py", "usr/lib/python3.11/encodings"]
 SCRIPT = """
-import _thread, time
+import _thread, posix, time
 def spin():
-    end = time.process_time() + 0.1
-    while time.process_time() < end: pass
+    end = time.thread_time() + 0.1
+    while time.thread_time() < end: pass
 def in_thread(): sorted([1], key=lambda _: spin())
 _thread.start_new_thread(in_thread, ())
 spin()
+posix._exit(0)
 """
 
 
