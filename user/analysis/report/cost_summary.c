@@ -4,6 +4,7 @@
 
 #include "analysis/common/function_roles.h"
 #include "analysis/report/system_calls.h"
+#include "profile/model/runtime_frames.h"
 #include "profile/model/waits.h"
 #include "profile/views/costs.h"
 
@@ -11,6 +12,7 @@
 enum category {
 	CATEGORY_SELF,
 	CATEGORY_OUTER,
+	CATEGORY_CLIENT,
 	CATEGORY_KERNEL,
 	CATEGORY_LOCK,
 	CATEGORY_ALLOCATOR,
@@ -67,6 +69,9 @@ static void find_roles(const struct profile *profile, uint32_t id, struct roles 
 
 		roles->inner = i ? roles->inner : name;
 		roles->outer = name;
+		/* Roles are known by the names of native libraries. */
+		if (profile_is_of_runtime(profile, id))
+			continue;
 		if (!in_kernel && name_is_allocator(text))
 			roles->allocator = name;
 		if (name_is_lock(text))
@@ -167,7 +172,8 @@ static int compare_shares(const void *a, const void *b)
 
 static void count_stack(struct summarizer *summarizer, struct profile_stack stack, double weight)
 {
-	uint32_t leaf = stack.locations[0], allocator = leaf;
+	uint32_t leaf = stack.locations[stack_owner_index(summarizer->profile, stack)];
+	uint32_t allocator = leaf;
 	const struct roles *own = roles_of(summarizer, leaf);
 	struct system_call call = find_system_call(summarizer, stack);
 
@@ -195,11 +201,13 @@ static void count_stack(struct summarizer *summarizer, struct profile_stack stac
 
 static void count_wait(struct summarizer *summarizer, struct profile_stack stack, double weight)
 {
-	uint32_t place = stack.locations[stack_self_index(summarizer->profile, stack)];
+	const struct profile *profile = summarizer->profile;
+	uint32_t place = stack.locations[stack_owner_index(profile, stack) ?:
+						 stack_self_index(profile, stack)];
 	uint32_t name = roles_of(summarizer, place)->inner;
 
 	charge(summarizer, CATEGORY_WAIT, name, place, weight);
-	if (wait_state_of_stack(summarizer->profile, stack) == WAIT_RUNNABLE)
+	if (wait_state_of_stack(profile, stack) == WAIT_RUNNABLE)
 		charge(summarizer, CATEGORY_RUNNABLE, name, place, weight);
 }
 
@@ -220,6 +228,7 @@ static struct named_share heaviest_in(struct summarizer *summarizer, enum catego
 		.name = profile_string(profile, best->name),
 		.share = best->weights[category] / summarizer->total,
 		.in_kernel = profile_is_in_kernel(profile, best->location),
+		.is_of_runtime = profile_is_of_runtime(profile, best->location),
 		.has_address = profile->locations.items[best->location].address &&
 			       profile_shown_kind(profile_mapping_of(profile, best->location)) ==
 				       CODE_FILE,
@@ -227,6 +236,24 @@ static struct named_share heaviest_in(struct summarizer *summarizer, enum catego
 	};
 
 	return top;
+}
+
+static struct named_share find_client(struct summarizer *summarizer, struct named_share native)
+{
+	const struct profile *profile = summarizer->profile;
+
+	vector_for_each(sample, &profile->samples) {
+		struct profile_stack stack = profile_stack(profile, sample->stack);
+		size_t client = runtime_span_of(profile, stack).innermost;
+
+		if (client && !stack_owner_index(profile, stack) &&
+		    profile_string(profile, roles_of(summarizer, stack.locations[0])->outer) ==
+			    native.name)
+			charge(summarizer, CATEGORY_CLIENT,
+			       roles_of(summarizer, stack.locations[client])->inner,
+			       stack.locations[client], amount_of_sample(profile, sample).weight);
+	}
+	return heaviest_in(summarizer, CATEGORY_CLIENT);
 }
 
 struct cost_summary cost_summary_of(const struct profile *profile)
@@ -265,6 +292,7 @@ struct cost_summary cost_summary_of(const struct profile *profile)
 		.locks = summarizer.sums[CATEGORY_LOCK] / summarizer.total,
 	};
 
+	summary.top_client = find_client(&summarizer, summary.top_outer);
 	vector_sort(&summarizer.calls, compare_shares);
 	for (size_t i = 0; i < MIN(summarizer.calls.count, SUMMARY_SYSTEM_CALLS); i++) {
 		summary.system_calls[i] = summarizer.calls.items[i];

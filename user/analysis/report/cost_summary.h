@@ -10,13 +10,16 @@ struct named_share {
 	const char *name;
 	double share;
 	bool in_kernel;
+	bool is_of_runtime;	  /* its share has the interpreter's work for it */
 	bool has_address;	  /* so that its instructions can be looked at */
 	const char *inlined_into; /* the function that it is inlined into, or NULL */
 };
 
 struct cost_summary {
-	struct named_share top;		  /* by self cost */
-	struct named_share top_outer;	  /* the same, with inlined code counted to its caller */
+	struct named_share top;	      /* by self cost */
+	struct named_share top_outer; /* the same, with inlined code counted to its caller */
+	/* Of a runtime's functions, the one that `top_outer` works for most, if that is native. */
+	struct named_share top_client;
 	struct named_share top_kernel;	  /* of the kernel's functions */
 	struct named_share top_lock;	  /* of the samples that count as locking */
 	struct named_share top_allocator; /* of the calls that enter the allocator */

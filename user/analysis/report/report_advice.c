@@ -32,9 +32,18 @@ static char *annotate_or_show_callers(const struct adviser *adviser, struct name
 	const char *symbol = function.inlined_into ?: function.name;
 	AUTO_FREE char *name = text_quote_for_shell(symbol);
 
-	if (!function.has_address || *symbol == '-')
+	if (!(function.has_address || function.is_of_runtime) || *symbol == '-')
 		return show_callers(adviser, function);
 	return xasprintf("bpfprof annotate %s %s", adviser->source.file, name);
+}
+
+static char *describe_counting(struct named_share top, bool is_alone)
+{
+	if (top.inlined_into)
+		return xasprintf(", inlined into " NAME ",", top.inlined_into);
+	if (top.is_of_runtime)
+		return xstrdup(", with the interpreter's work for it,");
+	return xstrdup(is_alone ? "" : ", with what is inlined into it,");
 }
 
 static void check_hot_spot(struct adviser *adviser)
@@ -42,19 +51,25 @@ static void check_hot_spot(struct adviser *adviser)
 	const struct cost_summary *summary = &adviser->summary;
 	bool is_alone = summary->top.share >= HOT_SPOT_SHARE;
 	struct named_share top = is_alone ? summary->top : summary->top_outer;
-	AUTO_FREE char *detail = top.inlined_into ?
-					 xasprintf(", inlined into " NAME ",", top.inlined_into) :
-				 is_alone ? xstrdup("") :
-					    xstrdup(", with what is inlined into it,");
+	struct named_share client = summary->top_client;
 
 	if (top.share < HOT_SPOT_SHARE)
 		return;
+
+	AUTO_FREE char *detail = describe_counting(top, is_alone);
+	AUTO_FREE char *caller =
+		client.name && (top.inlined_into ?: top.name) == summary->top_outer.name ?
+			xasprintf(" Of the program's functions, " NAME " spends most there: %s.",
+				  client.name, share_text(client.share).text) :
+			xstrdup("");
+
 	advice_add(&adviser->advice, "hot-spot", annotate_or_show_callers(adviser, top),
-		   NAME "%s takes %s by itself (threshold %.0f%%). %s", top.name, detail,
-		   share_text(top.share).text, 100 * HOT_SPOT_SHARE,
-		   top.has_address ? "Annotate it to see which instructions cost the most." :
-		   top.in_kernel   ? "See what leads there." :
-				     "See who calls it; annotate needs a binary and its addresses.");
+		   NAME "%s takes %s by itself (threshold %.0f%%).%s %s", top.name, detail,
+		   share_text(top.share).text, 100 * HOT_SPOT_SHARE, caller,
+		   top.is_of_runtime ? "Annotate it to see which lines cost the most." :
+		   top.has_address   ? "Annotate it to see which instructions cost the most." :
+		   top.in_kernel     ? "See what leads there." :
+				   "See who calls it; annotate needs a binary and its addresses.");
 }
 
 static void check_flat(struct adviser *adviser)

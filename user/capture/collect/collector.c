@@ -8,6 +8,7 @@
 #include "capture/collect/kernel_names.h"
 #include "capture/collect/runtime_splice.h"
 #include "profile/model/labels.h"
+#include "profile/model/runtime_frames.h"
 #include "profile/model/waits.h"
 
 #define KERNEL_SPACE (1ULL << 63)
@@ -195,9 +196,14 @@ static void name_runtime_location(struct collector *collector,
 	const struct runtime_type *type = place.type ?: unnamed->type;
 	const char *mapping_path = type ? type->mapping_path : "[runtime]";
 	uint32_t name = profile_add_string(profile, place.name ?: mapping_path);
+	/* go tool pprof would take a name that equals it for C++, and cut out "<module> (a.py)". */
+	AUTO_FREE char *bare =
+		place.name ? xasprintf("%.*s", (int)runtime_name_length(place.name, place.path),
+				       place.name) :
+			     NULL;
 	struct profile_function function = {
 		.name = name,
-		.system_name = name,
+		.system_name = bare ? profile_add_string(profile, bare) : name,
 		.file = place.name ? profile_add_string(profile, place.path) : 0,
 		.nameless = !place.name,
 	};

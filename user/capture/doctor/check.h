@@ -15,6 +15,9 @@ bool check_take_failure(struct check *check, struct error *error);
 /* check_recording.c */
 void check_recording(struct check *check);
 
+/* check_runtime.c */
+void check_runtime(struct check *check);
+
 /* check_events.c */
 void check_counting(struct check *check);
 void check_hardware_counters(struct check *check);

@@ -84,20 +84,22 @@ static const struct {
 	const char *id;
 	const char *title;
 	void (*run)(struct check *check);
+	bool needs_pid;
 } checks[] = {
-	{ "recording", "Recording stacks", check_recording },
-	{ "kernel_version", "Kernel version", check_kernel_version },
-	{ "sample_rate", "Sampling rate", check_sample_rate },
-	{ "kernel_names", "Kernel names", check_kernel_names },
-	{ "cgroups", "Cgroups", check_cgroups },
-	{ "pinning", "Pinning", check_pinning },
-	{ "counting", "Counting", check_counting },
-	{ "watchpoints", "Watchpoints", check_watchpoints },
-	{ "hardware_counters", "Hardware counters", check_hardware_counters },
-	{ "hardware_sampling", "Sampling on cycles", check_hardware_sampling },
-	{ "memory_sampling", "Memory sampling", check_memory_sampling },
-	{ "branch_stacks", "LBR stacks", check_branch_stacks },
-	{ "topdown", "Top-down", check_topdown },
+	{ "recording", "Recording stacks", check_recording, false },
+	{ "kernel_version", "Kernel version", check_kernel_version, false },
+	{ "sample_rate", "Sampling rate", check_sample_rate, false },
+	{ "kernel_names", "Kernel names", check_kernel_names, false },
+	{ "cgroups", "Cgroups", check_cgroups, false },
+	{ "pinning", "Pinning", check_pinning, false },
+	{ "counting", "Counting", check_counting, false },
+	{ "watchpoints", "Watchpoints", check_watchpoints, false },
+	{ "hardware_counters", "Hardware counters", check_hardware_counters, false },
+	{ "hardware_sampling", "Sampling on cycles", check_hardware_sampling, false },
+	{ "memory_sampling", "Memory sampling", check_memory_sampling, false },
+	{ "branch_stacks", "LBR stacks", check_branch_stacks, false },
+	{ "topdown", "Top-down", check_topdown, false },
+	{ "runtime", "Runtime", check_runtime, true },
 };
 
 struct checkup *checkup_run(const struct checkup_options *options)
@@ -109,6 +111,8 @@ struct checkup *checkup_run(const struct checkup_options *options)
 				       .id = checks[i].id,
 				       .title = checks[i].title };
 
+		if (checks[i].needs_pid && !options->pid)
+			continue;
 		checks[i].run(&check);
 		vector_push(&checkup->checks, check);
 	}
@@ -122,6 +126,8 @@ void checkup_destroy(struct checkup *checkup)
 	vector_for_each(check, &checkup->checks) {
 		free(check->detail);
 		free(check->remedy);
+		free(check->runtime.version);
+		free(check->runtime.path);
 	}
 	vector_deinit(&checkup->checks);
 	free(checkup);

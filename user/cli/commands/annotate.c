@@ -4,7 +4,9 @@
 #include "cli/commands/commands.h"
 #include "cli/core/arguments.h"
 #include "cli/io/input.h"
+#include "cli/io/script_origin.h"
 #include "render/annotate/annotation_output.h"
+#include "render/annotate/runtime_lines_output.h"
 
 enum {
 	OPTION_JSON = 0x100,
@@ -30,6 +32,7 @@ struct annotate_request {
 struct annotate_job {
 	const struct annotate_request *request;
 	const struct annotation *annotation;
+	const struct runtime_listing *listing; /* instead, for a runtime's function */
 };
 
 static void annotate_request_deinit(struct annotate_request *request)
@@ -111,7 +114,8 @@ static const struct argp parser = {
 	.args_doc = "FILE [SYMBOL]",
 	.doc = "Show a function of a saved profile as instructions with their shares, and say why "
 	       "it is slow. SYMBOL is the hottest function by default. It may be mangled, "
-	       "demangled, or a function that was inlined."
+	       "demangled, or a function that was inlined. A function of an interpreted program is "
+	       "shown as source lines."
 	       "\vExamples:\n"
 	       "  bpfprof annotate app.pb.gz\n"
 	       "  bpfprof annotate app.pb.gz Parser::next --intel\n"
@@ -132,11 +136,44 @@ static struct error *write_annotation(FILE *stream, const void *context)
 	return NULL;
 }
 
+static struct error *write_lines(FILE *stream, const void *context)
+{
+	const struct annotate_job *job = context;
+	struct terminal terminal = terminal_of(stream);
+
+	if (job->request->json) {
+		json_auto_t *root = runtime_lines_to_json(job->listing);
+
+		return json_write(stream, root);
+	}
+	runtime_lines_print(&terminal, job->listing, job->request->style.least_share);
+	return NULL;
+}
+
+static struct error *annotate_lines(const struct annotate_request *request,
+				    const struct profile *profile, struct chosen_functions *chosen)
+{
+	const struct chosen_function *function = chosen->list.items;
+	CLEANUP(runtime_listing_deinit)
+	struct runtime_listing listing =
+		runtime_listing_make(profile, function->name, function->mapping);
+	CLEANUP(script_origin_close)
+	struct source_origin origin = script_origin_open(profile, listing.task);
+
+	runtime_listing_read_source(&listing, &request->source, origin);
+	if (chosen->note)
+		vector_push(&listing.notes, TAKE(chosen->note));
+	return output_file_show(request->output, write_lines,
+				&(struct annotate_job){ .request = request, .listing = &listing });
+}
+
 static struct error *annotate(const struct annotate_request *request, const struct profile *profile)
 {
 	CLEANUP(chosen_functions_deinit) struct chosen_functions chosen = {};
 
 	TRY(function_choice_one(profile, request->symbol, &chosen));
+	if (profile->mappings.items[chosen.list.items->mapping].kind == CODE_RUNTIME)
+		return annotate_lines(request, profile, &chosen);
 
 	struct disassembly_options options = { &request->naming, request->source };
 	CLEANUP(disassemblies_deinit)
@@ -152,7 +189,7 @@ static struct error *annotate(const struct annotate_request *request, const stru
 	AUTO(annotation) annotation = annotation_create(profile, disassembly);
 
 	return output_file_show(request->output, write_annotation,
-				&(struct annotate_job){ request, annotation });
+				&(struct annotate_job){ request, annotation, NULL });
 }
 
 struct error *annotate_command(struct invocation *invocation)

@@ -3,6 +3,7 @@
 
 #include "base/output_file.h"
 #include "capture/doctor/checkup.h"
+#include "capture/host/procfs.h"
 #include "cli/commands/commands.h"
 #include "cli/core/arguments.h"
 #include "cli/flags/sampling_flags.h"
@@ -36,6 +37,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		arguments_reject("doctor takes no argument, such as '%s'", argument);
 	else if (key == OPTION_JSON)
 		request->json = true;
+	else if (key == 'p')
+		request->checkup.pid = argument_integer("--pid", argument, 1, INT32_MAX);
 	else if (key == OPTION_UNSAFE_KERNEL)
 		request->checkup.allows_unsafe_kernel = true;
 	else
@@ -44,6 +47,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 }
 
 static const struct argp_option flags[] = {
+	{ "pid", 'p', "N", 0, "Also say which language runtime this process has", 0 },
 	{ "json", OPTION_JSON, NULL, 0, "Print JSON", 0 },
 	UNSAFE_KERNEL_FLAG(OPTION_UNSAFE_KERNEL),
 	{},
@@ -55,9 +59,24 @@ static const struct argp parser = {
 	.doc = "Try each feature on this machine, as this user, and give the remedy for those that "
 	       "fail. It profiles only itself and changes nothing. The exit status is 1 if stacks "
 	       "cannot be recorded."
-	       "\vExample:\n"
-	       "  sudo bpfprof doctor",
+	       "\vExamples:\n"
+	       "  sudo bpfprof doctor\n"
+	       "  sudo bpfprof doctor --pid 1234",
 };
+
+static json_t *check_to_json(const struct check *check)
+{
+	const struct found_runtime *runtime = &check->runtime;
+	json_t *object =
+		json_pack("{ss ss so so}", "id", check->id, "status", statuses[check->status].word,
+			  "detail", json_text(check->detail), "remedy", json_text(check->remedy));
+
+	if (runtime->name)
+		json_object_update_new(object, json_pack("{ss so so}", "runtime", runtime->name,
+							 "version", json_text(runtime->version),
+							 "path", json_text(runtime->path)));
+	return object;
+}
 
 static struct error *write_json(FILE *stream, const void *argument)
 {
@@ -66,12 +85,8 @@ static struct error *write_json(FILE *stream, const void *argument)
 	struct utsname system;
 
 	uname(&system);
-	vector_for_each(check, &checkup->checks) {
-		json_array_append_new(checks, json_pack("{ss ss so so}", "id", check->id, "status",
-							statuses[check->status].word, "detail",
-							json_text(check->detail), "remedy",
-							json_text(check->remedy)));
-	}
+	vector_for_each(check, &checkup->checks)
+		json_array_append_new(checks, check_to_json(check));
 
 	json_auto_t *root = json_pack("{so so sI so}", "kernel", json_text(system.release), "arch",
 				      json_text(system.machine), "cpus",
@@ -125,6 +140,9 @@ struct error *doctor_command(struct invocation *invocation)
 	struct doctor_request request = {};
 
 	arguments_parse(&parser, invocation, &request);
+	if (request.checkup.pid &&
+	    !procfs_read_status(request.checkup.pid, &(struct task_status){}))
+		return error_create("there is no process %u", request.checkup.pid);
 
 	AUTO(checkup) checkup = checkup_run(&request.checkup);
 

@@ -68,6 +68,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	struct output_options *options = state->input;
 
 	switch (key) {
+	case ARGP_KEY_SUCCESS:
+		options->naming.hides_native = options->style.frames == FRAMES_RUNTIME;
+		return 0;
 	case ARGP_KEY_INIT:
 		name_formats_for_help();
 		state->child_inputs[0] = &options->style;

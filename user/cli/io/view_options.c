@@ -15,7 +15,8 @@ enum {
 
 static const struct argp_option flags[] = {
 	{ "sort", 's', "KEYS", 0,
-	  "What a row is: any of sym (the default), dso, srcline, address, comm, tid, container",
+	  "What a row is: any of sym (the default), dso, srcline, srcfile, address, comm, tid, "
+	  "container",
 	  0 },
 	{ "focus", OPTION_FOCUS, "REGEX", 0, "Keep only stacks with a function that matches", 0 },
 	{ "ignore", OPTION_IGNORE, "REGEX", 0, "Drop stacks with a function that matches", 0 },
@@ -156,6 +157,8 @@ struct error *view_read(const struct view_options *options, struct input_choice 
 	TRY(output_options_check(&options->output));
 	TRY(input_sum_init(sum, choice, &options->output.naming));
 	ignore_blank_weights(sum->profile);
+	if (options->output.naming.hides_native)
+		naming_forget_missing_symbols(sum->profile);
 	return profile_filter_apply(options->filter, sum->profile);
 }
 

@@ -213,7 +213,8 @@ static void add_names(const struct opened_binary *binary, const struct source_op
 		      struct disassembly *result)
 {
 	CLEANUP(source_text_deinit)
-	struct source_text source = source_text_make(options, binary->file->fd);
+	struct source_text source =
+		source_text_make(options, source_origin_of_binary(binary->file->fd));
 
 	result->names = binary->answers[QUERY_INSTRUCTIONS];
 	add_lines(result, &source);

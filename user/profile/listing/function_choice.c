@@ -5,6 +5,8 @@
 #include "binary/decode/atomic_helpers.h"
 #include "profile/listing/function_match.h"
 #include "profile/listing/overloads.h"
+#include "profile/listing/runtime_listing.h"
+#include "profile/model/runtime_frames.h"
 #include "profile/views/weighted_counts.h"
 
 #define MOST_SUGGESTIONS 5
@@ -76,7 +78,27 @@ static bool is_in_helper(const struct profile *profile, struct profile_stack sta
 	return stack.depth > 1 && atomic_helper_operation(name) != OPERATION_UNKNOWN;
 }
 
-static struct leaves leaves_of(const struct profile *profile, bool folds_helpers)
+enum leaf_rule {
+	LEAF_AS_SAMPLED,
+	LEAF_OUTSIDE_HELPERS,
+	LEAF_OF_PROGRAM, /* also, the interpreter's work goes to the function that it is for */
+};
+
+/* The stack from the frame that gets the sample. */
+static struct profile_stack from_leaf(const struct profile *profile, struct profile_stack stack,
+				      enum leaf_rule rule)
+{
+	size_t first = rule == LEAF_OF_PROGRAM ? stack_owner_index(profile, stack) : 0;
+
+	if (first)
+		first = runtime_listing_first_frame(profile, stack, first);
+	while (rule != LEAF_OF_PROGRAM && first < stack.depth &&
+	       profile_is_of_runtime(profile, stack.locations[first]))
+		first++;
+	return (struct profile_stack){ stack.locations + first, stack.depth - first };
+}
+
+static struct leaves leaves_of(const struct profile *profile, enum leaf_rule rule)
 {
 	AUTO_FREE struct amount(*amounts)[2] =
 		xcalloc(profile->locations.count + 1, sizeof(*amounts));
@@ -84,8 +106,10 @@ static struct leaves leaves_of(const struct profile *profile, bool folds_helpers
 	struct leaves leaves = { .profile = profile };
 
 	vector_for_each(sample, &profile->samples) {
-		struct profile_stack stack = profile_stack(profile, sample->stack);
-		bool in_helper = stack.depth && folds_helpers && is_in_helper(profile, stack);
+		struct profile_stack stack =
+			from_leaf(profile, profile_stack(profile, sample->stack), rule);
+		bool in_helper =
+			stack.depth && rule != LEAF_AS_SAMPLED && is_in_helper(profile, stack);
 
 		if (stack.depth)
 			amount_add(&amounts[stack.locations[in_helper]][in_helper],
@@ -135,7 +159,7 @@ static struct candidates rank_outer_functions(const struct leaves *leaves)
 	return ranked;
 }
 
-/* Completes "NAME cannot be annotated: ". NULL for code that is in a file. */
+/* Completes "NAME cannot be annotated: ". NULL for code that is in a file, or has source. */
 static const char *obstacle(const struct profile *profile, const struct candidate *candidate)
 {
 	const struct profile_mapping *mapping = &profile->mappings.items[candidate->mapping];
@@ -190,7 +214,7 @@ static void choose(const struct leaves *leaves, const struct candidate *candidat
 void function_choice_hottest(const struct profile *profile, size_t most, double least_share,
 			     struct chosen_functions *chosen)
 {
-	CLEANUP(leaves_deinit) struct leaves leaves = leaves_of(profile, true);
+	CLEANUP(leaves_deinit) struct leaves leaves = leaves_of(profile, LEAF_OUTSIDE_HELPERS);
 	CLEANUP(candidates_deinit) struct candidates ranked = rank_outer_functions(&leaves);
 
 	vector_for_each(outer, &ranked.list) {
@@ -202,8 +226,9 @@ void function_choice_hottest(const struct profile *profile, size_t most, double 
 
 static struct error *choose_default(const struct profile *profile, struct chosen_functions *chosen)
 {
-	CLEANUP(leaves_deinit) struct leaves leaves = leaves_of(profile, true);
-	CLEANUP(candidates_deinit) struct candidates ranked = rank_outer_functions(&leaves);
+	CLEANUP(leaves_deinit) struct leaves leaves = leaves_of(profile, LEAF_OUTSIDE_HELPERS);
+	CLEANUP(leaves_deinit) struct leaves owners = leaves_of(profile, LEAF_OF_PROGRAM);
+	CLEANUP(candidates_deinit) struct candidates ranked = rank_outer_functions(&owners);
 	const struct candidate *top = ranked.list.items;
 
 	if (!ranked.list.count)
@@ -263,25 +288,23 @@ static struct error *suggest(struct error *error, const struct profile *profile,
 }
 
 static struct error *check_matches(const struct profile *profile, const char *symbol,
-				   enum match best, const struct candidates *found)
+				   enum match best, bool must_be_one,
+				   const struct candidates *found)
 {
 	if (best <= MATCH_PART)
 		return suggest(error_create("the profile has no function named %s", symbol),
 			       profile, found);
 	vector_for_each(other, &found->list) {
-		if (best == MATCH_UNQUALIFIED && other->name != found->list.items[0].name)
+		if (must_be_one && other->name != found->list.items[0].name)
 			return suggest(error_create("several functions are called %s", symbol),
 				       profile, found);
 	}
 	return NULL;
 }
 
-struct error *function_choice_one(const struct profile *profile, const char *symbol,
-				  struct chosen_functions *chosen)
+static struct error *choose_native(const struct profile *profile, const char *symbol,
+				   struct chosen_functions *chosen)
 {
-	if (!symbol)
-		return choose_default(profile, chosen);
-
 	enum match best;
 	AUTO_FREE bool *matches = function_match_all(profile, symbol, &best);
 
@@ -291,11 +314,13 @@ struct error *function_choice_one(const struct profile *profile, const char *sym
 	AUTO_FREE bool *outer_symbols = xcalloc(interner_count(&profile->strings), sizeof(bool));
 	CLEANUP(leaves_deinit)
 	struct leaves leaves =
-		leaves_of(profile, atomic_helper_operation(symbol) == OPERATION_UNKNOWN);
+		leaves_of(profile, atomic_helper_operation(symbol) == OPERATION_UNKNOWN ?
+					   LEAF_OUTSIDE_HELPERS :
+					   LEAF_AS_SAMPLED);
 	CLEANUP(candidates_deinit)
 	struct candidates found = rank_matches(&leaves, matches, outer_symbols);
 
-	TRY(check_matches(profile, symbol, best, &found));
+	TRY(check_matches(profile, symbol, best, best == MATCH_UNQUALIFIED, &found));
 	if (!found.list.count)
 		return error_advise(
 			error_create("%s has no samples of its own, only in what it calls", symbol),
@@ -313,4 +338,60 @@ struct error *function_choice_one(const struct profile *profile, const char *sym
 		return NULL;
 	}
 	return refuse(profile, found.list.items);
+}
+
+/* Ranks the runtime's functions that match best, at any depth of a stack. */
+static struct candidates rank_runtime_matches(const struct profile *profile, const char *symbol,
+					      enum match *best)
+{
+	AUTO_FREE enum match *matches = xcalloc(profile->locations.count + 1, sizeof(*matches));
+	struct candidates found = {};
+
+	*best = MATCH_NONE;
+	for (uint32_t id = 0; id < profile->locations.count; id++) {
+		if (profile_is_of_runtime(profile, id))
+			matches[id] = function_match_in_runtime(
+				profile, function_at(profile, id, 0), symbol);
+		*best = MAX(*best, matches[id]);
+	}
+	vector_for_each(sample, &profile->samples) {
+		struct profile_stack stack = profile_stack(profile, sample->stack);
+
+		for (size_t i = 0; *best && i < stack.depth; i++) {
+			struct sampled_address frame = { stack.locations[i], false, sample->count };
+
+			if (matches[frame.location] == *best)
+				candidates_add(&found, profile, &frame,
+					       outer_function_of(profile, frame.location)->name);
+		}
+	}
+	vector_sort(&found.list, compare_candidates);
+	return found;
+}
+
+/* A native function with samples of its own comes before a runtime's that is named in part. */
+struct error *function_choice_one(const struct profile *profile, const char *symbol,
+				  struct chosen_functions *chosen)
+{
+	if (!symbol)
+		return choose_default(profile, chosen);
+
+	enum match best, best_of_all;
+	CLEANUP(candidates_deinit)
+	struct candidates found = rank_runtime_matches(profile, symbol, &best);
+
+	free(function_match_all(profile, symbol, &best_of_all));
+	if (!found.list.count || (best == MATCH_PART && best_of_all > MATCH_PART))
+		return choose_native(profile, symbol, chosen);
+	if (best != MATCH_WHOLE) {
+		AUTO(error) error = choose_native(profile, symbol, chosen);
+
+		if (!error)
+			return NULL;
+	}
+	TRY(check_matches(profile, symbol, best, true, &found));
+	vector_push(&chosen->list, (struct chosen_function){
+					   .name = profile_string(profile, found.list.items->name),
+					   .mapping = found.list.items->mapping });
+	return NULL;
 }

@@ -12,7 +12,8 @@ struct sampled_address {
 
 /*
  * A name in one binary. It stands for every sampled copy: clones, a cold part, overloads, and for
- * an inlined function, all of each function that it was inlined into.
+ * an inlined function, all of each function that it was inlined into. One of a runtime has only its
+ * name and its mapping; runtime_listing.h finds its samples.
  */
 struct chosen_function {
 	const char *name; /* the profile owns it */

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "profile/listing/overloads.h"
+#include "profile/model/runtime_frames.h"
 
 static enum match match_of(const char *symbol, const char *name, const char *system_name)
 {
@@ -15,6 +16,23 @@ static enum match match_of(const char *symbol, const char *name, const char *sys
 		return MATCH_WITHOUT_PARAMETERS;
 	if (name_length > length && text_ends_with(name, symbol) &&
 	    strchr(":.", name[name_length - length - 1]))
+		return MATCH_UNQUALIFIED;
+	return strcasestr(name, symbol) ? MATCH_PART : MATCH_NONE;
+}
+
+enum match function_match_in_runtime(const struct profile *profile, uint32_t function,
+				     const char *symbol)
+{
+	const char *name = profile_function_name(profile, function);
+	const char *path = profile_string(profile, profile_function(profile, function)->file);
+	AUTO_FREE char *bare = xasprintf("%.*s", (int)runtime_name_length(name, path), name);
+
+	if (!strcmp(name, symbol))
+		return MATCH_WHOLE;
+	if (!strcmp(bare, symbol))
+		return MATCH_WITHOUT_PARAMETERS;
+	if (text_ends_with(bare, symbol) &&
+	    strchr(":.#\\", bare[strlen(bare) - strlen(symbol) - 1]))
 		return MATCH_UNQUALIFIED;
 	return strcasestr(name, symbol) ? MATCH_PART : MATCH_NONE;
 }

@@ -74,5 +74,6 @@ void naming_name_recorded(struct profile *profile, const struct naming_sources *
 			name_file(&batches, batch, sources, profile);
 	}
 	naming_twins_resolve(&batches.twins, profile);
-	naming_note_missing_symbols(profile);
+	if (!options->hides_native)
+		naming_note_missing_symbols(profile);
 }

@@ -31,6 +31,7 @@ struct naming_options {
 	VECTOR(const char *) debug_dirs;
 	struct symbolizer_limits limits;
 	struct name_cache *cache; /* borrowed, for a recording with many windows; NULL for none */
+	bool hides_native;	  /* so that nobody misses its symbols */
 };
 
 /*
@@ -49,3 +50,4 @@ void naming_name_saved(struct profile *profile, const struct naming_options *opt
 
 /* Notes the few files whose missing names matter most, in place of any earlier such notes. */
 void naming_note_missing_symbols(struct profile *profile);
+void naming_forget_missing_symbols(struct profile *profile);

@@ -1,6 +1,7 @@
 /* Tells which files' missing symbols matter, and how to get them. */
 #include <string.h>
 
+#include "profile/model/runtime_frames.h"
 #include "profile/naming/naming_batch.h"
 
 #define LACKS_SYMBOLS " lacks symbols in "
@@ -34,11 +35,15 @@ static void count_sample(struct nameless_files *all, const struct profile *profi
 {
 	const struct profile_sample *sample = &profile->samples.items[index];
 	struct profile_stack stack = profile_stack(profile, sample->stack);
+	struct runtime_span runtime = runtime_span_of(profile, stack);
 
 	for (size_t i = 0; i < stack.depth; i++) {
 		const struct profile_mapping *mapping =
 			profile_mapping_of(profile, stack.locations[i]);
 
+		/* Above the program's frames, the interpreter's are hidden or merely start it. */
+		if (runtime.exists && i > runtime.innermost && mapping->path == runtime.interpreter)
+			continue;
 		if (!namer_of(mapping->kind)->remedy ||
 		    !naming_is_nameless(profile, stack.locations[i]))
 			continue;
@@ -60,7 +65,7 @@ static int compare_largest_first(const void *left, const void *right)
 	return COMPARE(b->anywhere, a->anywhere) ?: COMPARE(b->self, a->self);
 }
 
-static void forget_earlier_notes(struct profile *profile)
+void naming_forget_missing_symbols(struct profile *profile)
 {
 	size_t kept = 0;
 
@@ -76,7 +81,7 @@ void naming_note_missing_symbols(struct profile *profile)
 	struct nameless_files all = {};
 	double total = profile_total_count(profile);
 
-	forget_earlier_notes(profile);
+	naming_forget_missing_symbols(profile);
 	for (size_t i = 0; i < profile->samples.count; i++)
 		count_sample(&all, profile, i);
 	vector_sort(&all.list, compare_largest_first);

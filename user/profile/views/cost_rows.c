@@ -8,7 +8,7 @@
 #define NO_LOCATION UINT32_MAX
 #define UNKNOWN "[unknown]"
 
-const char *const row_key_names[] = { "sym",  "dso", "srcline",	  "address",
+const char *const row_key_names[] = { "sym",  "dso", "srcline",	  "srcfile", "address",
 				      "comm", "tid", "container", NULL };
 
 /* One function of one location, as one task ran it. */
@@ -150,6 +150,8 @@ static char *describe_code(const struct profile *profile, struct frame frame, en
 		return xstrdup(binary_name(profile, profile_mapping_of(profile, frame.location)));
 	if (key == ROW_ADDRESS)
 		return describe_address(profile, frame.location);
+	if (key == ROW_SOURCE_FILE)
+		return text_or(profile, function->file, UNKNOWN);
 	if (!function->file || !line.line)
 		return xstrdup(UNKNOWN);
 	return xasprintf("%s:%u", text_basename(profile_string(profile, function->file)),
@@ -203,7 +205,8 @@ static struct label_run add_run(struct row_walk *walk, uint32_t task, uint32_t l
 	uint32_t line_count = walk->profile->locations.items[location].line_count;
 	bool shows_inlined =
 		!rows->style.no_inline && (row_keys_find(&rows->keys, ROW_SYMBOL) >= 0 ||
-					   row_keys_find(&rows->keys, ROW_SOURCE_LINE) >= 0);
+					   row_keys_find(&rows->keys, ROW_SOURCE_LINE) >= 0 ||
+					   row_keys_find(&rows->keys, ROW_SOURCE_FILE) >= 0);
 	struct label_run run = { walk->runs.count,
 				 shows_inlined ? line_count : MIN(line_count, 1) };
 
@@ -227,7 +230,7 @@ void row_walk_sample(struct row_walk *walk, const struct profile_sample *sample)
 	struct profile_stack stack = profile_stack(walk->profile, sample->stack);
 	struct stack_view view = stack_view_of(&walk->rows->style, walk->profile, stack);
 	size_t task_keys = count_task_keys(&walk->rows->keys);
-	size_t self_index = stack_self_index(walk->profile, stack), self_place = 0;
+	size_t self_index = stack_self_index(walk->profile, stack), self_place = SIZE_MAX;
 
 	if (!walk->by_location)
 		walk->by_location =
@@ -244,15 +247,19 @@ void row_walk_sample(struct row_walk *walk, const struct profile_sample *sample)
 
 		if (!run->count)
 			*run = add_run(walk, sample->task, location);
-		if (i == self_index && run->count)
-			self_place = walk->path.count;
-		for (uint32_t n = 0; n < run->count; n++)
+		if (i >= self_index && run->count)
+			self_place = MIN(self_place, walk->path.count);
+		for (uint32_t n =
+			     run->count && stack_view_hides_inlined(&view, i) ? run->count - 1 : 0;
+		     n < run->count; n++)
 			vector_push(&walk->path, walk->runs.items[run->first + n]);
 	}
-	if (!walk->path.count)
+	if (!walk->path.count || stack_view_lacks_runtime(&view)) {
+		self_place = walk->path.count;
 		vector_push(&walk->path,
 			    add_row(walk, (struct frame){ sample->task, NO_LOCATION, 0 }));
-	walk->self_row = walk->path.items[self_place];
+	}
+	walk->self_row = walk->path.items[self_place == SIZE_MAX ? 0 : self_place];
 }
 
 struct row_walk row_walk_make(struct cost_rows *rows, const struct profile *profile)

@@ -5,28 +5,10 @@
 #include "base/text.h"
 #include "profile/model/waits.h"
 
-static bool is_of_runtime(const struct profile *profile, uint32_t location)
-{
-	return profile_mapping_of(profile, location)->kind == CODE_RUNTIME;
-}
-
-/* The caller of a run of the runtime's frames is the interpreter's loop. */
 struct stack_view stack_view_of(const struct frame_style *style, const struct profile *profile,
 				struct profile_stack stack)
 {
-	struct stack_view view = { .style = style, .profile = profile, .stack = stack };
-	bool has_found = false;
-
-	for (size_t i = 0; style->frames == FRAMES_MIXED && i < stack.depth; i++) {
-		if (is_of_runtime(profile, stack.locations[i])) {
-			view.innermost = has_found ? view.innermost : i;
-			view.outermost = i;
-			has_found = true;
-		} else if (has_found && !view.interpreter) {
-			view.interpreter = profile_mapping_of(profile, stack.locations[i])->path;
-		}
-	}
-	return view;
+	return (struct stack_view){ style, profile, stack, runtime_span_of(profile, stack) };
 }
 
 bool stack_view_hides(const struct stack_view *view, size_t index)
@@ -39,11 +21,23 @@ bool stack_view_hides(const struct stack_view *view, size_t index)
 		return false;
 	if (profile_is_in_kernel(profile, location) ? style->user_only : style->kernel_only)
 		return true;
-	if (is_of_runtime(profile, location))
+	if (profile_is_of_runtime(profile, location))
 		return style->frames == FRAMES_NATIVE;
 	return style->frames == FRAMES_RUNTIME ||
-	       (index > view->innermost && index < view->outermost &&
-		profile_mapping_of(profile, location)->path == view->interpreter);
+	       (style->frames == FRAMES_MIXED && index > view->runtime.innermost &&
+		index < view->runtime.outermost &&
+		profile_mapping_of(profile, location)->path == view->runtime.interpreter);
+}
+
+bool stack_view_hides_inlined(const struct stack_view *view, size_t index)
+{
+	return view->style->frames == FRAMES_MIXED && view->runtime.exists &&
+	       index == view->runtime.outermost + 1;
+}
+
+bool stack_view_lacks_runtime(const struct stack_view *view)
+{
+	return view->style->frames == FRAMES_RUNTIME && !view->runtime.exists;
 }
 
 const char *frame_style_stand_in(const struct frame_style *style)
@@ -94,12 +88,10 @@ static char *describe_function(const struct frame_labels *labels, struct profile
 	if (!labels->style.lines || !function->file || !line.line)
 		return xstrdup(name);
 
-	const char *file = text_basename(profile_string(labels->profile, function->file));
-	AUTO_FREE char *ending = xasprintf(" (%s)", file);
-	size_t repeated =
-		kind == FRAME_RUNTIME && text_ends_with(name, ending) ? strlen(ending) : 0;
+	const char *path = profile_string(labels->profile, function->file);
+	size_t length = kind == FRAME_RUNTIME ? runtime_name_length(name, path) : strlen(name);
 
-	return xasprintf("%.*s (%s:%u)", (int)(strlen(name) - repeated), name, file, line.line);
+	return xasprintf("%.*s (%s:%u)", (int)length, name, text_basename(path), line.line);
 }
 
 static char *describe_address(const struct profile *profile, uint32_t location)
@@ -197,6 +189,9 @@ void frame_labels_of_sample(struct frame_labels *labels, const struct profile_sa
 	push_task(labels, sample->task);
 	if (sample->truncated)
 		vector_push(&labels->row, frame_labels_add(labels, FRAME_MARKER, "[truncated]"));
+	if (stack_view_lacks_runtime(&view))
+		vector_push(&labels->row,
+			    frame_labels_add(labels, FRAME_MARKER, frame_style_stand_in(style)));
 	for (size_t i = stack.depth; i--;) {
 		uint32_t location = stack.locations[i];
 		bool in_kernel = profile_is_in_kernel(profile, location);
@@ -209,6 +204,8 @@ void frame_labels_of_sample(struct frame_labels *labels, const struct profile_sa
 
 		struct label_run run = label_location(labels, location);
 
+		if (stack_view_hides_inlined(&view, i))
+			run.count = MIN(run.count, 1);
 		for (uint32_t n = 0; n < run.count; n++)
 			vector_push(&labels->row, labels->runs.items[run.first + n]);
 	}

@@ -1,7 +1,7 @@
 /* Turns samples into the rows of text that folded stacks and flame graphs show. */
 #pragma once
 
-#include "profile/model/profile.h"
+#include "profile/model/runtime_frames.h"
 
 /* Which frames are shown of a stack that has a runtime's. */
 enum frame_choice {
@@ -28,14 +28,20 @@ struct stack_view {
 	const struct frame_style *style;
 	const struct profile *profile;
 	struct profile_stack stack;
-	size_t innermost, outermost; /* of the runtime's frames; both 0 if there is none */
-	uint32_t interpreter;	     /* the path of its file */
+	struct runtime_span runtime;
 };
 
 struct stack_view stack_view_of(const struct frame_style *style, const struct profile *profile,
 				struct profile_stack stack);
 /* Whether -U, -K or --frames leaves a frame out. A thread's state always stays. */
 bool stack_view_hides(const struct stack_view *view, size_t index);
+/*
+ * Whether only a frame's outermost function is shown. What is inlined into the interpreter's loop
+ * did not call the runtime's frames, and would cut the program's tree into many.
+ */
+bool stack_view_hides_inlined(const struct stack_view *view, size_t index);
+/* Whether --frames runtime found none, so that the stand-in takes their place. */
+bool stack_view_lacks_runtime(const struct stack_view *view);
 /* What is shown for a stack that has no frame left. */
 const char *frame_style_stand_in(const struct frame_style *style);
 

@@ -5,9 +5,10 @@
 void row_columns_add(struct table *table, const struct cost_rows *rows)
 {
 	static const char *const titles[] = {
-		[ROW_SYMBOL] = "Function",     [ROW_BINARY] = "Binary", [ROW_SOURCE_LINE] = "Line",
-		[ROW_ADDRESS] = "Address",     [ROW_COMM] = "Command",	[ROW_TID] = "Thread",
-		[ROW_CONTAINER] = "Container",
+		[ROW_SYMBOL] = "Function",  [ROW_BINARY] = "Binary",
+		[ROW_SOURCE_LINE] = "Line", [ROW_SOURCE_FILE] = "File",
+		[ROW_ADDRESS] = "Address",  [ROW_COMM] = "Command",
+		[ROW_TID] = "Thread",	    [ROW_CONTAINER] = "Container",
 	};
 
 	for (size_t place = 0; place < rows->keys.count; place++)

@@ -15,7 +15,7 @@ class AnnotationPane {
   show(frame) {
     this.pane.hidden = !frame || frame.kind === "not code" || !this.annotations.length;
     if (this.pane.hidden) return;
-    const found = frame.kind !== "kernel" && frame.kind !== "JIT" && this.#find(frame.name);
+    const found = !["kernel", "JIT", "runtime"].includes(frame.kind) && this.#find(frame.name);
     const isInlined = found && found.name !== frame.name;
     byId("annotated").textContent = frame.name + (isInlined ? `, inlined into ${found.name}` : "");
     byId("annotation-body").replaceChildren(
@@ -32,6 +32,10 @@ class AnnotationPane {
   }
 
   static #excuse({ kind }) {
+    if (kind === "runtime") {
+      const advice = "For its source lines with their samples, run bpfprof annotate on a saved profile.";
+      return element("p", { className: "muted" }, advice);
+    }
     const text =
       kind === "kernel" || kind === "JIT"
         ? `A profile does not hold ${kind} code, so it cannot be annotated.`

@@ -33,7 +33,9 @@ class Stacks {
     const leaf = path.at(-1);
     if (!this.frames[leaf].isThreadState) return leaf;
     const isUser = (frame) => !["kernel", "not code"].includes(this.frames[frame].kind);
-    return path.slice(0, -1).reverse().find(isUser) ?? leaf;
+    const callers = path.slice(0, -1).reverse();
+    const isStandIn = (frame) => this.frames[frame].name === "[native only]";
+    return callers.find(isUser) ?? callers.find(isStandIn) ?? leaf;
   }
 
   #unpack(numbers) {
