@@ -1,6 +1,7 @@
 /* The walker of each runtime. Whoever includes this defines what runtime_reading.h declares. */
 #pragma once
 
+#include "shared/runtimes/perl_walk.h"
 #include "shared/runtimes/python_walk.h"
 
 RUNTIME_INLINE enum runtime_step runtime_step(struct runtime_walk *walk)
@@ -8,6 +9,8 @@ RUNTIME_INLINE enum runtime_step runtime_step(struct runtime_walk *walk)
 	switch (walk->layout.kind) {
 	case RUNTIME_PYTHON:
 		return python_step(walk);
+	case RUNTIME_PERL:
+		return perl_step(walk);
 	default:
 		return RUNTIME_FAILS;
 	}

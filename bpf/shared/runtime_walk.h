@@ -55,6 +55,7 @@ static inline __u32 runtime_frame_id(__u64 frame)
 
 enum runtime_kind {
 	RUNTIME_PYTHON = 1,
+	RUNTIME_PERL,
 	RUNTIME_KIND_COUNT,
 };
 

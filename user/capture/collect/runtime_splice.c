@@ -14,6 +14,30 @@ static const struct runtime_build *loop_at(const struct code_files *files, uint6
 	return file->runtime;
 }
 
+/* Whether a frame is a loop that has called itself, through at most `helpers` frames of its file.
+ */
+static bool has_reentered(const struct code_files *files, const uint64_t *frames, size_t index,
+			  size_t helpers)
+{
+	for (size_t i = 1; helpers && i <= MIN(helpers + 1, index); i++) {
+		if ((frames[index - i] ^ frames[index]) >> LOCATION_OFFSET_BITS)
+			break;
+		if (loop_at(files, frames[index - i]))
+			return loop_at(files, frames[index]);
+	}
+	return false;
+}
+
+static size_t count_reentered(const struct code_files *files, const uint64_t *frames, size_t count,
+			      size_t helpers)
+{
+	size_t found = 0;
+
+	for (size_t i = 0; i < count; i++)
+		found += has_reentered(files, frames, i, helpers);
+	return found;
+}
+
 struct splicing {
 	struct spliced_stack *stack;
 	const uint64_t *next; /* of the runtime's frames */
@@ -63,13 +87,24 @@ void spliced_stack_arrange(struct spliced_stack *stack, const struct code_files 
 	AUTO_FREE uint64_t *frames = stack->frames.items;
 	struct splicing splicing = { stack, frames + native_count, frames + count };
 	uint32_t last_id = runtime_frame_id(frames[count - 1]);
+	size_t helpers = stack->build && stack->build->type->loop_reenters;
+
+	/* Without a tail call there are two helpers. But some new activations are as near as that.
+	 */
+	if (helpers && loops > activations + count_reentered(files, frames, native_count, helpers))
+		helpers++;
+	loops -= count_reentered(files, frames, native_count, helpers);
+
 	/* The innermost call of the loop has no activation as it begins and ends. */
 	bool skips_loop = is_whole && loops == activations + 1 && last_id != RUNTIME_TOO_DEEP &&
 			  last_id != RUNTIME_UNREADABLE;
 
 	stack->frames = (__typeof__(stack->frames)){};
 	for (size_t i = 0; i < native_count; i++) {
-		if (loop_at(files, frames[i])) {
+		if (loop_at(files, frames[i]) && !has_reentered(files, frames, i, helpers)) {
+			/* An activation may be there before its call of the loop, and after it. */
+			for (; is_whole && activations > loops; activations--)
+				take_activation(&splicing);
 			if (!skips_loop)
 				take_activation(&splicing);
 			skips_loop = false;

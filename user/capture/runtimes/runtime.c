@@ -1,12 +1,14 @@
 #include "capture/runtimes/runtime.h"
 
 #include "binary/code/cold_part.h"
+#include "capture/runtimes/perl/perl.h"
 #include "capture/runtimes/python/python.h"
 #include "shared/hash.h"
 #include "unwind_arch.h"
 
 static const struct runtime_type *const types[RUNTIME_KIND_COUNT] = {
 	[RUNTIME_PYTHON] = &python_runtime,
+	[RUNTIME_PERL] = &perl_runtime,
 };
 
 const struct runtime_type *runtime_type_of(uint64_t kind)

@@ -37,6 +37,8 @@ struct runtime_type {
 	const char *name;	  /* "Python" */
 	const char *mapping_path; /* "[python]", which is also the frame of code that has no name */
 	const char *lock_frame;	  /* for RUNTIME_WAITS_FOR_LOCK */
+	bool loop_reenters; /* it may call itself, through a helper, and go on with its activation
+			     */
 	/* Returns false if the file is not this runtime. Fills in all but `type` and the cold part.
 	 */
 	bool (*recognise)(const struct exports *exports, struct runtime_build *build);

@@ -1,0 +1,139 @@
+"""Perl's own frames, against the stacks that a workload says it has."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.processes import running, wait_until
+from tests.support.runtimes import builds_of, expect_told_stacks
+from tests.support.workloads import SOURCES
+
+SCENARIOS = SOURCES / "perl_scenarios.pl"
+DEBIAN = Path("/usr/bin/perl")
+RUNTIME_ONLY = ("--frames=runtime", "--lines")
+SPIN = "main::spin ("
+LOOP = "Perl_runops_standard"
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(params=builds_of("perl", str(DEBIAN), "bin/perl"))
+def perl(request):
+    return request.param
+
+
+@pytest.fixture
+def record(bpfprof, tmp_path):
+    """Records a scenario, and returns the recording and the stacks that it told."""
+
+    def run(perl, scenario, *flags, seconds=0.3):
+        told = tmp_path / "told"
+        command = ["sh", "-c", f'exec "$@" >{told}', "sh", perl, SCENARIOS, scenario, seconds]
+        recording = bpfprof.record(*flags, "--", *command)
+        assert recording.lost == 0
+        return recording, told.read_text()
+
+    return run
+
+
+@pytest.fixture
+def attached(bpfprof, tmp_path):
+    """Records a scenario that is running already, once it has told `stacks` stacks."""
+
+    def run(perl, scenario, stacks, *flags):
+        told = tmp_path / "told"
+        with told.open("w") as output:
+            with running(perl, SCENARIOS, scenario, 600, stdout=output) as process:
+                wait_until(lambda: told.read_text().count("\n") == stacks, "the workload's stacks")
+                return bpfprof.record("--pid", process.pid, *flags), told.read_text()
+
+    return run
+
+
+def test_the_offsets_are_those_of_the_headers(perl, build, tmp_path):
+    library = subprocess.check_output([perl, "-MConfig", "-eprint $Config{archlibexp}"], text=True)
+    # A build made with an old glibc includes this, which is now a part of locale.h.
+    (tmp_path / "xlocale.h").touch()
+    flags = [f"-I{folder}" for folder in [f"{library}/CORE", tmp_path, ROOT / "user", ROOT / "bpf"]]
+    subprocess.run([build("perl_offsets.c", "-w", *flags)], check=True)
+
+
+@pytest.mark.parametrize(
+    "scenario", ["calls", "evals", "callbacks", "recursion", "threads", "forks", "made_and_freed"]
+)
+def test_each_frame_has_its_name_file_and_line(record, perl, scenario):
+    recording, told = record(perl, scenario, *RUNTIME_ONLY)
+    expect_told_stacks(recording.profile, told, SPIN)
+    missed = [line for line in told.splitlines() if not recording.profile.under(line)]
+    assert len(missed) <= len(told.splitlines()) // 10, missed
+
+
+def test_frames_stand_in_their_place_among_native_ones(record, perl):
+    profile = record(perl, "nested", "--frames=all", "--no-inline")[0].profile.under("main::spin")
+    in_order = [
+        f";{LOOP};<main>;main::nested;Perl_pp_entersub;[^;]+;{LOOP};",
+        f"{LOOP};main::__ANON__;main::outer;Perl_pp_sort;",
+        f";{LOOP};main::inner;main::spin;",
+    ]
+    assert profile.samples > 100
+    for stack in profile:
+        assert stack.whole
+        assert re.search(".*".join(in_order), ";".join(stack.frames) + ";"), stack
+
+
+def test_a_sub_that_is_entered_or_left_never_has_the_line_of_another(record, perl):
+    recording, _ = record(perl, "brief", "-F4999", "--frames=all", "--no-inline", "--lines")
+    lines = {"one": 1, "two": 2, "three": 3, "four": 4, "__ANON__": 4}
+    profile = recording.profile.where(lambda stack: "main::four" in ";".join(stack.frames))
+    for stack in profile:
+        text = ";".join(stack.frames)
+        for name, place in re.findall(r"main::(\w+) \((.*?)\)", text.partition("main::brief")[2]):
+            assert place == f"brief.pl:{lines[name]}", stack
+        assert stack.truncated or text.index(LOOP) < text.index("<main>"), stack
+    assert profile.samples > 500
+    assert recording.stats["complete"] >= 0.98 * recording.stats["samples"]
+
+
+def test_a_stack_beyond_the_limit_is_cut_and_counted(record):
+    recording, _ = record(DEBIAN, "abyss", "--frames=runtime")
+    spinning = recording.profile.under("main::descend;main::spin")
+    assert recording.stats["incomplete"]["too_deep"] >= spinning.samples > 100
+    assert all(stack.truncated for stack in spinning)
+
+
+def test_a_running_process_is_read(attached, perl):
+    recording, told = attached(perl, "threads", 3, "-F999", "--max-samples=300", *RUNTIME_ONLY)
+    expect_told_stacks(recording.profile, told, SPIN)
+
+
+def test_a_thread_that_was_waiting_already_shows_its_line(attached, perl):
+    recording, told = attached(perl, "sleeping", 1, "--off-cpu", 0.3, *RUNTIME_ONLY)
+    expect_told_stacks(recording.profile, told, "main::rest (", at_least=250_000)
+
+
+@pytest.mark.parametrize(
+    "old, new, note",
+    [
+        (b"\0\x24\x05", b"\0\x62\x05", "Perl 5.98 shows only its native frames: bpfprof knows"),
+        (
+            b" USE_ITHREADS",
+            b" USE_NOTHING_",
+            "Perl 5.36 shows only its native frames: it was built",
+        ),
+    ],
+    ids=["version", "configuration"],
+)
+def test_an_unknown_build_keeps_its_native_frames_and_is_named(bpfprof, tmp_path, old, new, note):
+    image = DEBIAN.read_bytes()
+    # The version is just before the revision, and both are after the options.
+    options = image.index(b" HAS_TIMES MULTIPLICITY")
+    other = tmp_path / "perl"
+    other.write_bytes(image[:options] + image[options:].replace(old, new, 1))
+    other.chmod(0o755)
+
+    recording = bpfprof.record("--", other, "-e", "1 while (times)[0] < 0.2")
+    assert note in recording.stderr
+    assert recording.profile.under(LOOP).samples > 100
+    assert not recording.profile.under("<main>")
+    assert recording.stats["complete"] >= 0.98 * recording.stats["samples"]
