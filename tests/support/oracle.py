@@ -1,4 +1,4 @@
-"""Scores the unwind rules that are derived from a file's instructions against the file's own CFI."""
+"""Scores the unwind rules derived from a file's instructions against the file's own CFI."""
 
 import json
 import subprocess

@@ -12,7 +12,7 @@ INSTALLED = os.environ.get("BPFPROF_RUNTIMES")
 
 
 def builds_of(name: str, debian: str, program: str) -> list[object]:
-    """Parameters for a fixture: Debian's program, and `program` in each installed build of `name`."""
+    """For a fixture: Debian's program, and `program` in each installed build of `name`."""
     folders = sorted(Path(INSTALLED).glob(f"{name}-*")) if INSTALLED else []
     return [pytest.param(Path(debian), id="debian")] + [
         pytest.param(folder / program, id=folder.name, marks=pytest.mark.installed)
