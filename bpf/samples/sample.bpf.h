@@ -74,6 +74,8 @@ static __always_inline void describe_runtime_thread(struct sample *sample, struc
 	thread->waits_on = settings.sums_time && sample->extras.wait_since_ns ?
 				   REGISTERS_FIRST_ARGUMENT(&sample->walk.registers) :
 				   0;
+	thread->vm_register = REGISTERS_VM_INSTRUCTION(&sample->walk.registers);
+	thread->pid = sample->record.origin.pid;
 	thread->tid = sample->record.origin.tid;
 }
 

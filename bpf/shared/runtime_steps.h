@@ -2,6 +2,7 @@
 #pragma once
 
 #include "shared/runtimes/perl_walk.h"
+#include "shared/runtimes/php_walk.h"
 #include "shared/runtimes/python_walk.h"
 
 RUNTIME_INLINE enum runtime_step runtime_step(struct runtime_walk *walk)
@@ -11,6 +12,8 @@ RUNTIME_INLINE enum runtime_step runtime_step(struct runtime_walk *walk)
 		return python_step(walk);
 	case RUNTIME_PERL:
 		return perl_step(walk);
+	case RUNTIME_PHP:
+		return php_step(walk);
 	default:
 		return RUNTIME_FAILS;
 	}

@@ -56,6 +56,7 @@ static inline __u32 runtime_frame_id(__u64 frame)
 enum runtime_kind {
 	RUNTIME_PYTHON = 1,
 	RUNTIME_PERL,
+	RUNTIME_PHP,
 	RUNTIME_KIND_COUNT,
 };
 
@@ -110,7 +111,8 @@ struct runtime_thread {
 	__u64 process; /* the same for as long as one program runs in one process */
 	__u64 thread_pointer;
 	__u64 waits_on; /* in a wait, the first argument of its system call; else 0 */
-	__u64 tid;
+	__u64 vm_register; /* where PHP keeps the instruction that it runs */
+	__u32 pid, tid;
 };
 
 #define RUNTIME_BUFFER_BYTES 256

@@ -63,6 +63,7 @@ static inline __u64 registers_go_g(const bpf_user_pt_regs_t *from)
 }
 
 #define REGISTERS_FIRST_ARGUMENT(from) ((from)->regs[0])
+#define REGISTERS_VM_INSTRUCTION(from) ((from)->regs[28])
 #define REGISTERS_PC(from) ((from)->pc)
 
 /* A probe and the trampoline are each one breakpoint, which changes no register. */

@@ -68,6 +68,7 @@ static inline __u64 registers_go_g(const bpf_user_pt_regs_t *from)
 }
 
 #define REGISTERS_FIRST_ARGUMENT(from) ((from)->rdi)
+#define REGISTERS_VM_INSTRUCTION(from) ((from)->r15)
 #define REGISTERS_PC(from) ((from)->rip)
 
 /*

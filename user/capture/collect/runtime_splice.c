@@ -14,6 +14,30 @@ static const struct runtime_build *loop_at(const struct code_files *files, uint6
 	return file->runtime;
 }
 
+/*
+ * The interpreter whose loop has jumped to the JIT code at `index`, or NULL. That code has taken
+ * the loop's frame over, so the native walk has gone from it straight to the loop's caller.
+ */
+static const struct runtime_build *
+loop_under_jit(const struct code_files *files, const uint64_t *frames, size_t index, size_t count)
+{
+	if (index + 1 >= count || frames[index + 1] & RUNTIME_FRAME)
+		return NULL;
+
+	const struct code_file *code =
+		code_files_by_id(files, frames[index] >> LOCATION_OFFSET_BITS);
+
+	if (!code || !code->jit || loop_at(files, frames[index + 1]))
+		return NULL;
+
+	const struct code_file *caller =
+		code_files_by_id(files, frames[index + 1] >> LOCATION_OFFSET_BITS);
+
+	return caller && caller->runtime && caller->runtime->type->jit_takes_loop_frame ?
+		       caller->runtime :
+		       NULL;
+}
+
 /* Whether a frame is a loop that has called itself, through at most `helpers` frames of its file.
  */
 static bool has_reentered(const struct code_files *files, const uint64_t *frames, size_t index,
@@ -71,7 +95,10 @@ void spliced_stack_arrange(struct spliced_stack *stack, const struct code_files 
 	for (size_t i = 0; i < count; i++) {
 		uint64_t frame = stack->frames.items[i];
 		const struct runtime_build *build =
-			frame & RUNTIME_FRAME ? NULL : loop_at(files, frame);
+			frame & RUNTIME_FRAME ?
+				NULL :
+			loop_at(files, frame) ?:
+						loop_under_jit(files, stack->frames.items, i, count);
 
 		native_count += !(frame & RUNTIME_FRAME);
 		activations += (frame & RUNTIME_FRAME) && (frame & RUNTIME_ENDS_ACTIVATION);
@@ -101,7 +128,9 @@ void spliced_stack_arrange(struct spliced_stack *stack, const struct code_files 
 
 	stack->frames = (__typeof__(stack->frames)){};
 	for (size_t i = 0; i < native_count; i++) {
-		if (loop_at(files, frames[i]) && !has_reentered(files, frames, i, helpers)) {
+		if (loop_at(files, frames[i]) ?
+			    !has_reentered(files, frames, i, helpers) :
+			    i && loop_under_jit(files, frames, i - 1, native_count)) {
 			/* An activation may be there before its call of the loop, and after it. */
 			for (; is_whole && activations > loops; activations--)
 				take_activation(&splicing);

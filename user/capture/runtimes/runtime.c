@@ -2,6 +2,7 @@
 
 #include "binary/code/cold_part.h"
 #include "capture/runtimes/perl/perl.h"
+#include "capture/runtimes/php/php.h"
 #include "capture/runtimes/python/python.h"
 #include "shared/hash.h"
 #include "unwind_arch.h"
@@ -9,6 +10,7 @@
 static const struct runtime_type *const types[RUNTIME_KIND_COUNT] = {
 	[RUNTIME_PYTHON] = &python_runtime,
 	[RUNTIME_PERL] = &perl_runtime,
+	[RUNTIME_PHP] = &php_runtime,
 };
 
 const struct runtime_type *runtime_type_of(uint64_t kind)

@@ -39,6 +39,7 @@ struct runtime_type {
 	const char *lock_frame;	  /* for RUNTIME_WAITS_FOR_LOCK */
 	bool loop_reenters; /* it may call itself, through a helper, and go on with its activation
 			     */
+	bool jit_takes_loop_frame; /* the loop jumps to compiled code, and does not call it */
 	/* Returns false if the file is not this runtime. Fills in all but `type` and the cold part.
 	 */
 	bool (*recognise)(const struct exports *exports, struct runtime_build *build);

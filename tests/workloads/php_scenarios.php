@@ -1,0 +1,175 @@
+<?php
+/*
+ * php_scenarios.php SCENARIO SECONDS: spends about that much CPU time in spin(), which prints its
+ * callers first. Under php-fpm, both come as parameters of the request.
+ *
+ * A closure stands on one line, since a backtrace does not say where it starts.
+ */
+
+namespace {
+
+function tell(): void
+{
+    $trace = array_slice(debug_backtrace(DEBUG_BACKTRACE_IGNORE_ARGS), 1);
+    $frames = [];
+    foreach ($trace as $i => $call) {
+        $caller = $trace[$i + 1] ?? ['function' => 'include'];
+        $name = $caller['function'];
+        $place = isset($call['file']) ? basename($call['file']) . ":{$call['line']}" : '';
+        if (str_contains($name, '{closure')) {
+            $name = "{closure:$place}";
+        } elseif (in_array($name, ['include', 'require', 'eval'])) {
+            $name = '{main}';
+        } elseif (isset($caller['class'])) {
+            $name = strtok($caller['class'], "\0") . "::$name";
+        }
+        $frames[] = $place ? "$name ($place)" : $name;
+    }
+    echo implode(';', array_reverse($frames)), "\n";
+}
+
+function cpu_seconds(): float
+{
+    $used = getrusage();
+    return $used['ru_utime.tv_sec'] + $used['ru_stime.tv_sec'] +
+        ($used['ru_utime.tv_usec'] + $used['ru_stime.tv_usec']) / 1e6;
+}
+
+function spin(float $seconds): int
+{
+    tell();
+    $sum = 0;
+    for ($end = cpu_seconds() + $seconds; cpu_seconds() < $end;) {
+        for ($i = 0; $i < 20000; $i++) { $sum = ($sum * 31 + $i) % 1000003; } // the hot line
+    }
+    return $sum;
+}
+
+function wait(float $seconds): void
+{
+    tell();
+    sleep((int)$seconds);
+}
+
+}
+
+namespace Acme {
+
+trait Retries
+{
+    public function retry(float $seconds) { spin($seconds); }
+}
+
+class Task
+{
+    public static function größe(float $seconds) { spin($seconds); }
+    public function __call($name, $arguments) { spin($arguments[0]); }
+}
+
+class Job extends Task
+{
+    use Retries;
+
+    public function __construct(private float $seconds) {}
+    public function __destruct() { spin($this->seconds); }
+    public function __get($name) { return spin($this->seconds); }
+
+    public function run()
+    {
+        $this->retry($this->seconds);
+        self::größe($this->seconds);
+        $this->missing($this->seconds);
+        $this->absent;
+        array_map(fn($seconds) => spin($seconds), [$this->seconds]);
+        (new class { public function work($seconds) { spin($seconds); } })->work($this->seconds);
+    }
+}
+
+function calls(float $seconds)
+{
+    (new Job($seconds / 7))->run();
+}
+
+function produce(float $seconds)
+{
+    yield 1;
+    yield spin($seconds);
+}
+
+function relay(float $seconds)
+{
+    yield from produce($seconds);
+}
+
+function relay_again(float $seconds)
+{
+    yield from relay($seconds);
+}
+
+function generators(float $seconds)
+{
+    foreach (produce($seconds / 3) as $value);
+    foreach (relay_again($seconds / 3) as $value);
+    iterator_to_array(relay($seconds / 3));
+}
+
+function in_fiber(float $seconds)
+{
+    spin($seconds);
+    \Fiber::suspend();
+    (new \Fiber(fn() => spin($seconds)))->start();
+}
+
+function fibers(float $seconds)
+{
+    $fiber = new \Fiber('Acme\in_fiber');
+    $fiber->start($seconds / 2);
+    $fiber->resume();
+}
+
+function recursion(float $seconds, int $depth = 900)
+{
+    $depth ? recursion($seconds, $depth - 1) : spin($seconds);
+}
+
+function includes(float $seconds)
+{
+    $path = tempnam(sys_get_temp_dir(), 'included');
+    file_put_contents($path, "<?php\n\nspin(\$seconds / 2);\neval('spin(\$seconds / 2);');");
+    require $path;
+    unlink($path);
+}
+
+/* The two files differ only in a pair of letters to which PHP gives the same hash. */
+function made_and_freed(float $seconds)
+{
+    mkdir($folder = sys_get_temp_dir() . '/made' . getmypid());
+    file_put_contents("$folder/Ez.php", '<?php spin($seconds / 40);');
+    file_put_contents("$folder/FY.php", '<?php spin($seconds / 40);');
+    for ($i = 0; $i < 10; $i++) {
+        include "$folder/Ez.php";
+        include "$folder/FY.php";
+        eval('spin($seconds / 40);');
+        eval('spin($seconds / 40);');
+    }
+    array_map('unlink', glob("$folder/*"));
+    rmdir($folder);
+}
+
+function compressing(float $seconds)
+{
+    $text = implode(range(0, 20000));
+    for ($end = cpu_seconds() + $seconds; cpu_seconds() < $end;) {
+        array_map(fn($level) => gzdeflate($text, $level), [9]);
+    }
+}
+
+function sleeping(float $seconds)
+{
+    wait($seconds);
+}
+
+[, $scenario, $seconds] = $argv ?? [0, $_SERVER['SCENARIO'], $_SERVER['SECONDS']];
+("Acme\\$scenario")((float)$seconds);
+
+}

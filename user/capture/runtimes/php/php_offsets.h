@@ -1,0 +1,12 @@
+/* By minor version of PHP 8. tests/workloads/php_offsets.c checks each against its headers. */
+#pragma once
+
+#include "shared/runtimes/php_layout.h"
+
+#define PHP_NEWEST 5
+
+static const struct php_layout php_layouts[PHP_NEWEST + 1] = {
+	[0] = { 488, 68, 72, 144, 152 },  [1] = { 488, 68, 72, 144, 152 },
+	[2] = { 488, 80, 88, 152, 160 },  [4] = { 488, 96, 104, 168, 176 },
+	[5] = { 512, 96, 104, 168, 176 },
+};
