@@ -175,6 +175,18 @@ def test_the_program_is_one_tree_whatever_is_inlined_into_the_loop(computing):
     assert profile.under("_PyEval_EvalFrameDefault;<module> (app.py)").samples == profile.samples
 
 
+def test_the_program_is_one_tree_whatever_line_the_loop_is_at(computing):
+    profile = Profile.parse(output("report", computing, "--format=folded", "--lines"))
+    roots = {";".join(stack.frames).partition("<module> (app.py:") for stack in profile}
+    assert len({above for above, _, below in roots if "Job.spin" in below}) == 1
+
+
+def test_folded_text_is_said_to_have_no_mark_for_the_programs_frames(computing, tmp_path):
+    output("report", computing, "-a", "-o", tmp_path / "saved.folded")
+    [note] = as_json("report", tmp_path / "saved.folded", "--frames=runtime")["notes"]
+    assert note.startswith("No frame is marked")
+
+
 def test_diff_compares_the_programs_functions(computing, squeezing):
     rows = as_json("diff", computing, squeezing, "--frames=runtime")["rows"]
     assert {row["name"]: row["verdict"] for row in rows[:2]} == {SPIN: "less", SQUEEZE: "more"}

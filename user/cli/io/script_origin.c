@@ -28,9 +28,9 @@ static bool still_runs(const struct profile *profile, const struct profile_task 
 	       began <= profile->start_ns + profile->duration_ns + START_TIME_SLACK;
 }
 
-struct source_origin script_origin_open(const struct profile *profile, uint32_t id)
+struct source_origin script_origin_open(const struct profile *profile, uint32_t task_id)
 {
-	const struct profile_task *task = profile_task(profile, id);
+	const struct profile_task *task = profile_task(profile, task_id);
 	AUTO_CLOSE int root_fd = open_folder(task->pid, "root");
 	AUTO_CLOSE int folder_fd = open_folder(task->pid, "cwd");
 	AUTO_FREE char *status = file_read_text("/proc/%u/status", task->pid);

@@ -8,5 +8,5 @@
  * While the task's process runs, that is in its root, as its user. Afterwards it is in our root, as
  * nobody; or nowhere, if it ran in a container.
  */
-struct source_origin script_origin_open(const struct profile *profile, uint32_t task);
+struct source_origin script_origin_open(const struct profile *profile, uint32_t task_id);
 void script_origin_close(struct source_origin *origin);

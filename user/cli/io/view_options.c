@@ -143,6 +143,17 @@ static void ignore_blank_weights(struct profile *profile)
 		profile->weight_unit = 0;
 }
 
+static void adapt_notes_to_runtime_frames(struct profile *profile)
+{
+	naming_forget_missing_symbols(profile);
+	vector_for_each(mapping, &profile->mappings) {
+		if (mapping->kind == CODE_RUNTIME)
+			return;
+	}
+	profile_add_note(profile, "No frame is marked as a runtime's. Folded text and other tools' "
+				  "profiles have no such mark.");
+}
+
 struct input_choice view_choose(const struct view_options *options, size_t first, size_t count)
 {
 	return (struct input_choice){ .paths = options->files.items + first,
@@ -158,7 +169,7 @@ struct error *view_read(const struct view_options *options, struct input_choice 
 	TRY(input_sum_init(sum, choice, &options->output.naming));
 	ignore_blank_weights(sum->profile);
 	if (options->output.naming.hides_native)
-		naming_forget_missing_symbols(sum->profile);
+		adapt_notes_to_runtime_frames(sum->profile);
 	return profile_filter_apply(options->filter, sum->profile);
 }
 

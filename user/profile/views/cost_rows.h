@@ -34,7 +34,7 @@ int row_keys_find(const struct row_keys *keys, enum row_key key);
 
 struct cost_rows {
 	struct row_keys keys;
-	struct frame_style style; /* only frames, no_inline, user_only and kernel_only are used */
+	struct frame_style style; /* says only which frames are shown */
 	bool merge_kernel;	  /* a kernel and a user function of one name are one row */
 
 	/* Private. */

@@ -23,6 +23,8 @@ bool stack_view_hides(const struct stack_view *view, size_t index)
 		return true;
 	if (profile_is_of_runtime(profile, location))
 		return style->frames == FRAMES_NATIVE;
+	if ((style->lines || style->addresses) && stack_view_hides_inlined(view, index))
+		return true;
 	return style->frames == FRAMES_RUNTIME ||
 	       (style->frames == FRAMES_MIXED && index > view->runtime.innermost &&
 		index < view->runtime.outermost &&

@@ -37,7 +37,8 @@ struct stack_view stack_view_of(const struct frame_style *style, const struct pr
 bool stack_view_hides(const struct stack_view *view, size_t index);
 /*
  * Whether only a frame's outermost function is shown. What is inlined into the interpreter's loop
- * did not call the runtime's frames, and would cut the program's tree into many.
+ * did not call the runtime's frames, and would cut the program's tree into many. So would its
+ * lines and addresses, and a style that shows those hides the whole frame.
  */
 bool stack_view_hides_inlined(const struct stack_view *view, size_t index);
 /* Whether --frames runtime found none, so that the stand-in takes their place. */
