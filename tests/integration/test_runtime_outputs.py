@@ -1,4 +1,4 @@
-"""A runtime's frames in each output. The outputs know no language, so Python stands for all."""
+"""A runtime's frames in each output. The outputs know no language, so Python stands for most."""
 
 import json
 import os
@@ -196,6 +196,15 @@ def test_go_tool_pprof_keeps_names_whole_and_finds_the_source(computing, need):
     pprof = [need("go"), "tool", "pprof"]
     assert "<module> (app.py)" in subprocess.check_output([*pprof, "-top", computing], text=True)
     assert b"the hot line" in subprocess.check_output([*pprof, "-list=Job.spin", computing])
+
+
+def test_a_runtime_whose_names_have_no_file_is_shown_alike(bpfprof, need, public_folder, tmp_path):
+    script, saved = public_folder / "job.pl", tmp_path / "saved.pb.gz"
+    script.write_text("sub Acme::Job::run {\n\t$sum += $_ for 1 .. 3e6;\n}\nAcme::Job::run();\n")
+    output("-o", saved, "--", need("perl"), script)
+    assert advice_of(saved)["hot-spot"]["text"].startswith("Acme::Job::run,")
+    assert as_json("annotate", saved, "run")["lines"][0]["source"].startswith("$sum +=")
+    assert b"<main>" in subprocess.check_output([need("go"), "tool", "pprof", "-top", saved])
 
 
 def test_the_svg_has_a_colour_for_the_programs_frames(computing):

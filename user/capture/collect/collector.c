@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/figures.h"
+#include "base/text.h"
 #include "capture/collect/kernel_names.h"
 #include "capture/collect/runtime_splice.h"
 #include "profile/model/labels.h"
@@ -187,6 +188,18 @@ static void append_runtime_location(struct collector *collector, uint64_t frame)
 			    frame, profile_append_location(collector->profile, 0, 0), type });
 }
 
+/*
+ * The name with its file if it is shown without, and the other way round. If the two were equal,
+ * go tool pprof would take them for C++, and cut all of "<module> (app.py)" away.
+ */
+static char *system_name_of(struct runtime_place place)
+{
+	size_t length = runtime_name_length(place.name, place.path);
+
+	return place.name[length] ? xasprintf("%.*s", (int)length, place.name) :
+				    xasprintf("%s (%s)", place.name, text_basename(place.path));
+}
+
 static void name_runtime_location(struct collector *collector,
 				  const struct runtime_location *unnamed)
 {
@@ -196,14 +209,10 @@ static void name_runtime_location(struct collector *collector,
 	const struct runtime_type *type = place.type ?: unnamed->type;
 	const char *mapping_path = type ? type->mapping_path : "[runtime]";
 	uint32_t name = profile_add_string(profile, place.name ?: mapping_path);
-	/* go tool pprof would take a name that equals it for C++, and cut out "<module> (a.py)". */
-	AUTO_FREE char *bare =
-		place.name ? xasprintf("%.*s", (int)runtime_name_length(place.name, place.path),
-				       place.name) :
-			     NULL;
+	AUTO_FREE char *system_name = place.name && *place.path ? system_name_of(place) : NULL;
 	struct profile_function function = {
 		.name = name,
-		.system_name = bare ? profile_add_string(profile, bare) : name,
+		.system_name = system_name ? profile_add_string(profile, system_name) : name,
 		.file = place.name ? profile_add_string(profile, place.path) : 0,
 		.nameless = !place.name,
 	};
