@@ -70,18 +70,24 @@ def test_the_innermost_frame_has_the_line_that_runs(record, php):
     assert spinning.share(f"spin (php_scenarios.php:{hot})") > 0.9, spinning
 
 
+def test_a_generator_that_is_just_delegating_is_shown_once(record):
+    profile = record(DEBIAN, "delegating", "-F4999", "--frames=runtime")[0].profile
+    assert profile.under("Generator::current;Acme\\relay_again;Acme\\relay").samples > 50
+    assert not profile.under("Acme\\relay;Acme\\relay")
+
+
 def test_frames_stand_in_their_place_among_native_ones(record, php):
-    profile = record(php, "compressing", "--frames=all", "--no-inline")[0].profile
-    deflating = profile.under("deflate")
-    assert deflating.samples > 100
-    for stack in deflating:
+    profile = record(php, "hashing", "--frames=all", "--no-inline")[0].profile
+    hashing = profile.under("PHP_SHA512Update")
+    assert hashing.samples > 100
+    for stack in hashing:
         closure = next(frame for frame in stack.frames if frame.startswith("{closure:php_scen"))
         assert stack.whole
         assert stack.has_in_order(
-            "execute_ex;{main} (php_scenarios.php);Acme\\compressing;array_map",
+            "execute_ex;{main} (php_scenarios.php);Acme\\hashing;array_map",
             "zend_call_function",
-            f"execute_ex;{closure};gzdeflate",
-            "deflate",
+            f"execute_ex;{closure};hash",
+            "PHP_SHA512Update",
         )
 
 
@@ -130,6 +136,25 @@ def test_a_process_that_was_waiting_already_shows_its_line(bpfprof, php, tmp_pat
             recording = bpfprof.record("--pid", process.pid, "--off-cpu", 0.3, *RUNTIME_ONLY)
     expect_told_stacks(recording.profile, told.read_text(), "wait (", at_least=250_000)
     assert recording.profile.share("sleep") > 0.9
+
+
+def test_a_broken_list_of_frames_gives_a_cut_stack(record):
+    recording, _ = record(DEBIAN, "corrupted", "--frames=runtime", options=["-dextension=ffi"])
+    assert recording.stats["incomplete"]["too_deep"] > 50
+    assert recording.stats["incomplete"]["runtime_unreadable"] > 50
+    looping = recording.profile.where(lambda stack: len(stack.frames) > 1000)
+    assert {frame for stack in looping for frame in stack.frames[:1000]} == {
+        "[truncated]",
+        "Acme\\corrupted",
+    }
+
+
+def test_a_thread_of_a_library_has_no_frames_of_the_program(record):
+    profile = record(DEBIAN, "with_a_thread", "--off-cpu", options=["-dextension=ffi"])[0].profile
+    assert profile.under("Acme\\with_a_thread;usleep").samples > 250_000, profile
+    pausing = profile.where(lambda stack: any(frame.endswith("pause") for frame in stack.frames))
+    assert pausing.samples > 100_000, profile
+    assert not pausing.under("Acme\\with_a_thread")
 
 
 @pytest.mark.parametrize("opcache", [False, True])

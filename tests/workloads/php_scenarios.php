@@ -113,6 +113,16 @@ function generators(float $seconds)
     iterator_to_array(relay($seconds / 3));
 }
 
+/* Spends its time in starting and ending generators. */
+function delegating(float $seconds)
+{
+    for ($end = cpu_seconds() + $seconds; cpu_seconds() < $end;) {
+        for ($i = 0; $i < 1000; $i++) {
+            relay_again(0)->current();
+        }
+    }
+}
+
 function in_fiber(float $seconds)
 {
     spin($seconds);
@@ -127,7 +137,7 @@ function fibers(float $seconds)
     $fiber->resume();
 }
 
-function recursion(float $seconds, int $depth = 900)
+function recursion(float $seconds, int $depth = 200)
 {
     $depth ? recursion($seconds, $depth - 1) : spin($seconds);
 }
@@ -156,12 +166,34 @@ function made_and_freed(float $seconds)
     rmdir($folder);
 }
 
-function compressing(float $seconds)
+function hashing(float $seconds)
 {
     $text = implode(range(0, 20000));
     for ($end = cpu_seconds() + $seconds; cpu_seconds() < $end;) {
-        array_map(fn($level) => gzdeflate($text, $level), [9]);
+        array_map(fn($kind) => hash($kind, $text), ['sha512']);
     }
+}
+
+/* Makes its own frame lead to itself, and then to nowhere. The offsets are those of 8.2. */
+function corrupted(float $seconds)
+{
+    $php = \FFI::cdef('uintptr_t executor_globals[62];');
+    $address = $php->executor_globals[61];
+    $frame = $php->cast('uintptr_t *', $address);
+    $caller = $frame[6];
+    foreach ([$address, 8] as $previous) {
+        $frame[6] = $previous;
+        for ($end = cpu_seconds() + $seconds / 2; cpu_seconds() < $end;);
+    }
+    $frame[6] = $caller;
+}
+
+function with_a_thread(float $seconds)
+{
+    $libc = \FFI::cdef('void *dlsym(void *, char *); int pthread_create(long *, void *, void *, void *);');
+    $thread = $libc->new('long');
+    $libc->pthread_create(\FFI::addr($thread), null, $libc->dlsym(null, 'pause'), null);
+    usleep((int)($seconds * 1e6));
 }
 
 function sleeping(float $seconds)

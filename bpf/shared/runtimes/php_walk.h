@@ -27,13 +27,19 @@ enum php_phase {
 };
 
 struct php_cursors {
-	__u64 frame, instruction;
+	__u64 frame, last_frame;
+	__u64 activation_mark; /* 0 past a fiber: those calls of the loop are on another stack */
 	__u64 outermost_generator, generator;
-	__u32 generator_count, generators_left;
-	__u64 activation_mark;	/* 0 past a fiber: those calls of the loop are on another stack */
-	__u64 line, check;	/* of the frame that is being read */
-	__u64 path, path_check; /* as last seen, since neighbouring frames often share it */
+	__u16 generator_count, generators_left;
+	/* Of the frame that is being read. */
+	__u32 line;
+	__u64 instruction, check;
+	/* What was last seen, since neighbouring frames often share it. */
+	__u64 path, path_check;
 };
+
+_Static_assert(sizeof(struct php_cursors) <= sizeof(((struct runtime_walk *)0)->cursors),
+	       "it must fit");
 
 RUNTIME_INLINE struct php_cursors *php_cursors_of(struct runtime_walk *walk)
 {
@@ -95,7 +101,8 @@ RUNTIME_FUNCTION __u32 php_identify(struct runtime_walk *walk, __u64 function)
 	__u64 *parts = walk->code.parts;
 	__u8 type = runtime_byte_at(walk, PHP_FUNCTION_TYPE);
 
-	at->line = walk->code.first_line = parts[RUNTIME_PATH] = parts[RUNTIME_LINES] = 0;
+	at->line = 0;
+	walk->code.first_line = parts[RUNTIME_PATH] = parts[RUNTIME_LINES] = 0;
 	parts[RUNTIME_NAME] = runtime_word_at(walk, PHP_FUNCTION_NAME);
 	parts[RUNTIME_OTHER] = runtime_word_at(walk, PHP_FUNCTION_CLASS);
 	if (type == PHP_INTERNAL_FUNCTION) {
@@ -134,6 +141,7 @@ RUNTIME_INLINE enum runtime_step php_walk_frame(struct runtime_walk *walk)
 	__u32 call_info = runtime_int_at(walk, PHP_FRAME_CALL_INFO);
 
 	at->instruction = runtime_word_at(walk, PHP_FRAME_INSTRUCTION);
+	at->last_frame = function ? at->frame : at->last_frame;
 	at->frame = runtime_word_at(walk, PHP_FRAME_PREVIOUS);
 	if (!function) {
 		at->generator = at->outermost_generator = runtime_word_at(walk, PHP_FRAME_THIS);
@@ -145,7 +153,8 @@ RUNTIME_INLINE enum runtime_step php_walk_frame(struct runtime_walk *walk)
 
 	__u32 id = php_identify(walk, function);
 
-	if (id == RUNTIME_UNREADABLE)
+	/* A fiber that is about to suspend has let go of whoever resumed it. */
+	if (id == RUNTIME_UNREADABLE || (id == RUNTIME_NO_FRAME && !at->frame))
 		return RUNTIME_FAILS;
 	/* A built-in function that C calls is flagged too, but no loop runs it. */
 	if (call_info & PHP_CALL_TOP && walk->code.parts[RUNTIME_PATH])
@@ -157,12 +166,15 @@ RUNTIME_INLINE enum runtime_step php_walk_frame(struct runtime_walk *walk)
 	return RUNTIME_GOES_ON;
 }
 
-/* The last generator has no delegate. It is the one that runs, and has been stored. */
+/* The count ends at the generator that runs. That has no delegate, unless it is just taking one. */
 RUNTIME_INLINE enum runtime_step php_count_generator(struct runtime_walk *walk)
 {
 	struct php_cursors *at = php_cursors_of(walk);
 
-	at->generator = runtime_read_word(walk, at->generator + PHP_GENERATOR_DELEGATE);
+	if (runtime_read_word(walk, at->generator + PHP_GENERATOR_FRAME) == at->last_frame)
+		at->generator = 0;
+	else
+		at->generator = runtime_read_word(walk, at->generator + PHP_GENERATOR_DELEGATE);
 	if (!at->generator) {
 		at->generator = at->outermost_generator;
 		at->generators_left = at->generator_count;
@@ -204,7 +216,7 @@ RUNTIME_INLINE enum runtime_step php_start(struct runtime_walk *walk)
 	/* Any other thread is a library's, and must not get the frames of this one. */
 	if (walk->thread.tid != walk->thread.pid)
 		return RUNTIME_DONE;
-	at->path = at->path_check = 0;
+	at->path = at->path_check = at->last_frame = 0;
 	at->activation_mark = RUNTIME_ENDS_ACTIVATION;
 	at->frame = runtime_read_word(walk, walk->thread.runtime.root +
 						    php_layout_of(&walk->layout)->current_frame);
