@@ -4,6 +4,7 @@
 #include "shared/runtimes/perl_walk.h"
 #include "shared/runtimes/php_walk.h"
 #include "shared/runtimes/python_walk.h"
+#include "shared/runtimes/ruby_walk.h"
 
 RUNTIME_INLINE enum runtime_step runtime_step(struct runtime_walk *walk)
 {
@@ -14,6 +15,8 @@ RUNTIME_INLINE enum runtime_step runtime_step(struct runtime_walk *walk)
 		return perl_step(walk);
 	case RUNTIME_PHP:
 		return php_step(walk);
+	case RUNTIME_RUBY:
+		return ruby_step(walk);
 	default:
 		return RUNTIME_FAILS;
 	}

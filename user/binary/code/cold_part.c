@@ -44,9 +44,9 @@ static uint64_t function_start(const struct elf_file *file, uint64_t index, uint
 	return index + entry.start;
 }
 
-struct code_range cold_part_of(const struct elf_file *file, struct code_range function)
+struct code_range indexed_function_at(const struct elf_file *file, uint64_t target)
 {
-	uint64_t target = find_branch_out(file, function), low = 0;
+	uint64_t low = 0;
 	struct index_header header = {};
 	GElf_Phdr index;
 
@@ -64,4 +64,9 @@ struct code_range cold_part_of(const struct elf_file *file, struct code_range fu
 		return (struct code_range){};
 	return (struct code_range){ function_start(file, index.p_vaddr, low),
 				    function_start(file, index.p_vaddr, low + 1) };
+}
+
+struct code_range cold_part_of(const struct elf_file *file, struct code_range function)
+{
+	return indexed_function_at(file, find_branch_out(file, function));
 }

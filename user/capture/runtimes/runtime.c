@@ -4,6 +4,7 @@
 #include "capture/runtimes/perl/perl.h"
 #include "capture/runtimes/php/php.h"
 #include "capture/runtimes/python/python.h"
+#include "capture/runtimes/ruby/ruby.h"
 #include "shared/hash.h"
 #include "unwind_arch.h"
 
@@ -11,6 +12,7 @@ static const struct runtime_type *const types[RUNTIME_KIND_COUNT] = {
 	[RUNTIME_PYTHON] = &python_runtime,
 	[RUNTIME_PERL] = &perl_runtime,
 	[RUNTIME_PHP] = &php_runtime,
+	[RUNTIME_RUBY] = &ruby_runtime,
 };
 
 const struct runtime_type *runtime_type_of(uint64_t kind)

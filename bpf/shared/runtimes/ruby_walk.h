@@ -1,0 +1,382 @@
+/*
+ * Walks Ruby's frames.
+ *
+ * A thread-local variable points to the context of the fiber that the thread runs, whose frames are
+ * an array. A frame has its label, path and line in its instruction sequence, or for a C method
+ * only a symbol. Its class is that of the method entry at the end of its chain of environments.
+ *
+ * So a frame goes through up to four phases. One step runs them all, unless one has a list to
+ * follow: that takes a step for each link.
+ *
+ * Code has no serial number, and comes back at the same addresses. It is told apart by its text.
+ */
+#pragma once
+
+#include "shared/runtime_reading.h"
+#include "shared/runtimes/ruby_layout.h"
+
+#define RUBY_CHECKED_BYTES 64
+#define RUBY_MOST_VARIABLES 32ULL
+#define RUBY_VARIABLE_BYTES 24ULL /* a hash, an ID and a value */
+#define RUBY_SYMBOLS_IN_BLOCK 512
+#define RUBY_ID_SCOPE_BITS 4
+/* glibc's thread pointer leads to a vector with each library's thread-local block. */
+#define RUBY_TLS_VECTOR 8
+#define RUBY_TLS_ENTRY_BYTES 16
+
+enum ruby_phase {
+	RUBY_STARTS,
+	RUBY_READS_FRAME,
+	RUBY_SEEKS_METHOD,
+	RUBY_SEEKS_CLASS_NAME,
+	RUBY_NAMES_FRAME,
+};
+
+struct ruby_cursors {
+	__u64 frame, frames_end;
+	__u64 last_activation_end; /* a depth */
+	/* Of the frame in hand. `word` is what will be pushed, but for its id. */
+	__u64 word, environment, check;
+	__u64 variable, variables_end, wanted_id;
+};
+
+RUNTIME_INLINE struct ruby_cursors *ruby_cursors_of(struct runtime_walk *walk)
+{
+	return (struct ruby_cursors *)walk->cursors;
+}
+
+RUNTIME_FUNCTION int ruby_start(struct runtime_walk *walk)
+{
+	if (!walk)
+		return RUNTIME_FAILS;
+
+	const struct ruby_layout *layout = ruby_layout_of(&walk->layout);
+	struct ruby_cursors *at = ruby_cursors_of(walk);
+	__u64 place = runtime_read_word(walk, walk->thread.thread_pointer + RUBY_TLS_VECTOR);
+
+	place += RUBY_TLS_ENTRY_BYTES * runtime_read_word(walk, walk->thread.runtime.root);
+	place = runtime_read_word(walk, place) + layout->context;
+	place += runtime_read_word(walk, walk->thread.runtime.root + 8);
+	place = runtime_read_word(walk, place);
+	if (!place)
+		return RUNTIME_DONE;
+	if (!runtime_read(walk, place, RUBY_CONTEXT_THREAD + 8))
+		return RUNTIME_FAILS;
+	place = runtime_word_at(walk, RUBY_CONTEXT_THREAD);
+	if (layout->native_thread)
+		place = runtime_read_word(walk, place + layout->native_thread);
+	at->frame = runtime_word_at(walk, RUBY_CONTEXT_FRAME);
+	at->frames_end = runtime_word_at(walk, RUBY_CONTEXT_STACK) +
+			 8 * runtime_word_at(walk, RUBY_CONTEXT_STACK_WORDS);
+	at->last_activation_end = 0;
+	walk->phase = RUBY_READS_FRAME;
+	/* An idle thread still points to the context that it last ran. */
+	return runtime_read_word(walk, place + layout->thread_id) == walk->thread.thread_pointer &&
+			       at->frame ?
+		       RUNTIME_GOES_ON :
+		       RUNTIME_DONE;
+}
+
+/*
+ * How many entries of a line table start at or before a position. The table's index has that count
+ * outright for the first 54 positions. For each further 512 it has a count, seven more for its
+ * runs of 64, and a bit for each position.
+ */
+RUNTIME_FUNCTION __u64 ruby_line_rank(struct runtime_walk *walk, __u64 index, __u64 position)
+{
+	if (!walk)
+		return 0;
+	if (position < 54)
+		return runtime_read_word(walk, index + position / 9 * 8) >> position % 9 * 7 & 0x7f;
+	position -= 54;
+	index += 48 + position / 512 * 80;
+
+	__u64 run = position % 512 / 64;
+	__u64 rank = __builtin_popcountll(runtime_read_word(walk, index + 16 + run * 8)
+					  << (63 - position % 64));
+
+	if (run)
+		rank += runtime_read_word(walk, index + 8) >> (run - 1) * 9 & 0x1ff;
+	return rank + (__u32)runtime_read_word(walk, index);
+}
+
+/* Of the body in `buffer`. YJIT leaves the pc of a frame unset until that makes a call. */
+RUNTIME_INLINE __u64 ruby_line(struct runtime_walk *walk, __u64 pc)
+{
+	const struct ruby_layout *layout = ruby_layout_of(&walk->layout);
+	__u64 next = (pc - runtime_word_at(walk, RUBY_BODY_CODE)) / 8, rank = 1;
+
+	if (next > runtime_int_at(walk, RUBY_BODY_WORDS))
+		return 0;
+	if (runtime_int_at(walk, layout->lines + RUBY_LINES_COUNT) > 1)
+		rank = ruby_line_rank(walk, runtime_word_at(walk, layout->lines + RUBY_LINES_INDEX),
+				      next ? next - 1 : 0);
+	if (rank - 1 >= runtime_int_at(walk, layout->lines + RUBY_LINES_COUNT))
+		return 0;
+	return (__u32)runtime_read_word(walk,
+					runtime_word_at(walk, layout->lines + RUBY_LINES_ENTRIES) +
+						(rank - 1) * RUBY_LINE_ENTRY_BYTES);
+}
+
+/* A fiber may start in C methods, which no call of the loop runs. They join the outermost one. */
+RUNTIME_INLINE enum runtime_step ruby_finish(struct runtime_walk *walk)
+{
+	__u64 end = ruby_cursors_of(walk)->last_activation_end;
+
+	if (end) {
+		walk->frames[(end - 1) % RUNTIME_MAX_DEPTH] &= ~RUNTIME_ENDS_ACTIVATION;
+		walk->frames[(walk->depth - 1) % RUNTIME_MAX_DEPTH] |= RUNTIME_ENDS_ACTIVATION;
+	}
+	return RUNTIME_DONE;
+}
+
+/* Until the frame is named, the parts of `walk->code` are objects. */
+RUNTIME_FUNCTION int ruby_read_frame(struct runtime_walk *walk)
+{
+	if (!walk)
+		return RUNTIME_FAILS;
+
+	const struct ruby_layout *layout = ruby_layout_of(&walk->layout);
+	struct ruby_cursors *at = ruby_cursors_of(walk);
+
+	if (at->frame == at->frames_end)
+		return ruby_finish(walk);
+	if (at->frame > at->frames_end ||
+	    !runtime_read(walk, at->frame, RUBY_FRAME_ENVIRONMENT + 8))
+		return RUNTIME_FAILS;
+	at->frame += layout->frame_size;
+	at->environment = runtime_word_at(walk, RUBY_FRAME_ENVIRONMENT);
+	at->word = 0;
+	walk->code = (struct runtime_code){};
+
+	__u64 flags = runtime_read_word(walk, at->environment), type = flags & RUBY_FRAME_TYPE_BITS;
+	__u64 pc = runtime_word_at(walk, RUBY_FRAME_PC);
+
+	if (!(flags & 1))
+		return RUNTIME_FAILS;
+	if (type != RUBY_C_METHOD_FRAME) {
+		/* A block written in C, the root of a fiber, or the loading of an extension. */
+		if (flags & RUBY_RUNS_C || type == RUBY_DUMMY_FRAME ||
+		    (type == RUBY_TOP_FRAME && !pc))
+			return RUNTIME_GOES_ON;
+		at->word = flags & RUBY_FINISHES_LOOP ? RUNTIME_ENDS_ACTIVATION : 0;
+		if (!runtime_read(walk, runtime_word_at(walk, RUBY_FRAME_ISEQ),
+				  RUBY_ISEQ_BODY + 8) ||
+		    (walk->buffer[0] & RUBY_INTERNAL_TYPE_BITS) != RUBY_IS_ISEQ ||
+		    !runtime_read(walk, runtime_word_at(walk, RUBY_ISEQ_BODY),
+				  layout->lines + RUBY_LINES_INDEX + 8))
+			return RUNTIME_FAILS;
+		walk->code.parts[RUNTIME_NAME] = runtime_word_at(walk, RUBY_BODY_LABEL);
+		walk->code.parts[RUNTIME_PATH] = runtime_word_at(walk, RUBY_BODY_PATH);
+		at->word |= runtime_frame(0, ruby_line(walk, pc));
+	}
+	walk->phase = RUBY_SEEKS_METHOD;
+	return RUNTIME_GOES_ON;
+}
+
+/* An item of an array. Anything else stands for itself, as a path does that has no second form. */
+RUNTIME_FUNCTION __u64 ruby_item(struct runtime_walk *walk, __u64 array, __u64 index)
+{
+	if (!walk)
+		return 0;
+
+	__u64 flags = runtime_read_word(walk, array);
+
+	if ((flags & RUBY_TYPE_BITS) != RUBY_IS_ARRAY)
+		return array;
+	array = flags & RUBY_ARRAY_IS_EMBEDDED ? array + RUBY_ARRAY_EMBEDDED :
+						 runtime_read_word(walk, array + RUBY_ARRAY_ITEMS);
+	return runtime_read_word(walk, array + 8 * index);
+}
+
+/* The names are in blocks, by serial number, and each is followed by its symbol. */
+RUNTIME_INLINE __u64 ruby_name_of_id(struct runtime_walk *walk, __u64 id)
+{
+	const struct ruby_layout *layout = ruby_layout_of(&walk->layout);
+	__u64 serial = id > layout->last_operator_id ? id >> RUBY_ID_SCOPE_BITS : id;
+	__u64 blocks = runtime_read_word(walk, walk->thread.runtime.root + layout->symbol_names);
+
+	return ruby_item(walk, ruby_item(walk, blocks, serial / RUBY_SYMBOLS_IN_BLOCK),
+			 serial % RUBY_SYMBOLS_IN_BLOCK * 2);
+}
+
+/* Finds the name of a class, or begins to. A singleton class goes by the class that it is for. */
+RUNTIME_FUNCTION int ruby_look_at_class(struct runtime_walk *walk, __u64 class)
+{
+	if (!walk)
+		return 0;
+
+	const struct ruby_layout *layout = ruby_layout_of(&walk->layout);
+	struct ruby_cursors *at = ruby_cursors_of(walk);
+	__u64 flags = runtime_read_word(walk, class), type = flags & RUBY_TYPE_BITS;
+	bool is_singleton = type == RUBY_IS_CLASS && flags & layout->singleton_flag;
+
+	walk->phase = RUBY_NAMES_FRAME;
+	if ((type != RUBY_IS_CLASS && type != RUBY_IS_MODULE) ||
+	    (is_singleton && walk->code.first_line))
+		return 0;
+	if (is_singleton)
+		walk->code.first_line = RUBY_OF_SINGLETON;
+	if (layout->class_name) {
+		if (is_singleton) {
+			at->variable = class + layout->attached_object;
+			walk->phase = RUBY_SEEKS_CLASS_NAME;
+		} else {
+			walk->code.parts[RUNTIME_OTHER] =
+				runtime_read_word(walk, class + layout->class_name);
+		}
+		return 0;
+	}
+	at->wanted_id =
+		is_singleton ?
+			layout->attached_id :
+			runtime_read_word(walk, walk->thread.runtime.root + layout->class_name_id);
+	class = runtime_read_word(walk, class + RUBY_CLASS_EXTENSION);
+	if (!runtime_read(walk, runtime_read_word(walk, class + RUBY_EXTENSION_VARIABLES),
+			  RUBY_TABLE_ENTRIES + 8))
+		return 0;
+
+	__u64 count = runtime_word_at(walk, RUBY_TABLE_BOUND);
+
+	at->variable = runtime_word_at(walk, RUBY_TABLE_ENTRIES);
+	at->variables_end =
+		at->variable +
+		RUBY_VARIABLE_BYTES * (count < RUBY_MOST_VARIABLES ? count : RUBY_MOST_VARIABLES);
+	walk->phase = RUBY_SEEKS_CLASS_NAME;
+	return 0;
+}
+
+/* Looks at one environment. A frame outside any method, as in a class's body, has no class. */
+RUNTIME_FUNCTION int ruby_seek_method(struct runtime_walk *walk)
+{
+	if (!walk)
+		return RUNTIME_FAILS;
+
+	struct ruby_cursors *at = ruby_cursors_of(walk);
+
+	if (!runtime_read(walk, at->environment + RUBY_ENVIRONMENT_METHOD, 24))
+		return RUNTIME_FAILS;
+	if (!(runtime_word_at(walk, -RUBY_ENVIRONMENT_METHOD) & RUBY_IS_OUTERMOST_SCOPE)) {
+		at->environment =
+			runtime_word_at(walk, RUBY_ENVIRONMENT_OUTER - RUBY_ENVIRONMENT_METHOD) &
+			~3ULL;
+		return RUNTIME_GOES_ON;
+	}
+	walk->phase = RUBY_NAMES_FRAME;
+	if (!runtime_read(walk, walk->buffer[0], RUBY_METHOD_OWNER + 8) ||
+	    ((walk->buffer[0] & RUBY_INTERNAL_TYPE_BITS) == RUBY_IS_SVAR &&
+	     !runtime_read(walk, runtime_word_at(walk, RUBY_SVAR_METHOD), RUBY_METHOD_OWNER + 8)) ||
+	    (walk->buffer[0] & RUBY_INTERNAL_TYPE_BITS) != RUBY_IS_METHOD)
+		return RUNTIME_GOES_ON;
+	if (!walk->code.parts[RUNTIME_NAME])
+		walk->code.parts[RUNTIME_NAME] = ruby_name_of_id(
+			walk,
+			runtime_read_word(walk, runtime_word_at(walk, RUBY_METHOD_DEFINITION) +
+							RUBY_DEFINITION_ID));
+	ruby_look_at_class(walk, runtime_word_at(walk, RUBY_METHOD_OWNER));
+	return RUNTIME_GOES_ON;
+}
+
+/* Looks at one variable of a class. From 3.3, that can only be what a singleton class is for. */
+RUNTIME_FUNCTION int ruby_seek_class_name(struct runtime_walk *walk)
+{
+	if (!walk)
+		return 0;
+
+	struct ruby_cursors *at = ruby_cursors_of(walk);
+	const struct ruby_layout *layout = ruby_layout_of(&walk->layout);
+
+	if (layout->class_name)
+		return ruby_look_at_class(walk, runtime_read_word(walk, at->variable));
+	if (at->variable >= at->variables_end ||
+	    !runtime_read(walk, at->variable, RUBY_VARIABLE_BYTES)) {
+		walk->phase = RUBY_NAMES_FRAME;
+	} else if (walk->buffer[1] != at->wanted_id) {
+		at->variable += RUBY_VARIABLE_BYTES;
+	} else if (at->wanted_id == layout->attached_id) {
+		ruby_look_at_class(walk, walk->buffer[2]);
+	} else {
+		walk->code.parts[RUNTIME_OTHER] = walk->buffer[2];
+		walk->phase = RUBY_NAMES_FRAME;
+	}
+	return 0;
+}
+
+/* Turns a part from a string into its text, or 0, and adds the end of that to the check. */
+RUNTIME_FUNCTION int ruby_take_text(struct runtime_walk *walk, __u64 part)
+{
+	if (!walk)
+		return 0;
+
+	__u64 *place = &walk->code.parts[part % RUNTIME_PART_COUNT], string = *place;
+
+	*place = 0;
+	if (!string || !runtime_read(walk, string, RUBY_STRING_TEXT + 8) ||
+	    (walk->buffer[0] & RUBY_TYPE_BITS) != RUBY_IS_STRING)
+		return 0;
+
+	__u64 size = runtime_word_at(walk, RUBY_STRING_LENGTH), text = string + RUBY_STRING_TEXT;
+
+	if (walk->buffer[0] & RUBY_STRING_IS_APART) {
+		text = runtime_word_at(walk, RUBY_STRING_TEXT);
+	} else if (ruby_layout_of(&walk->layout)->has_short_lengths) {
+		text = string + RUBY_STRING_LENGTH;
+		size = walk->buffer[0] >> RUBY_SHORT_LENGTH_SHIFT & RUBY_SHORT_LENGTH_BITS;
+	}
+	if (size > RUBY_MOST_TEXT_BYTES)
+		return 0;
+	*place = text;
+	walk->code.first_line |= size << part % RUNTIME_PART_COUNT * RUBY_LENGTH_BITS;
+
+	__u64 checked = size < RUBY_CHECKED_BYTES ? size : RUBY_CHECKED_BYTES;
+
+	for (int i = 0; i < RUBY_CHECKED_BYTES / 8; i++)
+		walk->buffer[i] = 0;
+	runtime_read(walk, text + size - checked, checked);
+
+	__u64 check = ruby_cursors_of(walk)->check;
+
+	for (int i = 0; i < RUBY_CHECKED_BYTES / 8; i++)
+		check = hash_mix(check, walk->buffer[i]);
+	ruby_cursors_of(walk)->check = check;
+	return 0;
+}
+
+RUNTIME_INLINE void ruby_name_frame(struct runtime_walk *walk)
+{
+	struct ruby_cursors *at = ruby_cursors_of(walk);
+	__u64 *parts = walk->code.parts;
+
+	at->check = 0;
+	if (parts[RUNTIME_PATH])
+		parts[RUNTIME_PATH] = ruby_item(walk, parts[RUNTIME_PATH], 0);
+	ruby_take_text(walk, RUNTIME_NAME);
+	ruby_take_text(walk, RUNTIME_PATH);
+	ruby_take_text(walk, RUNTIME_OTHER);
+
+	__u32 id = runtime_identify(walk, hash_mix(at->check, walk->code.first_line));
+
+	runtime_push(walk, runtime_frame(id, 0) | at->word);
+	if (at->word & RUNTIME_ENDS_ACTIVATION)
+		at->last_activation_end = walk->depth;
+	walk->phase = RUBY_READS_FRAME;
+}
+
+RUNTIME_FUNCTION int ruby_step(struct runtime_walk *walk)
+{
+	int result = RUNTIME_GOES_ON;
+
+	if (!walk)
+		return RUNTIME_FAILS;
+	if (walk->phase == RUBY_STARTS)
+		return ruby_start(walk);
+	if (walk->phase == RUBY_READS_FRAME)
+		result = ruby_read_frame(walk);
+	if (walk->phase == RUBY_SEEKS_METHOD)
+		result = ruby_seek_method(walk);
+	if (walk->phase == RUBY_SEEKS_CLASS_NAME)
+		ruby_seek_class_name(walk);
+	if (walk->phase == RUBY_NAMES_FRAME)
+		ruby_name_frame(walk);
+	return result;
+}

@@ -1,0 +1,150 @@
+"""Ruby's own frames, against the stacks that a workload says it has."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.processes import running, wait_until
+from tests.support.runtimes import builds_of, expect_told_stacks
+from tests.support.workloads import SOURCES
+
+SCENARIOS = SOURCES / "ruby_scenarios.rb"
+DEBIAN = Path("/usr/bin/ruby")
+RUNTIME_ONLY = ("--frames=runtime", "--lines")
+ROOT = Path(__file__).parents[2]
+SPIN = "Object#spin ("
+
+
+@pytest.fixture(params=builds_of("ruby", str(DEBIAN), "bin/ruby"))
+def ruby(request):
+    return request.param
+
+
+@pytest.fixture
+def record(bpfprof, tmp_path):
+    """Records a scenario, and returns the recording and the stacks that it told."""
+
+    def run(ruby, scenario, *flags, options=(), seconds=0.3):
+        told = tmp_path / "told"
+        command = [ruby, "--disable-gems", *options, SCENARIOS, scenario, seconds]
+        recording = bpfprof.record(*flags, "--", "sh", "-c", f'exec "$@" >{told}', "sh", *command)
+        assert recording.lost == 0
+        return recording, told.read_text()
+
+    return run
+
+
+def ask(ruby, expression):
+    command = [ruby, "--disable-gems", "-rrbconfig", "-e", f"puts({expression})"]
+    return subprocess.check_output(command, text=True).strip()
+
+
+def library_of(ruby):
+    return Path(ask(ruby, "File.read('/proc/self/maps')[%r{/\\S*libruby\\S*}]"))
+
+
+def expect_every_told_stack(recording, told):
+    expect_told_stacks(recording.profile, told, SPIN)
+    seen = {";".join(stack.frames) for stack in recording.profile}
+    missed = [line for line in told.splitlines() if not any(line in frames for frames in seen)]
+    assert len(missed) <= len(told.splitlines()) // 10, missed
+
+
+def test_the_offsets_are_those_that_ruby_describes(ruby, build):
+    """3.1 has a header of its internals. Later versions have them only in their RJIT module."""
+    minor = ask(ruby, "RUBY_VERSION").split(".")[1]
+    flags = [f"-I{ROOT / 'user'}", f"-I{ROOT / 'bpf'}", "-w", f"-DMINOR={minor}"]
+    headers = list(Path(ask(ruby, "RbConfig::CONFIG['rubyarchhdrdir']")).glob("rb_mjit_min*.h"))
+    if headers:
+        flags += ["-ffunction-sections", "-Wl,--gc-sections", f'-DMJIT_HEADER_PATH="{headers[0]}"']
+    else:
+        script = SOURCES / "ruby_offsets.rb"
+        told = subprocess.check_output([ruby, "--rjit", "--rjit-disable", script], text=True)
+        folders = ask(ruby, "RbConfig::CONFIG.values_at('rubyhdrdir', 'rubyarchhdrdir')").split()
+        flags += [f"-DDESCRIBED={told}", *(f"-I{folder}" for folder in folders)]
+    subprocess.run([build("ruby_offsets.c", *flags)], check=True)
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    ["calls", "recursion", "threads", "fibers", "forks", "made_and_freed", "long_function"],
+)
+def test_each_frame_has_its_name_file_and_line(record, ruby, scenario):
+    expect_every_told_stack(*record(ruby, scenario, *RUNTIME_ONLY))
+
+
+@pytest.mark.parametrize("scenario", ["calls", "recursion", "fibers"])
+def test_frames_are_right_with_yjit(record, ruby, scenario):
+    options = ["--yjit", "--yjit-call-threshold=1", "--yjit-exec-mem-size=8"]
+    expect_every_told_stack(*record(ruby, scenario, *RUNTIME_ONLY, options=options))
+
+
+def test_frames_stand_in_their_place_among_native_ones(record, ruby):
+    profile = record(ruby, "compressing", "--frames=all", "--no-inline")[0].profile
+    outer = "Object#compressing (ruby_scenarios.rb)"
+    order = [outer, "Array#each", "rb_ary_each", f"block in {outer}", "Zlib.deflate", "deflate"]
+    deflating = profile.under("deflate")
+    assert deflating.samples > 100
+    for stack in deflating:
+        assert stack.whole
+        assert [frame for frame in stack.frames if frame in order] == order
+
+
+def test_a_block_that_is_being_entered_or_left_moves_no_frame(record, ruby):
+    profile = record(ruby, "yielding", "--frames=all", "--no-inline")[0].profile
+    outer = "Object#yielding (ruby_scenarios.rb)"
+    order = ["ruby_run_node", "<main> (ruby_scenarios.rb)", outer, "Array#each_index"]
+    yielding = profile.under("Array#each_index")
+    assert yielding.samples > 100
+    for stack in yielding:
+        found = [frame for frame in stack.frames if frame in [*order, f"block in {outer}"]]
+        assert found in (order, [*order, f"block in {outer}"])
+
+
+def test_a_stripped_library_is_read(record, ruby, tmp_path, monkeypatch):
+    stripped = shutil.copy(library_of(ruby), tmp_path / "libworker.so")
+    subprocess.run(["strip", "--remove-section=.note.gnu.build-id", stripped], check=True)
+    paths = [f"-I{path}" for path in ask(ruby, "$LOAD_PATH").splitlines()]
+    expect_every_told_stack(
+        *record(preloading(stripped, ruby), "calls", *RUNTIME_ONLY, options=paths)
+    )
+
+
+def preloading(library, ruby):
+    """A program that runs `ruby` with `library` in place of its own."""
+    program = library.with_name("run")
+    folder = library_of(ruby).parent
+    program.write_text(
+        f'#!/bin/sh\nLD_LIBRARY_PATH={folder} LD_PRELOAD={library} exec {ruby} "$@"\n'
+    )
+    program.chmod(0o755)
+    return program
+
+
+def test_a_thread_that_was_waiting_already_shows_its_own_line(bpfprof, ruby, tmp_path):
+    told = tmp_path / "told"
+    with told.open("w") as output:
+        with running(ruby, SCENARIOS, "sleeping", 600, stdout=output) as process:
+            wait_until(told.read_text, "the workload to tell its stack")
+            recording = bpfprof.record("--pid", process.pid, "--off-cpu", 0.3, *RUNTIME_ONLY)
+    expect_told_stacks(recording.profile, told.read_text(), "Object#wait (", at_least=250_000)
+    assert recording.profile.under("Kernel#sleep").samples >= 250_000
+
+
+def test_an_unknown_version_keeps_its_native_frames_and_is_named(record, tmp_path):
+    library = library_of(DEBIAN)
+    symbols = subprocess.check_output(["nm", "-D", library], text=True).splitlines()
+    # Constants are at their linked addresses in the file.
+    place = int(next(line for line in symbols if line.endswith(" ruby_version"))[:16], 16)
+    image = bytearray(library.read_bytes())
+    assert image[place : place + 4] == b"3.1."
+    image[place : place + 6] = b"3.9.2\0"
+    future = tmp_path / "libfuture.so"
+    future.write_bytes(image)
+
+    recording, _ = record(preloading(future, DEBIAN), "calls")
+    assert "Ruby 3.9.2 shows only its native frames" in recording.stderr
+    assert recording.profile.under("rb_vm_exec").samples > 100
+    assert not [stack for stack in recording.profile if ".rb)" in ";".join(stack.frames)]
