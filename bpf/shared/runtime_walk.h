@@ -104,7 +104,15 @@ struct runtime_code_copy {
 };
 
 /* BPF's cache from code to id. An entry is a part of the code's hash, over its id. */
-#define RUNTIME_CACHE_BITS 14
+#define RUNTIME_CACHE_BITS 15
+/* With one place for each, two functions of one stack could evict each other at every sample. */
+#define RUNTIME_CACHE_WAYS 4
+
+struct runtime_id_set {
+	__u64 entries[RUNTIME_CACHE_WAYS];
+};
+
+#define RUNTIME_CACHE_SETS ((1 << RUNTIME_CACHE_BITS) / RUNTIME_CACHE_WAYS)
 
 /* What a walk starts from. */
 struct runtime_thread {

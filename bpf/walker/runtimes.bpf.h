@@ -4,9 +4,12 @@
 #include "processes/processes.bpf.h"
 #include "shared/runtime_steps.h"
 
+/* Fewer than RING_TRIES, as the next sample tries again. */
+#define ANNOUNCING_TRIES 3
+
 HASH_MAP(runtime_layouts, __u64, struct runtime_layout);
 /* An entry is one word, so that no CPU sees half of another's. */
-ARRAY_MAP(runtime_ids, __u64, BPF_F_MMAPABLE);
+ARRAY_MAP(runtime_ids, struct runtime_id_set, BPF_F_MMAPABLE);
 
 RUNTIME_FUNCTION int runtime_read(struct runtime_walk *walk, __u64 address, __u64 size)
 {
@@ -60,10 +63,14 @@ static long copy_next_part(__u64 part, struct part_copying *copying)
 /* Gives `walk->code` a new id, and tells the loader. Global, so that it is verified once. */
 __noinline __u32 announce_code(const struct runtime_walk *walk, __u32 slot)
 {
-	struct runtime_code_message *sent =
-		walk ? bpf_ringbuf_reserve(&messages, sizeof(*sent), 0) : NULL;
+	struct runtime_code_message *sent = NULL;
 
-	if (!walk || !sent)
+	if (!walk)
+		return RUNTIME_UNNAMED;
+#pragma nounroll
+	for (int i = 0; i < ANNOUNCING_TRIES && !sent; i++)
+		sent = bpf_ringbuf_reserve(&messages, sizeof(*sent), 0);
+	if (!sent)
 		return RUNTIME_UNNAMED;
 
 	__u64 count = __sync_fetch_and_add(&shared.runtime_code_count, 1);
@@ -90,17 +97,27 @@ RUNTIME_FUNCTION __u32 runtime_identify(struct runtime_walk *walk, __u64 check)
 	hash = hash_mix(hash, parts[RUNTIME_LINES] ^ parts[RUNTIME_OTHER] << 16 ^
 				      walk->code.first_line << 44);
 
-	__u32 slot = hash % (1 << RUNTIME_CACHE_BITS);
-	__u64 *entry = array_at(&runtime_ids, slot);
-	__u64 known = entry ? *(volatile __u64 *)entry : 0;
+	__u32 number = hash % RUNTIME_CACHE_SETS;
+	volatile struct runtime_id_set *set = array_at(&runtime_ids, number);
+	__u64 way = shared.runtime_code_count;
 
-	if (known && (known ^ hash) >> RUNTIME_ID_BITS == 0)
-		return known & RUNTIME_ID_MASK;
+	if (!set)
+		return RUNTIME_UNNAMED;
+	for (int i = 0; i < RUNTIME_CACHE_WAYS; i++) {
+		__u64 known = set->entries[i];
 
-	__u32 id = announce_code(walk, slot);
+		if (!known)
+			way = i;
+		else if ((known ^ hash) >> RUNTIME_ID_BITS == 0)
+			return known & RUNTIME_ID_MASK;
+	}
+	barrier_var(way);
+	way %= RUNTIME_CACHE_WAYS;
 
-	if (entry && id != RUNTIME_UNNAMED)
-		*entry = (hash & ~(__u64)RUNTIME_ID_MASK) | id;
+	__u32 id = announce_code(walk, number * RUNTIME_CACHE_WAYS + way);
+
+	if (id != RUNTIME_UNNAMED)
+		set->entries[way] = (hash & ~(__u64)RUNTIME_ID_MASK) | id;
 	return id;
 }
 
@@ -145,9 +162,11 @@ int set_runtime(struct runtime_update *update)
 	__u32 pid = update->pid;
 	struct process_state *process = bpf_map_lookup_elem(&processes, &pid);
 
-	if (process && update->as_of_ns >= process->born_ns) {
-		process->runtime.root = update->runtime.root;
-		__sync_lock_test_and_set(&process->runtime.layout, update->runtime.layout);
-	}
+	if (!process || update->as_of_ns < process->born_ns)
+		return 0;
+	process->runtime.root = update->runtime.root;
+	__sync_lock_test_and_set(&process->runtime.layout, update->runtime.layout);
+	if (update->as_of_ns < *(volatile __u64 *)&process->born_ns)
+		process->runtime.layout = 0;
 	return 0;
 }

@@ -1,5 +1,6 @@
 """CPython's own frames, against the stacks that a workload says it has."""
 
+import gzip
 import json
 import os
 import shutil
@@ -52,7 +53,16 @@ def test_the_offsets_are_those_of_the_headers(python, build):
 
 @pytest.mark.parametrize(
     "scenario",
-    ["calls", "generators", "recursion", "threads", "forks", "made_and_freed", "long_function"],
+    [
+        "calls",
+        "generators",
+        "recursion",
+        "threads",
+        "forks",
+        "made_and_freed",
+        "same_names",
+        "long_function",
+    ],
 )
 def test_each_frame_has_its_name_file_and_line(record, python, scenario):
     recording, told = record(python, scenario, *RUNTIME_ONLY)
@@ -102,6 +112,24 @@ def test_frames_survive_the_copy_path(record):
     recording, told = record(DEBIAN, "calls", "--unwind=copy", *RUNTIME_ONLY)
     assert recording.stats["copied"] > 100
     expect_told_stacks(recording.profile, told, "spin (")
+
+
+def test_the_functions_of_one_stack_do_not_evict_each_other(record, tmp_path):
+    """Each eviction would give a function a new id, and so each sample new locations to store."""
+    flags = ["--frames=runtime", "-o", "-", "-o", tmp_path / "a.pb.gz"]
+    profile = record(DEBIAN, "many_functions", *flags)[0].profile
+    assert profile.under("level_499 (<string>)").samples > 200
+    fields = subprocess.check_output(
+        ["protoc-c", "--decode_raw"], input=gzip.decompress((tmp_path / "a.pb.gz").read_bytes())
+    )
+    locations = fields.splitlines().count(b"4 {")
+    assert 500 < locations < 3000
+
+
+def test_the_limit_on_depth_counts_the_frames_of_the_program(record):
+    recording, _ = record(DEBIAN, "recursion", "--perf-max-stack-depth=50", "-U", "--no-inline")
+    assert recording.stats["incomplete"]["too_deep"] > 100
+    assert max(map(depth, recording.profile)) == 1 + 50
 
 
 def test_a_brief_process_has_its_names(record):

@@ -34,7 +34,8 @@ FOLDERS: dict[str, list[str]] = {
     "analysis": "common stat report diff annotate memory".split(),
     "render": "common stat report diff annotate memory flame formats".split(),
     "capture": (
-        "host events counting maps runtimes processes collect sources memory upgrade recorder doctor"
+        "host events counting maps runtimes processes "
+        "collect sources memory upgrade recorder doctor"
     ).split(),
     "cli": "core flags io commands".split(),
 }

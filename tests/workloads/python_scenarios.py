@@ -130,6 +130,18 @@ def long_function():
     scope["long"](0)
 
 
+def same_names():
+    """The same function at the same addresses each time, but for the line of its call."""
+    for number in range(int(SECONDS / 0.004)):
+        exec(compile("pass" + "\n" * (1 + number % 3) + "spin(0.004)", "<string>", "exec"))
+
+
+def many_functions():
+    scope = {"level_500": lambda: spin(SECONDS)}
+    exec("\n".join(f"def level_{n}(): level_{n + 1}()" for n in range(500)), scope)
+    scope["level_0"]()
+
+
 def sleeping():
     wait(SECONDS)
 

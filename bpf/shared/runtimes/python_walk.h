@@ -116,7 +116,7 @@ RUNTIME_INLINE enum runtime_step python_seek_thread(struct runtime_walk *walk)
 	return RUNTIME_GOES_ON;
 }
 
-/* Mixes in the first `size` bytes of four words of `buffer`, from the one at `offset`. */
+/* Mixes in `size` bytes of `buffer` from `offset`, up to PYTHON_CHECKED_BYTES. */
 RUNTIME_INLINE __u64 python_check_text(const struct runtime_walk *walk, __u64 check, __u64 offset,
 				       __u64 size)
 {
@@ -197,8 +197,15 @@ RUNTIME_FUNCTION __u32 python_identify(struct runtime_walk *walk, __u64 code)
 		return runtime_identify(walk, check);
 	if (parts[RUNTIME_PATH] != at->path) {
 		at->path = parts[RUNTIME_PATH];
-		at->path_check = python_check_string(walk, at->path);
+		at->path_check = python_check_string(walk, at->path) << 1;
+		at->path_check |= runtime_byte_at(walk, layout->ascii_text) == '<';
 	}
+	/* Code from "<string>" and its like differs from the last by its lines, if by nothing else.
+	 */
+	if (at->path_check % 2 &&
+	    runtime_read(walk, parts[RUNTIME_LINES], layout->bytes_data + PYTHON_CHECKED_BYTES))
+		check = python_check_text(walk, check, layout->bytes_data,
+					  runtime_word_at(walk, layout->length));
 	return runtime_identify(walk, hash_mix(check ^ at->path_check,
 					       python_check_string(walk, parts[RUNTIME_NAME])));
 }

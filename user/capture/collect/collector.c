@@ -225,6 +225,30 @@ static void name_runtime_location(struct collector *collector,
 		&(struct profile_line){ profile_add_function(profile, function), place.line }, 1);
 }
 
+static void note_nameless_runtime_frames(struct profile *profile)
+{
+	double count = 0;
+
+	vector_for_each(sample, &profile->samples) {
+		struct profile_stack stack = profile_stack(profile, sample->stack);
+		bool has_any = false;
+
+		for (size_t i = 0; i < stack.depth && !has_any; i++)
+			has_any = profile_mapping_of(profile, stack.locations[i])->kind ==
+					  CODE_RUNTIME &&
+				  profile_function(profile,
+						   profile_lines_of(profile, stack.locations[i])
+							   .items->function)
+					  ->nameless;
+		count += has_any ? sample->count : 0;
+	}
+	if (count)
+		profile_add_note(profile,
+				 "In %.2g%% of stacks, the name of an interpreted function could "
+				 "not be read, or there was no room for it.",
+				 100 * count / profile_total_count(profile));
+}
+
 /* Fails if there is no room for the frame. */
 static bool push_frame(struct collector *collector, enum raw_frame_kind kind, uint64_t value)
 {
@@ -300,6 +324,10 @@ static void list_user_frames(struct collector *collector, const struct raw_sampl
 			      sample->status == STACK_WHOLE);
 	if (stack->reason == REASON_RUNTIME_NOT_READY && !collector->setup->expects_runtime_frames)
 		stack->reason = REASON_NONE;
+	if (stack->frames.count > collector->setup->max_depth) {
+		stack->frames.count = collector->setup->max_depth;
+		stack->reason = REASON_TOO_DEEP;
+	}
 }
 
 static bool push_user_frames(struct collector *collector, const struct raw_sample *sample)
@@ -500,6 +528,8 @@ struct profile *collector_finish(struct collector *collector, const struct namin
 
 	vector_for_each(location, &collector->runtime_locations)
 		name_runtime_location(collector, location);
+	if (collector->runtime_locations.count)
+		note_nameless_runtime_frames(profile);
 	vector_for_each(file, &collector->mapped_files) {
 		vector_push(&collector->sources.by_mapping, source_of(*file));
 		has_dormant_files |= *file && (*file)->is_dormant;

@@ -126,6 +126,9 @@ void spliced_stack_arrange(struct spliced_stack *stack, const struct code_files 
 	bool skips_loop = is_whole && loops == activations + 1 && last_id != RUNTIME_TOO_DEEP &&
 			  last_id != RUNTIME_UNREADABLE;
 
+	/* The walk found no thread's frames, though the loop is there more than once. */
+	if (!activations && loops > 1 && last_id == RUNTIME_NO_FRAME)
+		stack->reason = REASON_RUNTIME_UNREADABLE;
 	stack->frames = (__typeof__(stack->frames)){};
 	for (size_t i = 0; i < native_count; i++) {
 		if (loop_at(files, frames[i]) ?

@@ -140,7 +140,7 @@ static struct error *add_common_maps(struct sampler_plan *plan, const struct sta
 		{ "exiting", EXITING_CAPACITY },
 		{ "target_threads", plan->target->options->tids.count + 1 },
 		{ "runtime_layouts", RUNTIME_LAYOUT_CAPACITY },
-		{ "runtime_ids", plan->settings.runtime_frames ? 1 << RUNTIME_CACHE_BITS : 1 },
+		{ "runtime_ids", plan->settings.runtime_frames ? RUNTIME_CACHE_SETS : 1 },
 		{ "snapshots", sizes.snapshot_chunks },
 		{ "known_files", sizes.known_files },
 		{ "tables", sizes.table_bytes / sizeof(union unwind_unit) },

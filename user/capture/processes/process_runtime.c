@@ -1,6 +1,7 @@
 #include "capture/processes/process_runtime.h"
 
 #include <bpf/bpf.h>
+#include <errno.h>
 
 const struct code_mapping *process_runtime_find(const struct address_space *space)
 {
@@ -9,6 +10,17 @@ const struct code_mapping *process_runtime_find(const struct address_space *spac
 			return mapping;
 	}
 	return NULL;
+}
+
+/* Only made-up builds can fill the map. Those that are in use return with their next snapshots. */
+static void add_layout(int map, uint64_t key, const struct runtime_layout *layout)
+{
+	if (!bpf_map_update_elem(map, &key, layout, BPF_NOEXIST) || errno != E2BIG)
+		return;
+	for (uint64_t old;
+	     !bpf_map_get_next_key(map, NULL, &old) && !bpf_map_delete_elem(map, &old);)
+		continue;
+	bpf_map_update_elem(map, &key, layout, BPF_NOEXIST);
 }
 
 void process_runtime_publish(const struct sampler *sampler, uint32_t pid,
@@ -24,13 +36,15 @@ void process_runtime_publish(const struct sampler *sampler, uint32_t pid,
 			continue;
 
 		uint64_t bias = interpreter->start - (segment->address - segment->offset + offset);
-		struct runtime_update update = { pid,
-						 as_of_ns,
-						 { runtime_build_layout_key(file->runtime),
-						   bias + file->runtime->root } };
+		struct runtime_update update = {
+			pid,
+			as_of_ns,
+			{ runtime_build_layout_key(file->runtime, sampler_settings(sampler)->seed),
+			  bias + file->runtime->root }
+		};
 
-		bpf_map_update_elem(sampler_map(sampler, "runtime_layouts").fd,
-				    &update.runtime.layout, &file->runtime->layout, BPF_NOEXIST);
+		add_layout(sampler_map(sampler, "runtime_layouts").fd, update.runtime.layout,
+			   &file->runtime->layout);
 		object_set_run(sampler_objects(sampler), "set_runtime", &update, sizeof(update));
 		return;
 	}

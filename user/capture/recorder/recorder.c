@@ -78,6 +78,7 @@ static struct collector_setup make_collector_setup(const struct recorder *record
 		.runtime_names = runtime_names_create(recorder->sampler),
 		.expects_runtime_frames =
 			settings->runtime_frames && !recorder->options.is_unattended,
+		.max_depth = settings->max_depth,
 		.counter_names = source_set_counter_names(&recorder->sources),
 		.sums_time = settings->sums_time,
 		.has_kernel_stacks = settings->kernel_stacks,

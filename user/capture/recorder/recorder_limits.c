@@ -9,6 +9,7 @@
 /* Of --max-memory. The rest is for naming and writing the profile. */
 #define COLLECTING_SHARE 0.55
 /* Parked copies are gone before a window is named, or nearly, so they borrow from that rest. */
+#define RUNTIME_NAMES_SHARE 0.1
 #define PARKED_SHARE 0.2
 #define LEAST_FOR_NAMING (4U << 20)
 /* Closing a smaller window would free next to nothing. */
@@ -71,6 +72,8 @@ void recorder_limit_tables(struct recorder *recorder)
 	if (!most)
 		return;
 	inbox_limit_parked(recorder->inbox, (uint64_t)((double)most * PARKED_SHARE));
+	runtime_names_limit(recorder->setup.runtime_names,
+			    (size_t)((double)most * RUNTIME_NAMES_SHARE));
 	table_queue_limit_memory(tracker_tables(recorder->tracker),
 				 recorder_spare_memory(recorder));
 }

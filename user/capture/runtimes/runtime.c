@@ -35,7 +35,8 @@ struct runtime_build *runtime_recognise(const struct elf_file *file)
 
 		struct runtime_build *build = xcalloc(1, sizeof(*build));
 
-		found.loop[1] = cold_part_of(file, found.loop[0]);
+		if (!found.problem)
+			found.loop[1] = cold_part_of(file, found.loop[0]);
 		*build = found;
 		return build;
 	}
@@ -51,9 +52,9 @@ bool runtime_build_loop_holds(const struct runtime_build *build, uint64_t addres
 	return false;
 }
 
-uint64_t runtime_build_layout_key(const struct runtime_build *build)
+uint64_t runtime_build_layout_key(const struct runtime_build *build, uint64_t seed)
 {
-	uint64_t key = 0;
+	uint64_t key = seed;
 
 	for (struct cursor words = cursor_over(&build->layout, sizeof(build->layout)); words.left;)
 		key = hash_mix(key, cursor_u64(&words));

@@ -56,5 +56,5 @@ struct runtime_build *runtime_recognise(const struct elf_file *file);
 /* Whether a linked address is in the interpreter's loop. */
 bool runtime_build_loop_holds(const struct runtime_build *build, uint64_t address);
 
-/* The key of its layout in BPF's map, which is the same for any loader. */
-uint64_t runtime_build_layout_key(const struct runtime_build *build);
+/* The key of its layout in the map of the sampler that has this seed. */
+uint64_t runtime_build_layout_key(const struct runtime_build *build, uint64_t seed);

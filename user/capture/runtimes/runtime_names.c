@@ -9,6 +9,7 @@
 #define IDLE_UNTIL_FORGOTTEN 4
 /* Of all names and line tables. Code that comes after that has no name. */
 #define MOST_BYTES (64UL << 20)
+#define MOST_LINES_OF_FUNCTION 32768
 #define NO_SLOT UINT64_MAX
 
 struct named_code {
@@ -22,14 +23,16 @@ struct named_code {
 struct runtime_names {
 	struct hash_map by_id;
 	struct map_view cache;
-	size_t size;
+	size_t size, most_size;
 	uint32_t live_count;
+	bool has_refused; /* since the last sweep */
 };
 
 struct runtime_names *runtime_names_create(const struct sampler *sampler)
 {
 	struct runtime_names *names = xcalloc(1, sizeof(*names));
 
+	names->most_size = MOST_BYTES;
 	if (sampler_settings(sampler)->runtime_frames)
 		names->cache = map_view_of(sampler_map(sampler, "runtime_ids"), true);
 	if (names->cache.bytes && sampler_runtime_code_count(sampler))
@@ -67,20 +70,37 @@ void runtime_names_destroy(struct runtime_names *names)
 	free(names);
 }
 
+static void uncache(struct runtime_names *names, uint32_t id, uint64_t slot)
+{
+	uint64_t *entries = names->cache.bytes;
+
+	if (entries && slot >> RUNTIME_CACHE_BITS == 0 && (entries[slot] & RUNTIME_ID_MASK) == id)
+		entries[slot] = 0;
+}
+
+void runtime_names_limit(struct runtime_names *names, size_t bytes)
+{
+	names->most_size = MIN(bytes, MOST_BYTES);
+}
+
 static void add(struct runtime_names *names, uint32_t id, uint64_t slot, uint32_t tid,
 		const struct runtime_code_copy *copy)
 {
 	CLEANUP(code_reader_deinit) struct code_reader reader = { .copy = copy, .tid = tid };
 	const struct runtime_type *type = runtime_type_of(copy->layout.kind);
 
-	if (!type || names->size > MOST_BYTES)
+	if (!type || names->size > names->most_size) {
+		names->has_refused = true;
 		return;
+	}
 
 	struct named_code *code = xcalloc(1, sizeof(*code));
 	const struct runtime_function *function = &code->function;
 
 	*code = (struct named_code){ .type = type, .slot = slot };
 	type->describe(&reader, &code->function);
+	if (function->lines.count > MOST_LINES_OF_FUNCTION)
+		vector_deinit(&code->function.lines);
 	code->size = sizeof(*code) + strlen(function->name ?: "") + strlen(function->path ?: "") +
 		     function->lines.capacity * vector_item_size(&function->lines);
 	replace(names, id, code);
@@ -123,17 +143,11 @@ struct runtime_place runtime_names_find(struct runtime_names *names, uint64_t fr
 	}
 	if (!code)
 		return (struct runtime_place){};
-	code->idle_sweeps = 0;
+	/* Code that could not be read is left to grow idle, and so is asked for again. */
+	if (code->function.name)
+		code->idle_sweeps = 0;
 	return (struct runtime_place){ code->type, code->function.name, code->function.path,
 				       line_at(&code->function, frame & RUNTIME_POSITION_UNKNOWN) };
-}
-
-static void uncache(struct runtime_names *names, uint32_t id, uint64_t slot)
-{
-	uint64_t *entries = names->cache.bytes;
-
-	if (entries && slot >> RUNTIME_CACHE_BITS == 0 && (entries[slot] & RUNTIME_ID_MASK) == id)
-		entries[slot] = 0;
 }
 
 void runtime_names_sweep(struct runtime_names *names)
@@ -150,4 +164,8 @@ void runtime_names_sweep(struct runtime_names *names)
 	}
 	vector_for_each(id, &forgotten)
 		replace(names, *id, NULL);
+	/* BPF is to tell again of the code that there was no room for. */
+	if (names->has_refused && names->cache.bytes)
+		memset(names->cache.bytes, 0, sizeof(uint64_t) << RUNTIME_CACHE_BITS);
+	names->has_refused = false;
 }

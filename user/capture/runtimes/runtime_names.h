@@ -10,6 +10,9 @@ struct runtime_names;
 struct runtime_names *runtime_names_create(const struct sampler *sampler);
 void runtime_names_destroy(struct runtime_names *names);
 
+/* Code that comes when the names take this much memory has none. */
+void runtime_names_limit(struct runtime_names *names, size_t bytes);
+
 struct runtime_code_message;
 void runtime_names_add(struct runtime_names *names, const struct runtime_code_message *message);
 /* For code that the loader met itself, in a thread that is still there. Returns its id. */

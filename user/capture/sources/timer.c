@@ -21,7 +21,7 @@
 #define USUAL_WAIT (100 * MILLISECOND)
 #define REDRAWS_A_SECOND 100
 #define MOST_REDRAWS_AT_ONCE 32
-/* At the end of a window. The next goes on with the other CPUs. */
+/* At the end of a window that another follows, which goes on with the other CPUs. */
 #define MOST_CHECKED_CPUS 16
 /* A smaller period is a wish to see nearly every event. */
 #define SMALLEST_JITTERED_PERIOD 100
@@ -139,9 +139,10 @@ static void note_cpus_without_event(const struct timer *timer, struct profile *p
 
 static void note_pmu_faults(struct timer *timer, struct profile *profile)
 {
+	size_t most = timer->running ? MOST_CHECKED_CPUS : SIZE_MAX;
 	struct timer_reading sum = {};
 
-	for (size_t i = 0, checked = 0; i < timer->cpus.count && checked < MOST_CHECKED_CPUS; i++) {
+	for (size_t i = 0, checked = 0; i < timer->cpus.count && checked < most; i++) {
 		struct cpu_timer *cpu =
 			&timer->cpus.items[timer->next_checked++ % timer->cpus.count];
 
@@ -221,6 +222,21 @@ static struct error *pin_cpu(const struct timer *timer, unsigned int number)
 	return NULL;
 }
 
+static struct error *attach_cpu(struct timer *timer, const struct source_context *context,
+				unsigned int number)
+{
+	struct cpu_timer *cpu = &timer->cpus.items[number];
+
+	if (cpu->fd < 0 || !side_band_adopt_event(context->band, number, cpu->fd))
+		return kernel_error_explain("open a perf event");
+	cpu->link = bpf_link_create(
+		object_set_program(sampler_objects(context->sampler), timer->program), cpu->fd,
+		BPF_PERF_EVENT, NULL);
+	if (cpu->link < 0)
+		return kernel_error_explain("attach to a perf event");
+	return pin_cpu(timer, number);
+}
+
 static struct error *open_cpu(struct source *source, unsigned int number)
 {
 	struct timer *timer = timer_of(source);
@@ -241,13 +257,14 @@ static struct error *open_cpu(struct source *source, unsigned int number)
 	*cpu = cpu_timer_create(
 		event_open(part, (struct event_place){ -1, (int)number, -1, false }), &timer->event,
 		sampler_timer_state(sampler, number), timer->jitters);
-	if (cpu->fd < 0 || !side_band_adopt_event(source->context.band, number, cpu->fd))
-		return kernel_error_explain("open a perf event");
-	cpu->link = bpf_link_create(object_set_program(sampler_objects(sampler), timer->program),
-				    cpu->fd, BPF_PERF_EVENT, NULL);
-	if (cpu->link < 0)
-		return kernel_error_explain("attach to a perf event");
-	TRY(pin_cpu(timer, number));
+
+	struct error *error = attach_cpu(timer, &source->context, number);
+
+	if (error) {
+		cpu_timer_deinit(cpu);
+		*cpu = (struct cpu_timer){ .fd = -1, .link = -1 };
+		return error;
+	}
 	set_cpu_running(timer, cpu);
 	return NULL;
 }
@@ -325,6 +342,8 @@ static void revive_if_stalled(struct timer *timer, struct cpu_timer *cpu)
 	if (!cpu_timer_has_stalled(cpu))
 		return;
 	timer->has_stalled = true;
+	/* Or the next sample would weigh all that was counted meanwhile. */
+	cpu->state->last.event_id = 0;
 	redraw(timer, cpu);
 }
 
