@@ -102,6 +102,13 @@ def test_a_stack_beyond_the_limit_is_cut_and_counted(record):
     assert all(stack.truncated for stack in spinning)
 
 
+def test_a_thread_that_copies_its_interpreter_is_counted_as_cut_short(record):
+    recording, _ = record(DEBIAN, "cloning")
+    copying = recording.profile.under("perl_clone")
+    assert all(stack.truncated or "main::cloning" in stack.frames for stack in copying)
+    assert copying.samples > 30 and recording.stats["incomplete"]["runtime_unreadable"] > 30
+
+
 def test_a_running_process_is_read(attached, perl):
     recording, told = attached(perl, "threads", 3, "-F999", "--max-samples=300", *RUNTIME_ONLY)
     expect_told_stacks(recording.profile, told, SPIN)

@@ -86,6 +86,8 @@ sub callbacks {
     @sorted = sort by_spinning 1, 2;
     first { spin(1 / 5) } 1;
     'a' =~ /a(?{ spin(1 \/ 5) })/;
+    my $pattern = qr/a(?{ spin(1 \/ 5) })/;
+    'a' =~ $pattern;
     (my $text = 'a') =~ s/a/spin(1 \/ 5)/e;
 }
 
@@ -113,6 +115,10 @@ sub threads {
     my @threads = map { threads->create($_) } \&left, \&right;
     spin(1 / 3);
     $_->join for @threads;
+}
+
+sub cloning {
+    threads->create(sub { })->join while now() < $seconds;
 }
 
 sub forks {

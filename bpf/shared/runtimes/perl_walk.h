@@ -199,8 +199,8 @@ RUNTIME_INLINE enum runtime_step perl_walk_call(struct runtime_walk *walk, bool 
 	at->runs_no_op = false;
 	at->last_call = at->end;
 	/* No loop runs a string while it is compiled. */
-	at->activation_mark =
-		!runtime_word_at(walk, PERL_CONTEXT_RETURN_OP) && statement != at->compiling;
+	at->activation_mark = !runtime_word_at(walk, PERL_CONTEXT_RETURN_OP) &&
+			      !(is_eval && statement == at->compiling);
 	/* Until its first statement, a call is at its caller's. That is its own only in recursion.
 	 */
 	if (!walk->depth && statement == at->statement &&

@@ -126,8 +126,10 @@ void spliced_stack_arrange(struct spliced_stack *stack, const struct code_files 
 	bool skips_loop = is_whole && loops == activations + 1 && last_id != RUNTIME_TOO_DEEP &&
 			  last_id != RUNTIME_UNREADABLE;
 
-	/* The walk found no thread's frames, though the loop is there more than once. */
-	if (!activations && loops > 1 && last_id == RUNTIME_NO_FRAME)
+	/* The walk found no thread's frames, though the calls of the loop say that there are some.
+	 */
+	if (!activations && loops && last_id == RUNTIME_NO_FRAME &&
+	    (loops > 1 || stack->build->type->loop_has_frames))
 		stack->reason = REASON_RUNTIME_UNREADABLE;
 	stack->frames = (__typeof__(stack->frames)){};
 	for (size_t i = 0; i < native_count; i++) {

@@ -37,9 +37,11 @@ struct runtime_type {
 	const char *name;	  /* "Python" */
 	const char *mapping_path; /* "[python]", which is also the frame of code that has no name */
 	const char *lock_frame;	  /* for RUNTIME_WAITS_FOR_LOCK */
-	bool loop_reenters; /* it may call itself, through a helper, and go on with its activation
-			     */
+	/* Its loop may call itself, through a helper, and go on with the same activation. */
+	bool loop_reenters;
 	bool jit_takes_loop_frame; /* the loop jumps to compiled code, and does not call it */
+	/* Whenever its loop runs there is a frame, so a walk that found none has missed them. */
+	bool loop_has_frames;
 	/* Returns false if the file is not this runtime. Fills in all but `type` and the cold part.
 	 */
 	bool (*recognise)(const struct exports *exports, struct runtime_build *build);

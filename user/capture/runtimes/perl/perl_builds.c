@@ -11,6 +11,8 @@ const struct runtime_type perl_runtime = {
 	.name = "Perl",
 	.mapping_path = "[perl]",
 	.loop_reenters = true,
+	/* A thread that makes or joins another takes on that one's interpreter meanwhile. */
+	.loop_has_frames = true,
 	.recognise = perl_recognise,
 	.describe = perl_describe,
 };
