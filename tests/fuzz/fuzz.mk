@@ -24,7 +24,7 @@ GUIDES_perf_map := perf_map
 GUIDES_pprof := profile_reader pprof_read pprof_reader pprof_samples pprof_extras pprof_writer \
 	accesses labels
 GUIDES_proc := procfs data_regions cpu_times cpus cgroups machine_facts kallsyms
-GUIDES_runtime := python_code code_reader
+GUIDES_runtime := perl_code python_code code_reader
 
 # The depth of the stack, like the operands of comparisons, varies with where the stack is placed.
 FUZZ_GUIDANCE := -fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth

@@ -1,7 +1,9 @@
 /*
  * A runtime's walker and its naming of code, on any memory. An input is a byte that picks a build
- * of CPython, and then the process's memory. Its words that have the top bit set point into it.
+ * of CPython or Perl, and then the process's memory. Its words that have the top bit set point into
+ * it.
  */
+#include "capture/runtimes/perl/perl.h"
 #include "capture/runtimes/python/python.h"
 #include "capture/runtimes/python/python_offsets.h"
 #include "harness.h"
@@ -10,6 +12,7 @@
 #define MEMORY_ADDRESS 0x10000
 #define MEMORY_WORDS 256
 #define MOST_DESCRIBED 4
+#define FIRST_PERL_CHOICE 0xf0
 
 static struct {
 	uint64_t words[MEMORY_WORDS];
@@ -57,7 +60,7 @@ static void check_description(const struct runtime_code_copy *copy)
 	CLEANUP(code_reader_deinit) struct code_reader reader = { .copy = copy, .tid = INT32_MAX };
 	struct runtime_function function = {};
 
-	python_describe(&reader, &function);
+	runtime_type_of(copy->layout.kind)->describe(&reader, &function);
 	assert_true(!function.name || function.path);
 	for (size_t i = 1; i < function.lines.count; i++)
 		assert_true(function.lines.items[i - 1].position <
@@ -138,8 +141,57 @@ static void add_seed(uint8_t choice)
 	seed_add(LISTED(choice), cursor_over(words, sizeof(words)));
 }
 
+/* The interpreter is at the start of the memory: its key, then the thread's block of keys. */
+static void choose_perl(struct runtime_walk *walk, uint8_t choice)
+{
+	const struct perl_layout layout = { 32, 40, 48, .aux_follows_buckets = choice % 2 };
+
+	walk->layout.kind = RUNTIME_PERL;
+	walk->thread.thread_pointer = MEMORY_ADDRESS + 16 - PERL_GLIBC_KEY_BLOCKS;
+	memcpy(walk->layout.offsets, &layout, sizeof(layout));
+}
+
+/* One call of a sub, whose name is also that of its package and of its file. */
+static void add_perl_seed(void)
+{
+	enum {
+		STACK = 64,
+		CONTEXT = 128,
+		SUB = 256,
+		BODY = 288,
+		STASH = 384,
+		AUX = 448,
+		KEY = 512
+	};
+	const uint64_t pointer = 1ULL << 63;
+	const uint64_t words[MEMORY_WORDS / 2] = {
+		[2] = pointer | 16,
+		[3] = pointer,
+		[4] = pointer | KEY,
+		[5] = pointer | STACK,
+		[(STACK + PERL_STACK_CONTEXTS) / 8] = pointer | CONTEXT,
+		[CONTEXT / 8] = PERL_IN_SUB,
+		[(CONTEXT + PERL_CONTEXT_SUB) / 8] = pointer | SUB,
+		[SUB / 8] = pointer | BODY,
+		[(SUB + PERL_VALUE_FLAGS) / 8] = (uint64_t)PERL_TYPE_SUB << 32,
+		[(BODY + PERL_SUB_STASH) / 8] = pointer | STASH,
+		[(BODY + PERL_SUB_GLOB) / 8] = pointer | KEY,
+		[(BODY + PERL_SUB_FLAGS) / 8] = (uint64_t)PERL_SUB_HAS_NO_GLOB << 32,
+		[STASH / 8] = pointer | (AUX - PERL_STASH_BYTES),
+		[(STASH + PERL_VALUE_FLAGS) / 8] = (uint64_t)(PERL_STASH_HAS_AUX | PERL_TYPE_STASH)
+						   << 32,
+		[AUX / 8] = pointer | KEY,
+		[KEY / 8] = 2ULL << 32,
+		[(KEY + PERL_KEY_TEXT) / 8] = 0xe461,
+		[(KEY + PERL_STATEMENT_FILE) / 8] = pointer | (KEY + PERL_KEY_TEXT),
+	};
+
+	seed_add(LISTED((uint8_t)FIRST_PERL_CHOICE), cursor_over(words, sizeof(words)));
+}
+
 void fuzz_write_seeds(void)
 {
+	add_perl_seed();
 	for (uint8_t choice = 0; choice < PYTHON_FIRST_DESCRIBED - PYTHON_OLDEST; choice++)
 		add_seed(choice);
 }
@@ -148,10 +200,13 @@ void fuzz_one(struct cursor input)
 {
 	struct runtime_walk walk = { .thread.runtime.root = MEMORY_ADDRESS,
 				     .layout.kind = RUNTIME_PYTHON };
-	const struct python_layout layout = layout_of(cursor_u8(&input));
+	uint8_t choice = cursor_u8(&input);
+	const struct python_layout layout = layout_of(choice);
 	enum runtime_step last = RUNTIME_GOES_ON;
 
 	memcpy(walk.layout.offsets, &layout, sizeof(layout));
+	if (choice >= FIRST_PERL_CHOICE)
+		choose_perl(&walk, choice);
 	process.described = 0;
 	for (size_t i = 0; i < MEMORY_WORDS; i++) {
 		uint64_t word = cursor_u64(&input);

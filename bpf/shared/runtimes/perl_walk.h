@@ -20,7 +20,6 @@
 /* From the thread pointer, glibc on x86-64 has pointers to blocks of (sequence, value) pairs. */
 #define PERL_GLIBC_KEY_BLOCKS 0x510
 #define PERL_GLIBC_KEYS_IN_BLOCK 32
-#define PERL_PAGE_BYTES 4096
 
 enum perl_phase {
 	PERL_STARTS,
@@ -77,8 +76,9 @@ RUNTIME_FUNCTION int perl_take_text(struct runtime_walk *walk, __u64 text, __u32
 {
 	if (!walk || part >= RUNTIME_PART_COUNT || !text)
 		return 0;
+	/* The next page may not be there, and then the text must end in this one. */
 	if (!runtime_read(walk, text, RUNTIME_BUFFER_BYTES) &&
-	    !runtime_read(walk, text, PERL_PAGE_BYTES - text % PERL_PAGE_BYTES))
+	    !runtime_read(walk, text, RUNTIME_BUFFER_BYTES - text % RUNTIME_BUFFER_BYTES))
 		return 0;
 
 	struct perl_cursors *at = perl_cursors_of(walk);
