@@ -119,7 +119,7 @@ struct runtime_thread {
 	struct process_runtime runtime;
 	__u64 process; /* the same for as long as one program runs in one process */
 	__u64 thread_pointer;
-	__u64 waits_on; /* in a wait, the first argument of its system call; else 0 */
+	__u64 waits_on;	   /* in a wait, the first argument of its system call; else 0 */
 	__u64 vm_register; /* where PHP keeps the instruction that it runs */
 	__u32 pid, tid;
 };
