@@ -118,7 +118,7 @@ sub threads {
 }
 
 sub cloning {
-    threads->create(sub { })->join while now() < $seconds;
+    threads::->create(sub { })->join while now() < $seconds;
 }
 
 sub forks {

@@ -224,12 +224,15 @@ RUNTIME_INLINE enum runtime_step perl_walk_context(struct runtime_walk *walk)
 		return RUNTIME_FAILS;
 
 	__u8 flags = runtime_byte_at(walk, 0), type = flags & PERL_CONTEXT_TYPE_MASK;
-	bool is_block = type == PERL_IN_SORT_BLOCK || type == PERL_IN_DEFER;
+	/* A sort has a stack to itself. A loop's context has the same type until it is filled in.
+	 */
+	bool is_sort = type == PERL_IN_SORT_BLOCK && at->end == at->first;
+	bool is_block = is_sort || type == PERL_IN_DEFER;
 	bool in_regex = type == PERL_IN_SUB && (flags & PERL_SUB_IS_IN_REGEX);
 
 	/* The main program is a block under all other contexts. A thread starts with a call. */
 	at->is_in_main = type == PERL_IN_BLOCK;
-	if (type == PERL_IN_SORT_BLOCK && at->runs_no_op)
+	if (is_sort && at->runs_no_op)
 		return RUNTIME_GOES_ON;
 	/* A call that is the last op of such a block has no op to return to either. */
 	if ((is_block || in_regex) && at->last_call == at->end + PERL_CONTEXT_BYTES)
