@@ -56,6 +56,11 @@ def test_each_of_256_cpu_numbers_has_small_maps(bpfprof, pins, start, tmp_path, 
     assert (rules["max_entries"], rules["bytes_value"]) == (257 * 512, 64)
 
 
+def test_a_ceiling_may_be_in_terabytes(bpfprof, chain):
+    run = bpfprof.record("--max-memory=1T", "--", chain, 0.1)
+    expect_whole(run.profile.under("spin"), f"main;{CHAIN}")
+
+
 def test_a_machine_that_does_not_list_its_possible_cpus_is_refused(bpfprof, tmp_path):
     result = bpfprof.run("--", "true", prefix=where_possible("", tmp_path))
     assert result.returncode == 1

@@ -90,7 +90,7 @@ static error_t parse_size_option(int key, const char *argument, struct sampler_o
 
 static uint64_t parse_memory(const char *text)
 {
-	static const char units[] = "KMG";
+	static const char units[] = "KMGT";
 	char *unit;
 	double size = strtod(text, &unit);
 	const char *power = *unit ? strchr(units, toupper((unsigned char)*unit)) : NULL;
