@@ -235,6 +235,10 @@ def test_a_picked_row_is_highlighted_in_the_graph(show):
     assert page.colour_at(0.15, 3) == plain
 
 
+def test_a_share_too_small_to_print_has_one_sign(show):
+    assert show("main;common 99999\nmain;rare 1\n").rows()["rare"][0] == "<0.01%"
+
+
 def test_the_table_sorts(show):
     page = show(PLAIN)
     assert list(page.rows())[:2] == ["mix", "solve"]

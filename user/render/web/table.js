@@ -1,11 +1,12 @@
 // The table of functions. It makes rows a page at a time, however many functions there are.
 "use strict";
 
-/** A share with its interval. One that rests on too few samples gets a "~". */
+/** A share with its interval. One that rests on too few samples gets a "~", or keeps its "<". */
 function shareElement(subset, cost, side, hasMeter) {
   const { statistics } = subset.stacks;
   const [share, samples] = [subset.share(cost, side), subset.samplesBehind(cost, side)];
   const isThin = samples > 0 && statistics.isThin(share, samples);
+  const text = formatShare(share);
   const meter = hasMeter && element("span", { className: "meter" });
   if (meter) {
     const [low, high] = samples ? statistics.interval(share, samples) : [0, 0];
@@ -17,7 +18,7 @@ function shareElement(subset, cost, side, hasMeter) {
     "div",
     { className: isThin ? "figure thin" : "figure", title: amountText(subset, cost, side) },
     meter,
-    element("b", {}, (isThin ? "~" : "") + formatShare(share)),
+    element("b", {}, isThin && /^\d/.test(text) ? `~${text}` : text),
     samples && element("small", {}, intervalText(subset, cost, side)),
   );
 }
