@@ -74,10 +74,11 @@ def test_a_supervisor_that_is_killed_is_replaced(bpfprof, on_cue, chain):
         expect_whole(recorder.finish().profile.under("spin"), "main", CHAIN)
 
 
-def test_a_table_that_failed_is_built_again(bpfprof, on_cue, chain):
+@pytest.mark.parametrize("ceiling", [[], ["--max-memory=8G"]], ids=["free", "ceiling"])
+def test_a_table_that_failed_is_built_again(bpfprof, on_cue, chain, ceiling):
     """The supervisor dies with the order. The retry is 2 s later."""
     shell = on_cue(chain, 60)
-    with bpfprof.recording("-p", shell.pid, "-F", 999) as recorder:
+    with bpfprof.recording("-p", shell.pid, "-F", 999, *ceiling) as recorder:
         supervisor = supervisor_of(recorder)
         os.kill(supervisor, signal.SIGSTOP)
         shell.stdin.close()
@@ -89,6 +90,7 @@ def test_a_table_that_failed_is_built_again(bpfprof, on_cue, chain):
         shell.kill()
         run = recorder.finish()
     assert f"{chain} had no unwind table for a while" in run.stderr
+    assert ("--max-memory" in run.stderr) == bool(ceiling)
     assert run.profile.under("spin").where(lambda stack: stack.truncated).samples > 100
     whole = run.profile.under("spin").where(lambda stack: not stack.truncated)
     assert whole.samples > 100

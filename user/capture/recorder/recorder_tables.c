@@ -133,4 +133,7 @@ void recorder_note_missing_tables(struct recorder *recorder, struct profile *pro
 	}
 	if (count > MOST_NOTES)
 		profile_add_note(profile, "Nor have %zu more files.", count - MOST_NOTES);
+	if (count && recorder->options.max_memory)
+		profile_add_note(profile,
+				 "--max-memory also limits the memory for building a table.");
 }
