@@ -53,7 +53,7 @@ def expect_every_told_stack(recording, told):
 
 
 def test_the_offsets_are_those_that_ruby_describes(ruby, build):
-    """3.1 has a header of its internals. Later versions have them only in their RJIT module."""
+    """To 3.2 there is a header of its internals. Later they are only in its RJIT module."""
     minor = ask(ruby, "RUBY_VERSION").split(".")[1]
     flags = [f"-I{ROOT / 'user'}", f"-I{ROOT / 'bpf'}", "-w", f"-DMINOR={minor}"]
     headers = list(Path(ask(ruby, "RbConfig::CONFIG['rubyarchhdrdir']")).glob("rb_mjit_min*.h"))
@@ -69,7 +69,7 @@ def test_the_offsets_are_those_that_ruby_describes(ruby, build):
 
 @pytest.mark.parametrize(
     "scenario",
-    ["calls", "recursion", "threads", "fibers", "forks", "made_and_freed", "long_function"],
+    "calls recursion threads ractors fibers forks made_and_freed long_function".split(),
 )
 def test_each_frame_has_its_name_file_and_line(record, ruby, scenario):
     expect_every_told_stack(*record(ruby, scenario, *RUNTIME_ONLY))
@@ -77,6 +77,8 @@ def test_each_frame_has_its_name_file_and_line(record, ruby, scenario):
 
 @pytest.mark.parametrize("scenario", ["calls", "recursion", "fibers"])
 def test_frames_are_right_with_yjit(record, ruby, scenario):
+    if "+YJIT" not in subprocess.run([ruby, "--yjit", "-v"], capture_output=True, text=True).stdout:
+        pytest.skip("this build has no YJIT")
     options = ["--yjit", "--yjit-call-threshold=1", "--yjit-exec-mem-size=8"]
     expect_every_told_stack(*record(ruby, scenario, *RUNTIME_ONLY, options=options))
 

@@ -23,7 +23,6 @@ static void check_frames(const struct ruby_layout *layout)
 	CHECK(RUBY_CONTEXT_STACK_WORDS, rb_execution_context_t, vm_stack_size);
 	CHECK(RUBY_CONTEXT_FRAME, rb_execution_context_t, cfp);
 	CHECK(RUBY_CONTEXT_THREAD, rb_execution_context_t, thread_ptr);
-	CHECK(layout->thread_id, rb_thread_t, thread_id);
 	EXPECT(layout->frame_size, sizeof(rb_control_frame_t));
 	CHECK(RUBY_FRAME_PC, rb_control_frame_t, pc);
 	CHECK(RUBY_FRAME_ISEQ, rb_control_frame_t, iseq);
@@ -58,20 +57,33 @@ static void check_code(const struct ruby_layout *layout)
 	EXPECT(RUBY_IS_ISEQ, imemo_iseq << RUBY_FL_USHIFT | RUBY_T_IMEMO);
 }
 
+#if MINOR == 1
 static void check_objects(const struct ruby_layout *layout)
 {
-	CHECK(RUBY_STRING_LENGTH, struct RString, as.heap.len);
+	CHECK(layout->thread_id, rb_thread_t, thread_id);
 	CHECK(RUBY_STRING_LENGTH, struct RString, as.embed.ary);
-	CHECK(RUBY_STRING_TEXT, struct RString, as.heap.ptr);
-	CHECK(RUBY_ARRAY_EMBEDDED, struct RArray, as.ary);
+	EXPECT(RUBY_SHORT_LENGTH_BITS << RUBY_SHORT_LENGTH_SHIFT, RSTRING_EMBED_LEN_MASK);
 	CHECK(RUBY_CLASS_EXTENSION, struct RClass, ptr);
 	CHECK(RUBY_EXTENSION_VARIABLES, rb_classext_t, iv_tbl);
 	CHECK(RUBY_TABLE_BOUND, st_table, entries_bound);
 	CHECK(RUBY_TABLE_ENTRIES, st_table, entries);
-	EXPECT(RUBY_SHORT_LENGTH_BITS << RUBY_SHORT_LENGTH_SHIFT, RSTRING_EMBED_LEN_MASK);
-	EXPECT(layout->attached_id, id__attached__);
-	EXPECT(layout->last_operator_id, tLAST_OP_ID);
 }
+#else
+static void check_objects(const struct ruby_layout *layout)
+{
+	CHECK(layout->native_thread, rb_thread_t, nt);
+	CHECK(layout->thread_id, struct rb_native_thread, thread_id);
+	CHECK(RUBY_STRING_LENGTH, struct RString, as.embed.len);
+	CHECK(RUBY_STRING_TEXT, struct RString, as.embed.ary);
+	CHECK(RUBY_CLASS_VALUES - sizeof(struct RClass), rb_classext_t, iv_ptr);
+	CHECK(RUBY_THREAD_VM, rb_thread_t, vm);
+	CHECK(layout->shapes, rb_vm_t, shape_list);
+	CHECK(RUBY_SHAPE_ID, rb_shape_t, edge_name);
+	CHECK(RUBY_SHAPE_VALUE_COUNT, rb_shape_t, next_iv_index);
+	CHECK(RUBY_SHAPE_PARENT, rb_shape_t, parent_id);
+	EXPECT(RUBY_SHAPE_BYTES, sizeof(rb_shape_t));
+}
+#endif
 #endif
 
 #ifdef MINOR
@@ -83,6 +95,11 @@ int main(void)
 	check_frames(layout);
 	check_code(layout);
 	check_objects(layout);
+	CHECK(RUBY_STRING_LENGTH, struct RString, as.heap.len);
+	CHECK(RUBY_STRING_TEXT, struct RString, as.heap.ptr);
+	CHECK(RUBY_ARRAY_EMBEDDED, struct RArray, as.ary);
+	EXPECT(layout->attached_id, id__attached__);
+	EXPECT(layout->last_operator_id, tLAST_OP_ID);
 #else
 	DESCRIBED;
 #endif

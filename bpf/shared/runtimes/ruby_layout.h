@@ -43,6 +43,13 @@ enum ruby_offset {
 	RUBY_EXTENSION_VARIABLES = 8,
 	RUBY_TABLE_BOUND = 40,
 	RUBY_TABLE_ENTRIES = 48,
+	/* In 3.2 a class has their values. Their IDs are in a chain of shapes, which the VM has. */
+	RUBY_CLASS_VALUES = 32,
+	RUBY_THREAD_VM = 32,
+	RUBY_SHAPE_ID = 8,
+	RUBY_SHAPE_VALUE_COUNT = 16,
+	RUBY_SHAPE_PARENT = 28,
+	RUBY_SHAPE_BYTES = 32,
 };
 
 /* In the first word of an object. */
@@ -76,15 +83,16 @@ enum ruby_frame_flag {
 
 /* The root is libruby's argument to __tls_get_addr(). */
 struct ruby_layout {
-	/* From the root: the array of all symbols' names, and in 3.1 the ID of __classpath__. */
+	/* From the root: the array of all symbols' names, and to 3.2 the ID of __classpath__. */
 	__s32 symbol_names, class_name_id;
 	__u16 context; /* from the address that __tls_get_addr() gives */
 	/* In rb_thread_t, or from 3.2 in the rb_native_thread that `native_thread` leads to. */
 	__u16 native_thread, thread_id;
 	__u16 frame_size, lines, has_short_lengths, last_operator_id;
-	/* In RClass. 3.1 has neither field, and keeps both among the class's variables. */
+	/* In RClass. To 3.2 it has neither field: both are among the class's variables. */
 	__u16 class_name, attached_object;
 	__u16 attached_id, singleton_flag;
+	__u16 shapes; /* in rb_vm_t, if the variables of a class are found by its shape */
 };
 
 _Static_assert(sizeof(struct ruby_layout) <= sizeof(((struct runtime_layout *)0)->offsets),

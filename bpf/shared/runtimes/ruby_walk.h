@@ -16,8 +16,9 @@
 #include "shared/runtimes/ruby_layout.h"
 
 #define RUBY_CHECKED_BYTES 64
-#define RUBY_MOST_VARIABLES 32ULL
+#define RUBY_MOST_VARIABLES 32
 #define RUBY_VARIABLE_BYTES 24ULL /* a hash, an ID and a value */
+#define RUBY_NO_SHAPE 0xffffffff
 #define RUBY_SYMBOLS_IN_BLOCK 512
 #define RUBY_ID_SCOPE_BITS 4
 /* glibc's thread pointer leads to a vector with each library's thread-local block. */
@@ -34,11 +35,16 @@ enum ruby_phase {
 
 struct ruby_cursors {
 	__u64 frame, frames_end;
-	__u64 last_activation_end; /* a depth */
+	__u64 shapes;
+	__u32 last_activation_end; /* a depth */
 	/* Of the frame in hand. `word` is what will be pushed, but for its id. */
+	__u32 variables_left;
 	__u64 word, environment, check;
-	__u64 variable, variables_end, wanted_id;
+	__u64 variable, values, wanted_id;
 };
+
+_Static_assert(sizeof(struct ruby_cursors) <= sizeof(((struct runtime_walk *)0)->cursors),
+	       "it must fit");
 
 RUNTIME_INLINE struct ruby_cursors *ruby_cursors_of(struct runtime_walk *walk)
 {
@@ -63,6 +69,9 @@ RUNTIME_FUNCTION int ruby_start(struct runtime_walk *walk)
 	if (!runtime_read(walk, place, RUBY_CONTEXT_THREAD + 8))
 		return RUNTIME_FAILS;
 	place = runtime_word_at(walk, RUBY_CONTEXT_THREAD);
+	if (layout->shapes)
+		at->shapes = runtime_read_word(
+			walk, runtime_read_word(walk, place + RUBY_THREAD_VM) + layout->shapes);
 	if (layout->native_thread)
 		place = runtime_read_word(walk, place + layout->native_thread);
 	at->frame = runtime_word_at(walk, RUBY_CONTEXT_FRAME);
@@ -231,17 +240,20 @@ RUNTIME_FUNCTION int ruby_look_at_class(struct runtime_walk *walk, __u64 class)
 		is_singleton ?
 			layout->attached_id :
 			runtime_read_word(walk, walk->thread.runtime.root + layout->class_name_id);
+	at->variables_left = RUBY_MOST_VARIABLES;
+	if (layout->shapes) {
+		at->variable = at->shapes + (flags >> 32) * RUBY_SHAPE_BYTES;
+		at->values = runtime_read_word(walk, class + RUBY_CLASS_VALUES);
+		walk->phase = RUBY_SEEKS_CLASS_NAME;
+		return 0;
+	}
 	class = runtime_read_word(walk, class + RUBY_CLASS_EXTENSION);
 	if (!runtime_read(walk, runtime_read_word(walk, class + RUBY_EXTENSION_VARIABLES),
 			  RUBY_TABLE_ENTRIES + 8))
 		return 0;
-
-	__u64 count = runtime_word_at(walk, RUBY_TABLE_BOUND);
-
+	if (runtime_word_at(walk, RUBY_TABLE_BOUND) < RUBY_MOST_VARIABLES)
+		at->variables_left = runtime_word_at(walk, RUBY_TABLE_BOUND);
 	at->variable = runtime_word_at(walk, RUBY_TABLE_ENTRIES);
-	at->variables_end =
-		at->variable +
-		RUBY_VARIABLE_BYTES * (count < RUBY_MOST_VARIABLES ? count : RUBY_MOST_VARIABLES);
 	walk->phase = RUBY_SEEKS_CLASS_NAME;
 	return 0;
 }
@@ -288,17 +300,31 @@ RUNTIME_FUNCTION int ruby_seek_class_name(struct runtime_walk *walk)
 
 	if (layout->class_name)
 		return ruby_look_at_class(walk, runtime_read_word(walk, at->variable));
-	if (at->variable >= at->variables_end ||
-	    !runtime_read(walk, at->variable, RUBY_VARIABLE_BYTES)) {
+	if (!at->variables_left-- ||
+	    !runtime_read(walk, at->variable,
+			  layout->shapes ? RUBY_SHAPE_BYTES : RUBY_VARIABLE_BYTES)) {
 		walk->phase = RUBY_NAMES_FRAME;
-	} else if (walk->buffer[1] != at->wanted_id) {
-		at->variable += RUBY_VARIABLE_BYTES;
-	} else if (at->wanted_id == layout->attached_id) {
-		ruby_look_at_class(walk, walk->buffer[2]);
-	} else {
-		walk->code.parts[RUNTIME_OTHER] = walk->buffer[2];
-		walk->phase = RUBY_NAMES_FRAME;
+		return 0;
 	}
+
+	/* An entry of a table has its ID where a shape does. */
+	bool is_wanted = runtime_word_at(walk, RUBY_SHAPE_ID) == at->wanted_id;
+	__u64 value = walk->buffer[2], parent = runtime_int_at(walk, RUBY_SHAPE_PARENT);
+
+	if (!is_wanted) {
+		if (layout->shapes && parent == RUBY_NO_SHAPE)
+			at->variables_left = 0;
+		at->variable = layout->shapes ? at->shapes + parent * RUBY_SHAPE_BYTES :
+						at->variable + RUBY_VARIABLE_BYTES;
+		return 0;
+	}
+	if (layout->shapes)
+		value = runtime_read_word(
+			walk, at->values + 8ULL * runtime_int_at(walk, RUBY_SHAPE_VALUE_COUNT) - 8);
+	if (at->wanted_id == layout->attached_id)
+		return ruby_look_at_class(walk, value);
+	walk->code.parts[RUNTIME_OTHER] = value;
+	walk->phase = RUBY_NAMES_FRAME;
 	return 0;
 }
 

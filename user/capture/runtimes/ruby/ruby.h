@@ -1,4 +1,4 @@
-/* Ruby 3.1, 3.3 and 3.4, with or without YJIT. */
+/* Ruby 3.1 to 3.4, with or without YJIT. */
 #pragma once
 
 #include "capture/runtimes/runtime.h"

@@ -151,7 +151,7 @@ bool ruby_recognise(const struct exports *exports, struct runtime_build *build)
 			       SIZE_MAX;
 
 	if (minor >= ARRAY_SIZE(ruby_layouts) || !ruby_layouts[minor].frame_size) {
-		build->problem = "bpfprof knows versions 3.1, 3.3 and 3.4";
+		build->problem = "bpfprof knows versions 3.1 to 3.4";
 	} else if (patch_level[0] < 0) {
 		build->problem = "its structures may differ from those of the release";
 	} else if (exports->file->header.e_machine != EM_X86_64 || strstr(platform, "musl")) {

@@ -37,8 +37,9 @@ void ruby_describe(struct code_reader *code, struct runtime_function *function)
 		return;
 
 	const char *method = method_in(label);
-	/* A class within an anonymous one has an address in its name. */
-	bool has_class = *class && *class != '#';
+	/* A class within an anonymous one has an address in its name. Evaluated text is no method.
+	 */
+	bool has_class = *class && *class != '#' && !text_starts_with(method, "<compiled>");
 	const char *joint = code->copy->code.first_line & RUBY_OF_SINGLETON ? "." : "#";
 	AUTO_FREE char *name = xasprintf("%.*s%s%s%s", (int)(method - label), label,
 					 has_class ? class : "", has_class ? joint : "", method);
