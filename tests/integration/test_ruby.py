@@ -77,7 +77,7 @@ def test_each_frame_has_its_name_file_and_line(record, ruby, scenario):
 
 @pytest.mark.parametrize("scenario", ["calls", "recursion", "fibers"])
 def test_frames_are_right_with_yjit(record, ruby, scenario):
-    if "+YJIT" not in subprocess.run([ruby, "--yjit", "-v"], capture_output=True, text=True).stdout:
+    if "+YJIT" not in subprocess.check_output([ruby, "--yjit", "-v"], text=True):
         pytest.skip("this build has no YJIT")
     options = ["--yjit", "--yjit-call-threshold=1", "--yjit-exec-mem-size=8"]
     expect_every_told_stack(*record(ruby, scenario, *RUNTIME_ONLY, options=options))

@@ -8,6 +8,9 @@
  * So a frame goes through up to four phases. One step runs them all, unless one has a list to
  * follow: that takes a step for each link.
  *
+ * A page that is being copied after a fork cannot be read for a moment. The stack is then cut, so
+ * that no frame has only a part of its name.
+ *
  * Code has no serial number, and comes back at the same addresses. It is told apart by its text.
  */
 #pragma once
@@ -213,17 +216,19 @@ RUNTIME_INLINE __u64 ruby_name_of_id(struct runtime_walk *walk, __u64 id)
 RUNTIME_FUNCTION int ruby_look_at_class(struct runtime_walk *walk, __u64 class)
 {
 	if (!walk)
-		return 0;
+		return RUNTIME_FAILS;
 
 	const struct ruby_layout *layout = ruby_layout_of(&walk->layout);
 	struct ruby_cursors *at = ruby_cursors_of(walk);
 	__u64 flags = runtime_read_word(walk, class), type = flags & RUBY_TYPE_BITS;
 	bool is_singleton = type == RUBY_IS_CLASS && flags & layout->singleton_flag;
 
+	if (!flags)
+		return RUNTIME_FAILS;
 	walk->phase = RUBY_NAMES_FRAME;
 	if ((type != RUBY_IS_CLASS && type != RUBY_IS_MODULE) ||
 	    (is_singleton && walk->code.first_line))
-		return 0;
+		return RUNTIME_GOES_ON;
 	if (is_singleton)
 		walk->code.first_line = RUBY_OF_SINGLETON;
 	if (layout->class_name) {
@@ -234,7 +239,7 @@ RUNTIME_FUNCTION int ruby_look_at_class(struct runtime_walk *walk, __u64 class)
 			walk->code.parts[RUNTIME_OTHER] =
 				runtime_read_word(walk, class + layout->class_name);
 		}
-		return 0;
+		return RUNTIME_GOES_ON;
 	}
 	at->wanted_id =
 		is_singleton ?
@@ -245,17 +250,17 @@ RUNTIME_FUNCTION int ruby_look_at_class(struct runtime_walk *walk, __u64 class)
 		at->variable = at->shapes + (flags >> 32) * RUBY_SHAPE_BYTES;
 		at->values = runtime_read_word(walk, class + RUBY_CLASS_VALUES);
 		walk->phase = RUBY_SEEKS_CLASS_NAME;
-		return 0;
+		return RUNTIME_GOES_ON;
 	}
 	class = runtime_read_word(walk, class + RUBY_CLASS_EXTENSION);
 	if (!runtime_read(walk, runtime_read_word(walk, class + RUBY_EXTENSION_VARIABLES),
 			  RUBY_TABLE_ENTRIES + 8))
-		return 0;
+		return RUNTIME_GOES_ON;
 	if (runtime_word_at(walk, RUBY_TABLE_BOUND) < RUBY_MOST_VARIABLES)
 		at->variables_left = runtime_word_at(walk, RUBY_TABLE_BOUND);
 	at->variable = runtime_word_at(walk, RUBY_TABLE_ENTRIES);
 	walk->phase = RUBY_SEEKS_CLASS_NAME;
-	return 0;
+	return RUNTIME_GOES_ON;
 }
 
 /* Looks at one environment. A frame outside any method, as in a class's body, has no class. */
@@ -275,37 +280,42 @@ RUNTIME_FUNCTION int ruby_seek_method(struct runtime_walk *walk)
 		return RUNTIME_GOES_ON;
 	}
 	walk->phase = RUBY_NAMES_FRAME;
-	if (!runtime_read(walk, walk->buffer[0], RUBY_METHOD_OWNER + 8) ||
-	    ((walk->buffer[0] & RUBY_INTERNAL_TYPE_BITS) == RUBY_IS_SVAR &&
-	     !runtime_read(walk, runtime_word_at(walk, RUBY_SVAR_METHOD), RUBY_METHOD_OWNER + 8)) ||
-	    (walk->buffer[0] & RUBY_INTERNAL_TYPE_BITS) != RUBY_IS_METHOD)
+	if (!walk->buffer[0])
+		return RUNTIME_GOES_ON;
+	if (!runtime_read(walk, walk->buffer[0], RUBY_METHOD_OWNER + 8))
+		return RUNTIME_FAILS;
+	if ((walk->buffer[0] & RUBY_INTERNAL_TYPE_BITS) == RUBY_IS_SVAR &&
+	    runtime_word_at(walk, RUBY_SVAR_METHOD) &&
+	    !runtime_read(walk, runtime_word_at(walk, RUBY_SVAR_METHOD), RUBY_METHOD_OWNER + 8))
+		return RUNTIME_FAILS;
+	if ((walk->buffer[0] & RUBY_INTERNAL_TYPE_BITS) != RUBY_IS_METHOD)
 		return RUNTIME_GOES_ON;
 	if (!walk->code.parts[RUNTIME_NAME])
 		walk->code.parts[RUNTIME_NAME] = ruby_name_of_id(
 			walk,
 			runtime_read_word(walk, runtime_word_at(walk, RUBY_METHOD_DEFINITION) +
 							RUBY_DEFINITION_ID));
-	ruby_look_at_class(walk, runtime_word_at(walk, RUBY_METHOD_OWNER));
-	return RUNTIME_GOES_ON;
+	return ruby_look_at_class(walk, runtime_word_at(walk, RUBY_METHOD_OWNER));
 }
 
 /* Looks at one variable of a class. From 3.3, that can only be what a singleton class is for. */
 RUNTIME_FUNCTION int ruby_seek_class_name(struct runtime_walk *walk)
 {
 	if (!walk)
-		return 0;
+		return RUNTIME_FAILS;
 
 	struct ruby_cursors *at = ruby_cursors_of(walk);
 	const struct ruby_layout *layout = ruby_layout_of(&walk->layout);
 
 	if (layout->class_name)
 		return ruby_look_at_class(walk, runtime_read_word(walk, at->variable));
-	if (!at->variables_left-- ||
-	    !runtime_read(walk, at->variable,
-			  layout->shapes ? RUBY_SHAPE_BYTES : RUBY_VARIABLE_BYTES)) {
+	if (!at->variables_left--) {
 		walk->phase = RUBY_NAMES_FRAME;
-		return 0;
+		return RUNTIME_GOES_ON;
 	}
+	if (!runtime_read(walk, at->variable,
+			  layout->shapes ? RUBY_SHAPE_BYTES : RUBY_VARIABLE_BYTES))
+		return RUNTIME_FAILS;
 
 	/* An entry of a table has its ID where a shape does. */
 	bool is_wanted = runtime_word_at(walk, RUBY_SHAPE_ID) == at->wanted_id;
@@ -316,7 +326,7 @@ RUNTIME_FUNCTION int ruby_seek_class_name(struct runtime_walk *walk)
 			at->variables_left = 0;
 		at->variable = layout->shapes ? at->shapes + parent * RUBY_SHAPE_BYTES :
 						at->variable + RUBY_VARIABLE_BYTES;
-		return 0;
+		return RUNTIME_GOES_ON;
 	}
 	if (layout->shapes)
 		value = runtime_read_word(
@@ -325,21 +335,23 @@ RUNTIME_FUNCTION int ruby_seek_class_name(struct runtime_walk *walk)
 		return ruby_look_at_class(walk, value);
 	walk->code.parts[RUNTIME_OTHER] = value;
 	walk->phase = RUBY_NAMES_FRAME;
-	return 0;
+	return RUNTIME_GOES_ON;
 }
 
 /* Turns a part from a string into its text, or 0, and adds the end of that to the check. */
 RUNTIME_FUNCTION int ruby_take_text(struct runtime_walk *walk, __u64 part)
 {
 	if (!walk)
-		return 0;
+		return RUNTIME_FAILS;
 
 	__u64 *place = &walk->code.parts[part % RUNTIME_PART_COUNT], string = *place;
 
 	*place = 0;
-	if (!string || !runtime_read(walk, string, RUBY_STRING_TEXT + 8) ||
+	if (!string)
+		return part == RUNTIME_NAME ? RUNTIME_FAILS : RUNTIME_GOES_ON;
+	if (!runtime_read(walk, string, RUBY_STRING_TEXT + 8) ||
 	    (walk->buffer[0] & RUBY_TYPE_BITS) != RUBY_IS_STRING)
-		return 0;
+		return RUNTIME_FAILS;
 
 	__u64 size = runtime_word_at(walk, RUBY_STRING_LENGTH), text = string + RUBY_STRING_TEXT;
 
@@ -350,7 +362,7 @@ RUNTIME_FUNCTION int ruby_take_text(struct runtime_walk *walk, __u64 part)
 		size = walk->buffer[0] >> RUBY_SHORT_LENGTH_SHIFT & RUBY_SHORT_LENGTH_BITS;
 	}
 	if (size > RUBY_MOST_TEXT_BYTES)
-		return 0;
+		return RUNTIME_GOES_ON;
 	*place = text;
 	walk->code.first_line |= size << part % RUNTIME_PART_COUNT * RUBY_LENGTH_BITS;
 
@@ -365,10 +377,10 @@ RUNTIME_FUNCTION int ruby_take_text(struct runtime_walk *walk, __u64 part)
 	for (int i = 0; i < RUBY_CHECKED_BYTES / 8; i++)
 		check = hash_mix(check, walk->buffer[i]);
 	ruby_cursors_of(walk)->check = check;
-	return 0;
+	return RUNTIME_GOES_ON;
 }
 
-RUNTIME_INLINE void ruby_name_frame(struct runtime_walk *walk)
+RUNTIME_INLINE enum runtime_step ruby_name_frame(struct runtime_walk *walk)
 {
 	struct ruby_cursors *at = ruby_cursors_of(walk);
 	__u64 *parts = walk->code.parts;
@@ -376,9 +388,10 @@ RUNTIME_INLINE void ruby_name_frame(struct runtime_walk *walk)
 	at->check = 0;
 	if (parts[RUNTIME_PATH])
 		parts[RUNTIME_PATH] = ruby_item(walk, parts[RUNTIME_PATH], 0);
-	ruby_take_text(walk, RUNTIME_NAME);
-	ruby_take_text(walk, RUNTIME_PATH);
-	ruby_take_text(walk, RUNTIME_OTHER);
+	if (ruby_take_text(walk, RUNTIME_NAME) == RUNTIME_FAILS ||
+	    ruby_take_text(walk, RUNTIME_PATH) == RUNTIME_FAILS ||
+	    ruby_take_text(walk, RUNTIME_OTHER) == RUNTIME_FAILS)
+		return RUNTIME_FAILS;
 
 	__u32 id = runtime_identify(walk, hash_mix(at->check, walk->code.first_line));
 
@@ -386,6 +399,7 @@ RUNTIME_INLINE void ruby_name_frame(struct runtime_walk *walk)
 	if (at->word & RUNTIME_ENDS_ACTIVATION)
 		at->last_activation_end = walk->depth;
 	walk->phase = RUBY_READS_FRAME;
+	return RUNTIME_GOES_ON;
 }
 
 RUNTIME_FUNCTION int ruby_step(struct runtime_walk *walk)
@@ -400,9 +414,9 @@ RUNTIME_FUNCTION int ruby_step(struct runtime_walk *walk)
 		result = ruby_read_frame(walk);
 	if (walk->phase == RUBY_SEEKS_METHOD)
 		result = ruby_seek_method(walk);
-	if (walk->phase == RUBY_SEEKS_CLASS_NAME)
-		ruby_seek_class_name(walk);
-	if (walk->phase == RUBY_NAMES_FRAME)
-		ruby_name_frame(walk);
+	if (result == RUNTIME_GOES_ON && walk->phase == RUBY_SEEKS_CLASS_NAME)
+		result = ruby_seek_class_name(walk);
+	if (result == RUNTIME_GOES_ON && walk->phase == RUBY_NAMES_FRAME)
+		result = ruby_name_frame(walk);
 	return result;
 }
