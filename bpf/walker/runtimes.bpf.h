@@ -63,15 +63,18 @@ static long copy_next_part(__u64 part, struct part_copying *copying)
 /* Gives `walk->code` a new id, and tells the loader. Global, so that it is verified once. */
 __noinline __u32 announce_code(const struct runtime_walk *walk, __u32 slot)
 {
-	struct runtime_code_message *sent = NULL;
+	struct runtime_code_message *sent;
 
 	if (!walk)
 		return RUNTIME_UNNAMED;
+		/* Linux 6.1 takes a second test of `sent` for a way to leak it. The barrier keeps
+		 * it to one. */
 #pragma nounroll
-	for (int i = 0; i < ANNOUNCING_TRIES && !sent; i++)
-		sent = bpf_ringbuf_reserve(&messages, sizeof(*sent), 0);
-	if (!sent)
-		return RUNTIME_UNNAMED;
+	for (int tries = 1; !(sent = bpf_ringbuf_reserve(&messages, sizeof(*sent), 0)); tries++) {
+		barrier_var(tries);
+		if (tries >= ANNOUNCING_TRIES)
+			return RUNTIME_UNNAMED;
+	}
 
 	__u64 count = __sync_fetch_and_add(&shared.runtime_code_count, 1);
 	__u32 id = RUNTIME_FIRST_CODE + count % RUNTIME_IDS_OF_BPF;
