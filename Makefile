@@ -181,7 +181,7 @@ guest-test/%: all
 cross-build:
 	$(MAKE) $(QUIETLY) ARCH=$(OTHER_ARCH) BUILD=$(BUILD)/$(OTHER_ARCH) all guest-unit-tests
 
-guest-unit-tests: $(filter $(BUILD)/unit/$(ARCH)/% %/test_unwind_oracle,$(UNIT_TESTS))
+guest-unit-tests: $(filter %/test_unwind_oracle,$(UNIT_TESTS))
 
 demo:
 	scripts/packages install build demo

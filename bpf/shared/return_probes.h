@@ -27,7 +27,8 @@ static inline void return_probes_undo(const struct return_probes *probes,
 	 */
 	__u64 slack = (__u64)(UNWIND_HAS_LINK_REGISTER * state->guessed) << 32;
 
-	if (state->pc != probes->trampoline)
+	/* With 52-bit addresses, the trampoline has bits that we take for a signature. */
+	if ((state->pc ^ probes->trampoline) & ~state->signature_mask)
 		return;
 	for (__u64 i = 0; i < MOST_RETURN_PROBES && i < probes->count; i++) {
 		if (probes->returns[i].stack_pointer - stack_pointer <= slack) {

@@ -159,10 +159,9 @@ def test_stripped_go_is_named_and_whole(guest, tmp_path):
     assert cut.samples <= 0.01 * profile.samples, cut
 
 
-@pytest.mark.parametrize("name", ["aarch64/test_frame_flow", "test_unwind_oracle"])
-def test_unit(guest, name):
+def test_tables_agree_with_libdw(guest):
     if guest.toolchain.is_native:
         pytest.skip("`make test` runs it on this machine")
-    result = guest.attempt(guest.put(guest.toolchain.build / "unit" / name))
+    result = guest.attempt(guest.put(guest.toolchain.build / "unit/test_unwind_oracle"))
     assert result.returncode == 0, result.stdout + result.stderr
     assert "SKIPPED" not in result.stdout

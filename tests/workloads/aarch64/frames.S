@@ -145,13 +145,15 @@ function above_a_guess
 	.cfi_endproc
 end above_a_guess
 
+/* It keeps its return address inverted, where no analysis of its code follows it. */
 function no_trail
-	mov x10, x30
+	mvn x10, x30
 	mov x11, x29
 	mov x30, #0x1234
 	mov x29, #0x5678
 	spin
 	mov x29, x11
+	mvn x10, x10
 	ret x10
 end no_trail
 
