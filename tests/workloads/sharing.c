@@ -54,6 +54,7 @@ struct worker {
 
 static struct {
 	double began, seconds, overlap;
+	double least_cpu_seconds; /* of each thread, so that a starved run still has samples */
 	const struct worker *workers;
 	long dilution;
 	volatile long *array;
@@ -218,7 +219,9 @@ static bool should_go_on(double elapsed, double *next_check)
 	if (elapsed < plan.seconds || elapsed < *next_check)
 		return true;
 	*next_check = elapsed + EXTENSION_SECONDS;
-	return elapsed < MOST_SECONDS_FOR_OVERLAP && overlap_seconds(elapsed) < plan.overlap;
+	return elapsed < MOST_SECONDS_FOR_OVERLAP &&
+	       (overlap_seconds(elapsed) < plan.overlap ||
+		clock_seconds(CLOCK_THREAD_CPUTIME_ID) < plan.least_cpu_seconds);
 }
 
 FRAME static void *work(void *context)
@@ -293,7 +296,7 @@ static void run_both(struct worker *workers)
 static void end_now(__attribute__((unused)) int number)
 {
 	plan.seconds = clock_seconds(CLOCK_MONOTONIC) - plan.began;
-	plan.overlap = 0;
+	plan.overlap = plan.least_cpu_seconds = 0;
 }
 
 static bool counts_are_right(const struct worker *workers)
@@ -320,6 +323,7 @@ int main(int argc, char **argv)
 	plan.seconds = number_argument(argc, argv, 2, 2);
 	plan.dilution = (long)number_argument(argc, argv, 3, 0);
 	plan.overlap = number_argument(argc, argv, 4, 0);
+	plan.least_cpu_seconds = plan.seconds / 10;
 	plan.workers = workers;
 	plan.array_length = (scenario->array_megabytes << 20) / sizeof(long);
 	if (plan.array_length)

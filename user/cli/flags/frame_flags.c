@@ -1,7 +1,5 @@
 #include "cli/flags/frame_flags.h"
 
-#include <string.h>
-
 enum {
 	OPTION_FRAMES = 0x180
 };
@@ -16,19 +14,11 @@ static const struct argp_option user_kernel_flags[] = {
 	{},
 };
 
-static enum frame_choice parse_frame_choice(const char *text)
-{
-	static const char *const names[] = { [FRAMES_MIXED] = "mixed",
+static const char *const frame_choices[] = { [FRAMES_MIXED] = "mixed",
 					     [FRAMES_ALL] = "all",
 					     [FRAMES_RUNTIME] = "runtime",
-					     [FRAMES_NATIVE] = "native" };
-
-	for (enum frame_choice choice = 0; choice < ARRAY_SIZE(names); choice++) {
-		if (!strcmp(text, names[choice]))
-			return choice;
-	}
-	arguments_reject("--frames takes mixed, all, runtime or native, not '%s'", text);
-}
+					     [FRAMES_NATIVE] = "native",
+					     NULL };
 
 static error_t parse_user_kernel_option(int key, char *argument, struct argp_state *state)
 {
@@ -36,7 +26,7 @@ static error_t parse_user_kernel_option(int key, char *argument, struct argp_sta
 
 	switch (key) {
 	case OPTION_FRAMES:
-		style->frames = parse_frame_choice(argument);
+		style->frames = argument_choice("--frames", argument, frame_choices);
 		return 0;
 	case 'U':
 		style->user_only = true;
