@@ -69,10 +69,28 @@ def test_the_offsets_are_those_that_ruby_describes(ruby, build):
 
 @pytest.mark.parametrize(
     "scenario",
-    "calls recursion threads ractors fibers forks made_and_freed long_function".split(),
+    "calls threads ractors fibers forks made_and_freed long_function".split(),
 )
 def test_each_frame_has_its_name_file_and_line(record, ruby, scenario):
     expect_every_told_stack(*record(ruby, scenario, *RUNTIME_ONLY))
+
+
+def test_a_deep_stack_is_whole_or_on_the_copy_path_keeps_its_innermost_frames(record, ruby):
+    recording, told = record(ruby, "recursion", *RUNTIME_ONLY)
+    expected, whole, cut = told.strip().split(";"), 0, 0
+    for stack in recording.profile:
+        frames = [frame for frame in stack.frames if frame != "[truncated]"]
+        place = next((i for i, frame in enumerate(frames) if frame.startswith(SPIN)), None)
+        if place is None:
+            continue
+        if stack.truncated:
+            assert frames[:place] == expected[len(expected) - place :]
+            cut += stack.count
+        else:
+            assert frames[:place] == expected
+            whole += stack.count
+    assert whole >= 100
+    assert cut <= recording.stats["copied"] + 2
 
 
 @pytest.mark.parametrize("scenario", ["calls", "recursion", "fibers"])
