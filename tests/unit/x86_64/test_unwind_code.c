@@ -134,6 +134,24 @@ TEST(a_function_is_found_after_any_amount_of_code_without_cfi)
 	assert_rules(&elf, 900000, "01110");
 }
 
+TEST(a_table_of_random_bytes_is_passed_over_and_the_code_around_it_is_not)
+{
+	AUTO_MADE_ELF elf = { .code_size = 20000 };
+	uint8_t table[16000];
+	unsigned int seed = 1;
+
+	for (size_t i = 0; i < sizeof(table); i++)
+		table[i] = rand_r(&seed) >> 8;
+	made_elf_put_code(&elf, 0, LITERAL("\x53\x31\xdb\x5b\xc3"));
+	made_elf_put_code(&elf, 5, cursor_over(table, sizeof(table)));
+	made_elf_put_code(&elf, 16005, LITERAL("\x53\x31\xdb\x5b\xc3"));
+	made_elf_add_symbol(&elf, 0);
+	made_elf_add_symbol(&elf, 16005);
+	assert_rules(&elf, 0, "01110");
+	assert_rules(&elf, 8000, "gggggggg");
+	assert_rules(&elf, 16005, "01110");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -148,6 +166,8 @@ int main(void)
 		cmocka_unit_test(the_entry_point_of_a_library_counts_only_if_its_code_looks_it),
 		cmocka_unit_test(clone_keeps_its_rule_across_the_system_call),
 		cmocka_unit_test(a_function_is_found_after_any_amount_of_code_without_cfi),
+		cmocka_unit_test(
+			a_table_of_random_bytes_is_passed_over_and_the_code_around_it_is_not),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

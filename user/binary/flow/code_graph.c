@@ -13,6 +13,8 @@
 
 #define NO_POSITION UINT32_MAX
 #define DATA_PER_CODE_BYTE 4
+#define PIECE_BYTES 1024
+#define LEAST_RANDOM_VALUES 240
 #define INDEX_GRANULE 32
 #define EVERY_BYTE 0x0101010101010101ULL
 
@@ -44,6 +46,42 @@ struct sweep {
 	VECTOR(uint64_t) targets; /* for each block: the constant of its last instruction */
 };
 
+/* A kilobyte of random bytes has about 251 of the 256 values, and one of code seldom 200. */
+static bool is_random(const uint8_t *piece)
+{
+	bool seen[UINT8_MAX + 1] = {};
+	unsigned int count = 0;
+
+	for (size_t i = 0; i < PIECE_BYTES; i++)
+		seen[piece[i]] = true;
+	for (size_t i = 0; i < ARRAY_SIZE(seen); i++)
+		count += seen[i];
+	return count >= LEAST_RANDOM_VALUES;
+}
+
+/*
+ * Leaves out the inside of a table of random bytes, such as OpenSSL keeps among its code, since
+ * that takes five times as long to sweep. A piece at the table's edge may hold code too.
+ */
+static void add_stretch(struct sweep *sweep, struct stretch rest)
+{
+	const uint8_t *bytes = sweep->graph->bytes;
+	uint32_t end = rest.position + rest.size, in_a_row = 0;
+
+	for (uint32_t piece = rest.position; piece + PIECE_BYTES <= end; piece += PIECE_BYTES) {
+		in_a_row = is_random(bytes + piece) ? in_a_row + 1 : 0;
+		if (in_a_row < 3)
+			continue;
+		if (in_a_row == 3)
+			vector_push(&sweep->stretches,
+				    (struct stretch){ rest.address, rest.position,
+						      piece - PIECE_BYTES - rest.position });
+		rest = (struct stretch){ rest.address + (piece - rest.position), piece,
+					 end - piece };
+	}
+	vector_push(&sweep->stretches, rest);
+}
+
 static void read_code(struct sweep *sweep, const struct elf_file *file,
 		      const struct code_outline *outline)
 {
@@ -58,8 +96,7 @@ static void read_code(struct sweep *sweep, const struct elf_file *file,
 					    range->end - range->start)
 				      .left;
 
-		vector_push(&sweep->stretches,
-			    (struct stretch){ range->start, graph->byte_count, size });
+		add_stretch(sweep, (struct stretch){ range->start, graph->byte_count, size });
 		graph->byte_count += size;
 	}
 	sweep->marks = xcalloc(graph->byte_count + sizeof(unsigned __int128), 1);

@@ -46,7 +46,7 @@ struct code_graph {
 	struct effect_decoder *decoder;
 	uint8_t *bytes;
 	size_t byte_count;
-	VECTOR(struct code_block) blocks; /* sorted; they cover all that could be read */
+	VECTOR(struct code_block) blocks; /* sorted; they cover all but tables of random bytes */
 };
 
 /* The graph keeps a copy of the code, and outlives the arguments. */
