@@ -32,6 +32,17 @@ def capable(guest):
     return guest.build("capable.c")
 
 
+def expect_whole_once_known(recording, profile, path):
+    """Under emulation the loader falls behind a new program's first samples, and counts them as cut.
+
+    BPF may have walked some of their frames. Those must be right, and no other stack may be cut.
+    """
+    cut = profile.where(lambda stack: stack.truncated)
+    expect_whole(profile.where(lambda stack: not stack.truncated), path)
+    assert cut.samples <= recording.stats["incomplete"].get("loader_behind", 0), recording
+    assert not cut.without(path), cut
+
+
 @pytest.mark.only(*TWO_CPUS)
 def test_a_whole_machine_with_no_pmu(guest, chain, start, await_ticks):
     """They rest while the sampler loads, which spares this machine two busy CPUs."""
@@ -40,8 +51,8 @@ def test_a_whole_machine_with_no_pmu(guest, chain, start, await_ticks):
     guest.run(f"{await_ticks} 50; kill -STOP {pids}")
     recording = guest.record_script(f"kill -CONT {pids}; {await_ticks} 400; kill {pids}", "--all")
     assert recording.stats["event"] == "cpu-clock" and "cpu-clock" in recording.stderr
-    expect_whole(recording.profile.of("chain").under("spin"), f"main;{CHAIN}")
-    expect_whole(recording.profile.of("callers").under("spin"), "main")
+    expect_whole_once_known(recording, recording.profile.of("chain").under("spin"), f"main;{CHAIN}")
+    expect_whole_once_known(recording, recording.profile.of("callers").under("spin"), "main")
     assert recording.lost == 0 and not GAP.search(recording.stderr)
 
 
@@ -66,7 +77,9 @@ def test_a_cpu_is_sampled_whenever_it_is_online(guest, chain, await_ticks):
     with guest.setting(SECOND_CPU, 0):
         recording = guest.record_script("\n".join(script))
     for name in ("chain", *changes):
-        expect_whole(recording.profile.of(name).under("spin"), f"main;{CHAIN}")
+        expect_whole_once_known(
+            recording, recording.profile.of(name).under("spin"), f"main;{CHAIN}"
+        )
     assert 0 < float(GAP.search(recording.stderr)[1]) < recording.stats["duration_s"]
 
 
@@ -83,7 +96,7 @@ def test_a_process_that_starts_on_a_cpu_before_we_watch_it_is_whole(guest, chain
         kill -CONT $PPID; taskset 2 {await_ticks} 700; kill $!"""
     with guest.setting(SECOND_CPU, 0):
         recording = guest.record_script(script)
-    expect_whole(recording.profile.under("spin"), f"main;{CHAIN}")
+    expect_whole_once_known(recording, recording.profile.under("spin"), f"main;{CHAIN}")
     assert float(GAP.search(recording.stderr)[1]) >= 0.5
 
 

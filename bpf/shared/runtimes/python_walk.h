@@ -117,10 +117,10 @@ RUNTIME_INLINE enum runtime_step python_seek_thread(struct runtime_walk *walk)
 }
 
 /* Mixes in `size` bytes of `buffer` from `offset`, up to PYTHON_CHECKED_BYTES. */
-RUNTIME_INLINE __u64 python_check_text(const struct runtime_walk *walk, __u64 check, __u64 offset,
-				       __u64 size)
+RUNTIME_FUNCTION __u64 python_check_text(const struct runtime_walk *walk, __u64 check, __u64 offset,
+					 __u64 size)
 {
-	for (__u64 done = 0; done < PYTHON_CHECKED_BYTES && done < size; done += 8) {
+	for (__u64 done = 0; walk && done < PYTHON_CHECKED_BYTES && done < size; done += 8) {
 		__u64 word = runtime_word_at(walk, offset + done);
 
 		check = (check ^ (size - done < 8 ? word << (64 - 8 * (size - done)) : word)) *
