@@ -33,7 +33,7 @@ def capable(guest):
 
 
 def expect_whole_once_known(recording, profile, path):
-    """Under emulation the loader falls behind a new program's first samples, and counts them as cut.
+    """An emulated loader falls behind a new program's first samples, and counts them as cut.
 
     BPF may have walked some of their frames. Those must be right, and no other stack may be cut.
     """
