@@ -84,7 +84,10 @@ def test_no_caller_is_invented_for_an_overwritten_frame_pointer(
 ):
     profile = bpfprof.record(unwind, "--", assembly, 0.2, function).profile.under(function)
     assert profile.samples > 100
-    assert not profile.where(lambda stack: stack.frames[:2] != ("[truncated]", function))
+    # Its first instructions, before it hides its stack pointer, have their true callers.
+    hidden = profile.where(lambda s: s.has("callback") or not s.has(f"main;drive;{function}"))
+    assert hidden.samples > 100
+    assert not hidden.where(lambda stack: stack.frames[:2] != ("[truncated]", function))
 
 
 def test_the_summary_gives_the_share_that_was_cut_short(bpfprof, assembly):
