@@ -36,6 +36,7 @@ def test_the_timer_works_addresses_out_and_one_cpu_has_no_contention(guest, shar
 
 @pytest.mark.only(*TWO_CPUS)
 def test_watchpoints_find_the_writers(guest, sharing, await_ticks):
-    script = f"{sharing} calls 1000 & {await_ticks} 3000; kill $!; wait $!"
+    """An emulated loader may take 3,000 ticks to decode the workload, and watches only then."""
+    script = f"{sharing} calls 1000 & {await_ticks} 12000; kill $!; wait $!"
     (line,) = lines_of(guest, f"--method timer -- sh -c '{script}'")
     assert line["kind"] == "false-sharing" and line["evidence"]["bursts_met"] > 0, line
