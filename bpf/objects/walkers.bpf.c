@@ -20,8 +20,12 @@ RUNTIME_INLINE struct runtime_memory *runtime_memory(struct runtime_walk *walk)
 
 RUNTIME_FUNCTION int runtime_read(struct runtime_walk *walk, __u64 address, __u64 size)
 {
-	return walk && size <= RUNTIME_BUFFER_BYTES &&
-	       !bpf_probe_read_user(walk->buffer, size, (void *)address);
+	if (!walk || size > RUNTIME_BUFFER_BYTES)
+		return false;
+	if (!bpf_probe_read_user(walk->buffer, size, (void *)address))
+		return true;
+	walk->has_failed_read = true;
+	return false;
 }
 
 RUNTIME_INLINE bool runtime_read_window(struct runtime_walk *walk, struct runtime_window *window,
@@ -36,9 +40,8 @@ RUNTIME_FUNCTION __u64 runtime_read_word(struct runtime_walk *walk, __u64 addres
 {
 	__u64 word;
 
-	/* If it were unused, callers would not pass it, and the verifier would refuse them. */
-	barrier_var(walk);
-	bpf_probe_read_user(&word, sizeof(word), (void *)address);
+	if (bpf_probe_read_user(&word, sizeof(word), (void *)address) && walk)
+		walk->has_failed_read = true;
 	return word;
 }
 
@@ -103,6 +106,7 @@ RUNTIME_FUNCTION __u32 runtime_recall(struct runtime_walk *walk, __u64 key)
 {
 	volatile struct runtime_id_set *set = array_at(&runtime_ids, key % RUNTIME_CACHE_SETS);
 
+	/* If it were unused, callers would not pass it, and the verifier would refuse them. */
 	barrier_var(walk);
 	return set ? runtime_id_set_find(set, key) : 0;
 }
@@ -112,7 +116,7 @@ RUNTIME_FUNCTION __u32 runtime_announce(struct runtime_walk *walk, __u64 key, __
 	__u32 number = key % RUNTIME_CACHE_SETS;
 	volatile struct runtime_id_set *set = array_at(&runtime_ids, number);
 
-	if (!set)
+	if (!set || !walk || runtime_needs_loader(walk))
 		return RUNTIME_UNNAMED;
 
 	__u64 way = runtime_id_set_choose(set, shared.runtime_code_count);
@@ -189,17 +193,23 @@ static __always_inline int run_walker(enum runtime_kind kind,
 	return 0;
 }
 
+static __always_inline bool is_over(const struct runtime_walking *walking)
+{
+	return walking->last != RUNTIME_GOES_ON || runtime_walk_is_full(walking->walk) ||
+	       runtime_needs_loader(walking->walk);
+}
+
 /* The loader gives the program the type of the one that will call it. */
-#define WALKER_PROGRAM(kind, name)                                                              \
-	static long take_##name##_step(__u32 index, struct runtime_walking *walking)            \
-	{                                                                                       \
-		walking->last = name##_step(walking->walk);                                     \
-		return walking->last != RUNTIME_GOES_ON || runtime_walk_is_full(walking->walk); \
-	}                                                                                       \
-                                                                                                \
-	SEC("perf_event") int walk_##name(void *context)                                        \
-	{                                                                                       \
-		return run_walker(kind, take_##name##_step);                                    \
+#define WALKER_PROGRAM(kind, name)                                                   \
+	static long take_##name##_step(__u32 index, struct runtime_walking *walking) \
+	{                                                                            \
+		walking->last = name##_step(walking->walk);                          \
+		return is_over(walking);                                             \
+	}                                                                            \
+                                                                                     \
+	SEC("perf_event") int walk_##name(void *context)                             \
+	{                                                                            \
+		return run_walker(kind, take_##name##_step);                         \
 	}
 
 RUNTIME_WALKERS(WALKER_PROGRAM)

@@ -180,6 +180,11 @@ static __always_inline void take_stack_back(struct sample *sample)
 	struct walk *walk = &sample->walk;
 	__u32 room = settings.max_depth - walk->state.depth;
 
+	if (runtime_needs_loader(&sample->runtime)) {
+		sample->runtime.depth = 0;
+		walk->status = STACK_NEEDS_LOADER;
+		return;
+	}
 	walk->status = runtime_give_stack_back(&sample->runtime, &walk->state);
 	if (sample->runtime.depth > room) {
 		sample->runtime.depth = room;

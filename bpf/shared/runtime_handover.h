@@ -20,7 +20,7 @@ RUNTIME_INLINE void runtime_take_stack(struct runtime_walk *walk, const struct u
 {
 	__u32 known = state->known & ~state->in_memory;
 
-	walk->depth = 0;
+	walk->depth = walk->has_failed_read = 0;
 	walk->last_step = RUNTIME_FAILS;
 	walk->stack.pc = state->pc;
 	walk->stack.location = state->offered_location;

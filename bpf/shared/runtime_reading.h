@@ -22,6 +22,15 @@ RUNTIME_FUNCTION __u32 runtime_announce(struct runtime_walk *walk, __u64 key, __
 /* What this kind of walker left there in earlier walks, of any thread. NULL fails the walk. */
 RUNTIME_INLINE struct runtime_memory *runtime_memory(struct runtime_walk *walk);
 
+/* For an address that is only a guess, where a failed read is no cause to ask the loader. */
+RUNTIME_INLINE __u64 runtime_guess_word(struct runtime_walk *walk, __u64 address)
+{
+	__u64 had_failed_read = walk->has_failed_read, word = runtime_read_word(walk, address);
+
+	walk->has_failed_read = had_failed_read;
+	return word;
+}
+
 /*
  * The id of `walk->code`. `check` is a hash of enough of the code's contents to tell it from other
  * code that has been at the same addresses.

@@ -45,6 +45,7 @@ RUNTIME_INLINE void runtime_keep_standing(const struct runtime_walk *walk,
 {
 	__u64 frame = walk->frames[depth % RUNTIME_MAX_DEPTH];
 
-	if (key && walk->depth > depth && runtime_frame_id(frame) != RUNTIME_UNNAMED)
+	if (key && walk->depth > depth && runtime_frame_id(frame) != RUNTIME_UNNAMED &&
+	    !runtime_needs_loader(walk))
 		*standing = (struct runtime_standing_frame){ key, frame, walk->now_ns, bytes };
 }

@@ -219,7 +219,8 @@ struct runtime_walk {
 	__u32 phase;	 /* 0 at first; the runtime gives it a meaning */
 	__u32 last_step; /* an enum runtime_step */
 	__u32 is_late;	 /* the stack is a copy, and the process has run on since it was made */
-	__u64 now_ns;	 /* 0 in the loader */
+	__u64 has_failed_read; /* only BPF sets it; see runtime_needs_loader() */
+	__u64 now_ns;	       /* 0 in the loader */
 	__u64 layout_key;
 	__u64 slot;	/* of the scratch space that this is in */
 	__u64 borrower; /* the task that has claimed this, if it is in a spare slot; else 0 */
@@ -297,6 +298,16 @@ RUNTIME_INLINE void runtime_code_copy_begin(struct runtime_code_copy *copy,
 	copy->process = walk->thread.process;
 	copy->pid = walk->thread.pid;
 	copy->tid = walk->thread.tid;
+}
+
+/*
+ * BPF cannot read a page that is swapped out, being moved or marked for NUMA balancing, and the
+ * loader can. So where the frames are on the stack, which can be copied, a failed read leaves the
+ * walk to the loader. What the step made of that read must not be kept.
+ */
+RUNTIME_INLINE bool runtime_needs_loader(const struct runtime_walk *walk)
+{
+	return walk->has_failed_read && walk->thread.runtime.is_on_stack;
 }
 
 /* A step pushes at most one frame, and the end of the walk another. */

@@ -147,6 +147,10 @@ const scenarios = {
   inlining() {
     repeat(outer, 1, 300);
   },
+  // It allocates nothing, so the collector never moves a function.
+  settled() {
+    for (let turns = NONE; ; turns = 300) outer(turns);
+  },
   // Most of the time goes to entering and leaving functions.
   prologues() {
     repeat(function calling(turns) {

@@ -48,13 +48,14 @@ RUNTIME_INLINE struct hotspot_chunk_fields hotspot_chunk_fields_of(struct runtim
 					      .stack = 48 + 8 * is_wide };
 }
 
+/* Its address is a guess for as long as the layout of objects is. */
 RUNTIME_FUNCTION __u64 hotspot_read_reference(struct runtime_walk *walk, __u64 address)
 {
 	if (!walk)
 		return 0;
 
 	const struct hotspot_layout *layout = hotspot_layout_of(&walk->layout);
-	__u64 root = walk->thread.runtime.root, word = runtime_read_word(walk, address);
+	__u64 root = walk->thread.runtime.root, word = runtime_guess_word(walk, address);
 
 	if (hotspot_cursors_of(walk)->object_layout == HOTSPOT_WIDE_REFERENCES)
 		return word;

@@ -119,7 +119,9 @@ RUNTIME_FUNCTION __u64 hotspot_called_from(struct runtime_walk *walk, __u64 retu
 	if (!walk)
 		return 0;
 
-	__u64 code = runtime_read_word(walk, return_address - 8);
+	__u64 code = hotspot_is_code(walk, return_address) ?
+			     runtime_read_word(walk, return_address - 8) :
+			     runtime_guess_word(walk, return_address - 8);
 
 	if ((__u8)(code >> 24) == HOTSPOT_CALL)
 		return return_address + (__s32)(code >> 32);

@@ -143,7 +143,8 @@ RUNTIME_INLINE __u64 node_name_of(struct runtime_walk *walk, __u64 shared)
 				 runtime_word_at(walk, NODE_SCOPE_LOCAL_COUNT));
 	__u64 name = places.name ? node_field(walk, scope, places.name) : 0;
 
-	if (!places.inferred || (__u32)node_field(walk, name, NODE_STRING_LENGTH))
+	if (!places.inferred ||
+	    (node_is_pointer(name) && (__u32)node_field(walk, name, NODE_STRING_LENGTH)))
 		return name;
 	return node_field(walk, scope, places.inferred);
 }

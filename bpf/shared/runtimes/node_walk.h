@@ -135,7 +135,7 @@ RUNTIME_FUNCTION __u64 node_return_address_at(struct runtime_walk *walk, __u64 a
 
 	__u64 word = runtime_read_word(walk, address);
 
-	return unwind_ends_with_call(runtime_read_word(walk, word - 8)) ? word : 0;
+	return unwind_ends_with_call(runtime_guess_word(walk, word - 8)) ? word : 0;
 }
 
 /* Goes on from code that has no frame, and has pushed `pushed` bytes. */
