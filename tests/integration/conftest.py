@@ -12,8 +12,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support import cgroups, migration, processes, profiler  # noqa: E402
-from tests.support import sanitizers, workloads  # noqa: E402
+from tests.support import cgroups, processes, profiler, sanitizers, workloads  # noqa: E402
 from tests.support.browsers import browser  # noqa: E402
 from tests.support.pins import Pins  # noqa: E402
 
@@ -34,10 +33,6 @@ def sanitizers_are_silent(sanitizer_reports):
     yield
     if reports := sanitizers.take_reports(sanitizer_reports):
         pytest.fail(reports, pytrace=False)
-
-
-def pytest_configure(config):
-    config.pluginmanager.register(migration.MigrationWatch())
 
 
 def pytest_runtest_setup(item):
