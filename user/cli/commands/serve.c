@@ -102,7 +102,12 @@ static const struct argp parser = {
 	.options = flags,
 	.parser = parse_option,
 	.doc = "Sample all the time, and serve /debug/pprof/profile?seconds=N, /metrics, and a "
-	       "flame graph at /. To keep files, give --output-dir; -o does not apply."
+	       "flame graph at /.\n"
+	       "\n"
+	       "Most runs need only:\n"
+	       "  --output-dir DIR           keep a file for each minute; -o does not apply\n"
+	       "  --keep N                   and only the newest N of those\n"
+	       "  --push URL                 send each to an OpenTelemetry collector"
 	       "\vExamples:\n"
 	       "  sudo bpfprof serve\n"
 	       "  go tool pprof 'http://" USUAL_ADDRESS "/debug/pprof/profile?seconds=10'\n"
