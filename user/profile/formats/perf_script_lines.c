@@ -80,7 +80,7 @@ static void parse_event(char *text, struct perf_sample_line *sample)
 		word = next;
 	}
 	end = word + strcspn(word, BLANKS);
-	if (end > word && end[-1] == ':' && !text_starts_with(word, "PERF_RECORD_")) {
+	if (end > word && end[-1] == ':' && !text_starts_with(word, PERF_RECORD_PREFIX)) {
 		end[-1] = '\0';
 		sample->event = word;
 		sample->rest = end;

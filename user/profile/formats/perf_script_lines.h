@@ -6,6 +6,8 @@
 
 /* The kernel's limit. */
 #define PERF_COMM_LENGTH 15
+/* How the name of a record that is no sample starts. */
+#define PERF_RECORD_PREFIX "PERF_RECORD_"
 
 struct perf_sample_line {
 	char *comm;   /* with perf's padding removed */

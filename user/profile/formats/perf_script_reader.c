@@ -186,8 +186,8 @@ static struct error *begin_sample(struct perf_reader *reader, struct perf_sample
 	*reader->name_start = '\0';
 	reader->place = IN_OTHER_RECORD;
 	reader->has_call_graph = false;
-	if (!*line->event && text_starts_with(record, "PERF_RECORD_")) {
-		if (text_starts_with(record, "PERF_RECORD_LOST"))
+	if (!*line->event && text_starts_with(record, PERF_RECORD_PREFIX)) {
+		if (text_starts_with(record, PERF_RECORD_PREFIX "LOST"))
 			profile_add_loss(profile, reason_key(REASON_UNKNOWN),
 					 text_number_after(record, " lost "));
 		return NULL;
@@ -298,7 +298,7 @@ static struct error *read_line(void *context, size_t number, char *line, char *e
 		return begin_sample(reader, &sample);
 	if (perf_frame_line_parse(line, &frame))
 		return read_call(reader, &frame);
-	if (*line == '#' || is_source_line(line) || text_starts_with(line, "PERF_RECORD_"))
+	if (*line == '#' || is_source_line(line) || text_starts_with(line, PERF_RECORD_PREFIX))
 		return NULL;
 	return read_stray_line(reader, number, line);
 }

@@ -180,20 +180,25 @@ static void write_comm(FILE *stream, const char *comm)
 		      stream);
 }
 
+static void write_event(FILE *stream, const struct profile *profile)
+{
+	const char *event = profile->event ? profile_string(profile, profile->event) : "samples";
+
+	fputs(text_starts_with(event, PERF_RECORD_PREFIX) ? "_" : "", stream);
+	write_word(stream, event);
+}
+
 static void write_entry(FILE *stream, struct frame_labels *labels, const struct entry *entry,
 			double period)
 {
 	const struct profile *profile = labels->profile;
 	const struct profile_task *task = profile_task(profile, entry->task);
-	const char *event = profile->event ? profile_string(profile, profile->event) : "samples";
 
 	write_comm(stream, task->comm ? profile_string(profile, task->comm) : "[unnamed]");
 	fprintf(stream, "  %u/%u ", task->pid, task->tid);
 	write_time(stream, entry->time_ns);
 	fprintf(stream, ": %10.0f ", period);
-	/* That prefix marks a line that is no sample. */
-	fputs(text_starts_with(event, "PERF_RECORD_") ? "_" : "", stream);
-	write_word(stream, event);
+	write_event(stream, profile);
 	fputs(":\n", stream);
 	frame_labels_of_sample(labels, &profile->samples.items[entry->sample]);
 
