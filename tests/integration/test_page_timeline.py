@@ -127,7 +127,6 @@ def test_the_agents_picker_goes_to_any_time_that_is_held(
     (tmp_path / "bpfprof-20231114T220000.000Z.pb.gz").write_bytes(stalling())
     busy = start_busy(chain, 120).pid
     with serving("--pin-dir", pin_dir, "-p", busy, "-F", 999, "--output-dir", tmp_path) as agent:
-        # A window leaves out the samples that still wait for a table.
         wait_until(lambda: b'"spin"' in agent.get("/"), "the agent to have a sample")
         page = visit(f"http://{LOOPBACK}:{agent.port}/?seconds=60#invert=1")
 

@@ -24,7 +24,7 @@ from tests.support.processes import let_it_work, pause, wait_until, work_between
 
 ROOT = Path(__file__).parents[2]
 PRESENT_LAYOUT = 2
-BPF_OR_GONE = ("bpf_prog_", "bpf_trampoline_", "[kernel", "[unknown")
+BPF_OR_GONE = ("bpf_prog_", "bpf_trampoline_", "[kernel]")
 RECORDED = ROOT / "tests/data/format-1.0-recorded"
 
 
