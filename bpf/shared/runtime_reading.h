@@ -11,7 +11,8 @@
 #define RUNTIME_FUNCTION static __attribute__((unused))
 #endif
 
-/* Fills the start of `buffer` from the process. */
+/* Fills the start of `buffer` from the process. If this or the next fails, see
+ * runtime_needs_loader(). */
 RUNTIME_FUNCTION int runtime_read(struct runtime_walk *walk, __u64 address, __u64 size);
 /* 0 if it cannot be read. */
 RUNTIME_FUNCTION __u64 runtime_read_word(struct runtime_walk *walk, __u64 address);
@@ -29,6 +30,12 @@ RUNTIME_INLINE __u64 runtime_guess_word(struct runtime_walk *walk, __u64 address
 
 	walk->has_failed_read = had_failed_read;
 	return word;
+}
+
+/* The same for every read of this step so far. */
+RUNTIME_INLINE void runtime_forgive_guesses(struct runtime_walk *walk)
+{
+	walk->has_failed_read = false;
 }
 
 /*

@@ -219,7 +219,7 @@ struct runtime_walk {
 	__u32 phase;	 /* 0 at first; the runtime gives it a meaning */
 	__u32 last_step; /* an enum runtime_step */
 	__u32 is_late;	 /* the stack is a copy, and the process has run on since it was made */
-	__u64 has_failed_read; /* only BPF sets it; see runtime_needs_loader() */
+	__u64 has_failed_read; /* see runtime_needs_loader() */
 	__u64 now_ns;	       /* 0 in the loader */
 	__u64 layout_key;
 	__u64 slot;	/* of the scratch space that this is in */

@@ -12,7 +12,11 @@
 #define RUNTIME_PAGE_BYTES 4096
 #define RUNTIME_NEIGHBOUR_BYTES 512
 
-/* Fills the start of a window's words from the process. BPF and the loader each define it. */
+/*
+ * Fills the start of a window's words from the process. BPF and the loader each define it. A
+ * failure does not ask for the loader: windows read ahead, and a copy would lack the same page of a
+ * stack.
+ */
 RUNTIME_INLINE bool runtime_read_window(struct runtime_walk *walk, struct runtime_window *window,
 					__u64 address, __u64 size);
 

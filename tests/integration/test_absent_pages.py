@@ -3,12 +3,13 @@
 import os
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
 from tests.support.pacing import wait_for_loader
 from tests.support.processes import let_it_work, wait_until
-from tests.support.runtimes import RUNTIME_ONLY, expect_told_stacks
+from tests.support.runtimes import RUNTIME_ONLY, cut_when_ready, expect_told_stacks
 from tests.support.workloads import SOURCES
 
 INTERPRETERS = {
@@ -28,6 +29,7 @@ def record(bpfprof, build, start, tmp_path):
         told = tmp_path / "told"
         with told.open("w") as output:
             process = start(*command, 600, stdout=output, env=environment)
+        maps = Path(f"/proc/{process.pid}/maps")
         wait_until(lambda: told.read_text().endswith("\n"), "the told stack")
         let_it_work(process.pid)
         with bpfprof.recording(
@@ -35,6 +37,7 @@ def record(bpfprof, build, start, tmp_path):
         ) as recorder:
             wait_for_loader(recorder)
             process.send_signal(signal.SIGRTMAX - 3)
+            wait_until(lambda: "memfd:absent_pages" in maps.read_text(), "pages to be shared")
             recorder.process.send_signal(signal.SIGUSR1)
             wait_until(lambda: "Resumed" in recorder.read("stderr"), "sampling")
             let_it_work(process.pid, 0.8)
@@ -54,7 +57,11 @@ def test_the_loader_finishes_what_bpf_could_not_read_of_node(record, options):
     recording, told = record("/usr/bin/node", "--single-threaded", *options, script, "settled")
     expect_told_stacks(recording.profile.without("[truncated]"), told, "spin (")
     assert recording.stats["copied"] > 10
-    assert "runtime_unreadable" not in recording.stats["incomplete"], recording
+    # The library's signal may stop a function that has no frame yet, which then has no name.
+    nameless = recording.profile.under("[node]")
+    assert all(stack.frames.index("[node]") == len(stack.frames) - 1 for stack in nameless)
+    harmed = nameless.samples + cut_when_ready(recording)
+    assert harmed <= 4 + recording.profile.samples / 100, recording
 
 
 @pytest.mark.parametrize("runtime", INTERPRETERS)

@@ -5,7 +5,8 @@
  *
  * After a first SIGRTMAX - 3, the main thread stops every few milliseconds. It moves its private
  * memory into shared files, where a page keeps its contents when it is dropped. It then brings all
- * of them back, and drops some others. No other thread may write to memory meanwhile.
+ * of them back, and drops the next seventh of each mapping. No other thread may write to memory
+ * meanwhile.
  */
 #include <fcntl.h>
 #include <signal.h>
@@ -19,11 +20,13 @@
 #define FILE_NAME "absent_pages"
 #define PAGE_BYTES 4096UL
 #define STACK_BYTES (8UL << 20)
+#define PARTS 7
 #define PAUSE_NS 3000000
 /* A mapping may grow by mremap(). */
 #define FILE_BYTES (1L << 30)
 
 static timer_t timer;
+static size_t rounds;
 
 static void share(char *start, size_t size)
 {
@@ -34,14 +37,13 @@ static void share(char *start, size_t size)
 	close(fd);
 }
 
-static void drop_some(char *start, size_t size)
+static void drop_part(char *start, size_t size)
 {
-	static unsigned int seed;
-	size_t pages = size / PAGE_BYTES, first = rand_r(&seed) % pages;
+	size_t pages = size / PAGE_BYTES, part = rounds % PARTS;
+	size_t first = pages * part / PARTS, end = pages * (part + 1) / PARTS;
 
 	REQUIRE(!madvise(start, size, MADV_POPULATE_READ));
-	REQUIRE(!madvise(start + first * PAGE_BYTES, (1 + (pages - first) / 4) * PAGE_BYTES,
-			 MADV_DONTNEED));
+	REQUIRE(!madvise(start + first * PAGE_BYTES, (end - first) * PAGE_BYTES, MADV_DONTNEED));
 }
 
 /* Takes a line of /proc/self/maps. Stacks are left alone. */
@@ -51,7 +53,7 @@ static void visit(char *line)
 	size_t size = (char *)strtoul(rest + 1, &rest, 16) - start;
 
 	if (!strncmp(rest, " rw-s", 5) && strstr(rest, FILE_NAME))
-		drop_some(start, size);
+		drop_part(start, size);
 	else if (!strncmp(rest, " rw-p", 5) && !strchr(rest, '/') && !strstr(rest, "[stack]") &&
 		 size < STACK_BYTES)
 		share(start, size);
@@ -70,6 +72,7 @@ static void on_signal(int number)
 	maps[size] = '\0';
 	for (char *line = strtok_r(maps, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
 		visit(line);
+	rounds++;
 	timer_settime(timer, 0, &(struct itimerspec){ .it_value.tv_nsec = PAUSE_NS }, NULL);
 }
 

@@ -149,7 +149,7 @@ const scenarios = {
   },
   // It allocates nothing, so the collector never moves a function.
   settled() {
-    for (let turns = NONE; ; turns = 300) outer(turns);
+    for (let turns = NONE; ; turns = 20000) outer(turns);
   },
   // Most of the time goes to entering and leaving functions.
   prologues() {

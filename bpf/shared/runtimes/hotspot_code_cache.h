@@ -194,6 +194,7 @@ RUNTIME_FUNCTION int hotspot_find_blob(struct runtime_walk *walk, __u64 address)
 	if (distance < HOTSPOT_MOST_RECENT_BYTES &&
 	    hotspot_read_block(walk, address - distance, address) && hotspot_blob_is_method(walk))
 		return true;
+	runtime_forgive_guesses(walk);
 
 	__u64 bits = hotspot_code_cache_of(walk)->segment_bits % 32;
 	__u64 start = heap->start, map = heap->segment_map, segment = (address - start) >> bits;
@@ -240,7 +241,8 @@ RUNTIME_FUNCTION __u64 hotspot_check_symbol(struct runtime_walk *walk, __u64 sym
 		return note->value;
 
 	__u64 count = 0xffffULL << hotspot_layout_of(&walk->layout)->symbol_count % 8 * 8;
-	__u64 check = runtime_read_word(walk, symbol) & ~count;
+	/* One that the VM has not touched cannot be read, but the loader can still name it. */
+	__u64 check = runtime_guess_word(walk, symbol) & ~count;
 
 	runtime_note_add(walk, (struct runtime_note){ .key = symbol, .value = check });
 	return check;

@@ -56,6 +56,8 @@ RUNTIME_FUNCTION int hotspot_step_between_frames(struct runtime_walk *walk)
 	}
 	if (hotspot_identify_method(walk, rbx))
 		runtime_push_in_place(walk, hotspot_cursors_of(walk)->id, 0);
+	else
+		runtime_forgive_guesses(walk);
 	return runtime_return(walk, return_address, callers_stack, fp);
 }
 

@@ -54,9 +54,10 @@ RUNTIME_INLINE struct node_memory *node_memory_of(struct runtime_walk *walk)
 	return (struct node_memory *)runtime_memory(walk);
 }
 
+/* 0 for a value that is no object, such as the small integer that V8 keeps in an unset field. */
 RUNTIME_INLINE __u64 node_field(struct runtime_walk *walk, __u64 object, __u64 offset)
 {
-	return runtime_read_word(walk, object - 1 + offset);
+	return node_is_pointer(object) ? runtime_read_word(walk, object - 1 + offset) : 0;
 }
 
 /* Fills `buffer` with the start of an object, and returns its instance type. */
@@ -75,7 +76,7 @@ RUNTIME_FUNCTION __u32 node_read_object(struct runtime_walk *walk, __u64 object,
 
 	__u64 fields = node_field(walk, map, NODE_MAP_TYPE);
 
-	if (!fields || !node_is_pointer(map))
+	if (!fields)
 		return NODE_NO_TYPE;
 	runtime_note_add(walk, (struct runtime_note){ .key = map, .value = (__u16)fields });
 	return (__u16)fields;
@@ -143,8 +144,7 @@ RUNTIME_INLINE __u64 node_name_of(struct runtime_walk *walk, __u64 shared)
 				 runtime_word_at(walk, NODE_SCOPE_LOCAL_COUNT));
 	__u64 name = places.name ? node_field(walk, scope, places.name) : 0;
 
-	if (!places.inferred ||
-	    (node_is_pointer(name) && (__u32)node_field(walk, name, NODE_STRING_LENGTH)))
+	if (!places.inferred || (__u32)node_field(walk, name, NODE_STRING_LENGTH))
 		return name;
 	return node_field(walk, scope, places.inferred);
 }
@@ -259,7 +259,7 @@ RUNTIME_FUNCTION __u32 node_identify_pattern(struct runtime_walk *walk, __u64 re
 	__u64 data =
 		layout->major_version < 13 ? node_field(walk, regexp, NODE_REGEXP_DATA) : regexp;
 
-	if (!runtime_read(walk, data - 1, layout->pattern_code + 16))
+	if (!node_is_pointer(data) || !runtime_read(walk, data - 1, layout->pattern_code + 16))
 		return 0;
 
 	__u64 source = runtime_word_at(walk, layout->pattern_source);
@@ -371,16 +371,22 @@ RUNTIME_FUNCTION int node_find_code(struct runtime_walk *walk, __u64 address)
 
 	if (found)
 		return found;
+	runtime_forgive_guesses(walk);
 	for (long i = 0; i < NODE_CHUNK_BYTES / RUNTIME_WINDOW_BYTES; i++) {
 		if (!runtime_read_window(walk, &walk->windows[RUNTIME_FOR_CODE], block,
-					 RUNTIME_WINDOW_BYTES))
+					 RUNTIME_WINDOW_BYTES)) {
+			/* The first block has code that has run, so it is mapped. */
+			walk->has_failed_read |= i == 0;
 			break;
+		}
 		found = node_search_block(walk, block, address);
 		if (found || block % NODE_CHUNK_BYTES == 0)
 			break;
 		block -= RUNTIME_WINDOW_BYTES;
 	}
-	if (found)
+	if (found) {
+		runtime_forgive_guesses(walk);
 		*coarse = *fine = node_cursors_of(walk)->start;
+	}
 	return found;
 }
