@@ -333,6 +333,9 @@ RUNTIME_FUNCTION int node_search_block(struct runtime_walk *walk, __u64 block, _
 
 		if (!node_is_pointer(map) || !node_is_pointer(next) || block + place > address)
 			continue;
+		/* Instructions may look like pointers too, but seldom lead to memory. */
+		if (!runtime_guess_word(walk, map - 1))
+			continue;
 
 		enum node_code found = node_read_code(walk, block + place + header_size, address);
 
