@@ -124,6 +124,17 @@ TEST(a_filter_sees_inlined_frames_and_counts_what_it_drops)
 	assert_float_equal(overview_of(profile).lost_share, 0.3, 1e-6);
 }
 
+TEST(the_share_that_a_filter_kept_is_by_weight)
+{
+	AUTO(profile) profile = profile_of_text("m;a 1\nm;b 1\n");
+
+	profile->weight_unit = profile_add_string(profile, "nanoseconds");
+	profile->samples.items[0].weight = 300;
+	profile->samples.items[1].weight = 100;
+	assert_null(profile_filter_apply((struct profile_filter){ .focus = "^a$" }, profile));
+	assert_non_null(strstr(profile_string(profile, profile->notes.items[0]), "kept: 75.00%"));
+}
+
 /* `filler` more functions have 100 samples each. */
 static void assert_advice(const char *start, size_t filler, const char *expected)
 {
@@ -196,6 +207,7 @@ int main(void)
 		cmocka_unit_test(shares_go_by_period_and_unequal_periods_widen_the_interval),
 		cmocka_unit_test(trees_put_the_costliest_branch_first_and_keep_cut_stacks_apart),
 		cmocka_unit_test(a_filter_sees_inlined_frames_and_counts_what_it_drops),
+		cmocka_unit_test(the_share_that_a_filter_kept_is_by_weight),
 		cmocka_unit_test(each_rule_fires_at_its_threshold_and_not_below),
 		cmocka_unit_test(roles_go_by_whole_words),
 		cmocka_unit_test(

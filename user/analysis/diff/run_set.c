@@ -116,11 +116,7 @@ static void insert_run(struct run_side *side, struct run run)
 struct error *run_set_add(struct run_set *set, enum side side, const struct profile *profile)
 {
 	struct overview overview = overview_of(profile);
-	struct amount total = {};
-
-	vector_for_each(sample, &profile->samples)
-		amount_add(&total, amount_of_sample(profile, sample));
-
+	struct amount total = amount_of_profile(profile);
 	struct measure measure = measure_of(profile, total);
 	struct run run = { .start_ns = profile->start_ns, .total = measure.total };
 

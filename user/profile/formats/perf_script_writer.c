@@ -218,11 +218,7 @@ void perf_script_write(FILE *stream, const struct profile *profile, struct frame
 	struct frame_labels labels = frame_labels_make(profile, style);
 	struct count_scale scale = count_scale_of(profile);
 	double most = profile_fact(profile, PROFILE_FACT_COUNT_UNIT) ? MOST_PARTS : MOST_SAMPLES;
-	struct amount total = {};
-
-	vector_for_each(sample, &profile->samples)
-		amount_add(&total, amount_of_sample(profile, sample));
-
+	struct amount total = amount_of_profile(profile);
 	struct schedule schedule = { .step = fmax(ceil(total.count / most), 1) };
 
 	for (uint32_t id = 0; id < profile->samples.count; id++)

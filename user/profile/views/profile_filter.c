@@ -5,6 +5,7 @@
 #include "base/figures.h"
 #include "profile/model/values.h"
 #include "profile/views/name_pattern.h"
+#include "profile/views/weighted_counts.h"
 
 #define FACT_FILTERED_OUT PROFILE_FACT_TOTAL "filtered_out"
 
@@ -29,24 +30,29 @@ void profile_count_filtered_out(struct profile *profile, double count_before)
 	profile_set_fact(profile, FACT_FILTERED_OUT, removed);
 }
 
-static void note_filter(struct profile *profile, struct profile_filter filter, double before)
+/* By weight, as a report's shares are. */
+static double kept_share(const struct profile *profile, struct amount before)
 {
-	double kept = profile_total_count(profile);
+	return before.weight > 0 ? amount_of_profile(profile).weight / before.weight : 0;
+}
+
+static void note_filter(struct profile *profile, struct profile_filter filter, struct amount before)
+{
 	AUTO_FREE char *with = filter.focus ? xasprintf(" with '%s'", filter.focus) : NULL;
 	AUTO_FREE char *without = filter.ignore ? xasprintf(" without '%s'", filter.ignore) : NULL;
 
-	profile_count_filtered_out(profile, before);
+	profile_count_filtered_out(profile, before.count);
 	profile_add_note(profile,
 			 "Only stacks%s%s%s were kept: %s of the profile. Shares are of those.",
 			 with ?: "", with && without ? " and" : "", without ?: "",
-			 share_text(before > 0 ? kept / before : 0).text);
+			 share_text(kept_share(profile, before)).text);
 }
 
 static void keep_tasks(const struct task_filter *filter, struct profile *profile)
 {
 	AUTO_FREE char *wanted = task_filter_describe(filter);
 	const char *missing = task_filter_missing_label(filter, profile);
-	double before = profile_total_count(profile);
+	struct amount before = amount_of_profile(profile);
 
 	vector_for_each(sample, &profile->samples) {
 		if (!task_filter_matches(filter, profile, sample))
@@ -54,10 +60,10 @@ static void keep_tasks(const struct task_filter *filter, struct profile *profile
 	}
 	profile_drop_empty_samples(profile);
 	profile_total_counters(profile);
-	profile_count_filtered_out(profile, before);
-	profile_add_note(
-		profile, "Only samples of %s were kept: %s of the profile. Shares are of those.",
-		wanted, share_text(before > 0 ? profile_total_count(profile) / before : 0).text);
+	profile_count_filtered_out(profile, before.count);
+	profile_add_note(profile,
+			 "Only samples of %s were kept: %s of the profile. Shares are of those.",
+			 wanted, share_text(kept_share(profile, before)).text);
 	if (missing)
 		profile_add_note(profile, "No sample of this profile has the label %s.", missing);
 }
@@ -70,7 +76,7 @@ struct error *profile_filter_apply(struct profile_filter filter, struct profile 
 	if (task_filter_is_set(&filter.tasks))
 		keep_tasks(&filter.tasks, profile);
 
-	double before = profile_total_count(profile);
+	struct amount before = amount_of_profile(profile);
 
 	if (!filter.focus && !filter.ignore)
 		return NULL;

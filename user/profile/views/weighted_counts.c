@@ -21,17 +21,25 @@ static bool weighs_about(const struct profile *profile, double mean, double reac
 	return true;
 }
 
-struct count_scale count_scale_of(const struct profile *profile)
+struct amount amount_of_profile(const struct profile *profile)
 {
 	struct amount total = {};
 
+	vector_for_each(sample, &profile->samples)
+		amount_add(&total, amount_of_sample(profile, sample));
+	return total;
+}
+
+struct count_scale count_scale_of(const struct profile *profile)
+{
 	if (!profile->weight_unit || profile_fact(profile, PROFILE_FACT_COUNT_UNIT))
 		return (struct count_scale){};
 	if (profile_weighs_time(profile) && profile->frequency > 0 &&
 	    weighs_about(profile, SECOND / profile->frequency, JITTER_REACH))
 		return (struct count_scale){};
-	vector_for_each(sample, &profile->samples)
-		amount_add(&total, amount_of_sample(profile, sample));
+
+	struct amount total = amount_of_profile(profile);
+
 	if (total.count < 1 || total.weight <= 0 ||
 	    weighs_about(profile, total.weight / total.count, ROUNDING_REACH))
 		return (struct count_scale){};

@@ -30,6 +30,8 @@ static inline void amount_add(struct amount *sum, struct amount more)
 	sum->variance += more.variance;
 }
 
+struct amount amount_of_profile(const struct profile *profile);
+
 struct count_scale {
 	double per_weight; /* 0 if plain counts are right */
 	double total;
