@@ -101,7 +101,7 @@ def test_other_files_are_ignored_with_a_note_and_like_notes_are_one(windows):
     result = json_of("report", windows)
     assert (result["samples"], result["duration_s"]) == (1045, 600)
     lacked, covered, ignored = result["notes"]
-    assert lacked.startswith("In one profile") and covered.startswith("10 files, recorded from")
+    assert lacked.startswith("In one window") and covered.startswith("10 files, recorded from")
     assert ignored == f"Ignored in {windows}: .bpfprof-draft and 2 more."
 
 

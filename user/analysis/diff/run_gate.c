@@ -330,7 +330,7 @@ static void ask_for_first_runs(struct run_comparison *comparison)
 	comparison->runs_needed = FIRST_RUNS;
 	advice_add(&comparison->advice, "too-few-runs", NULL,
 		   "There are too few runs to tell: a single run cannot show the noise between "
-		   "runs. That needs at least %d runs a side.",
+		   "runs. Start with %d runs a side.",
 		   FIRST_RUNS);
 }
 

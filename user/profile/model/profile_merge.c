@@ -8,7 +8,7 @@
 #include "profile/model/profile_limits.h"
 #include "profile/model/slices.h"
 
-#define VARIES "In one profile, and with other figures in more: "
+#define VARIES "In one window or file (the others have other figures): "
 #define RATES_DIFFER                                                                            \
 	"The profiles were sampled at different rates, so shares of samples favour the faster " \
 	"ones."
