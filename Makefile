@@ -136,8 +136,10 @@ unit-test/%: $(BUILD)/unit/%
 	scripts/unit-test $<
 
 INTEGRATION_TESTS := tests/integration
+# A test spends some of its time waiting, so it takes three at once to keep two cores busy.
+TEST_WORKERS := 3
 integration-test: all $(BUILD)/score_rules
-	BPFPROF=$(abspath $(BUILD)/bpfprof) $(PYTHON) -m pytest $(INTEGRATION_TESTS) -n 2 --dist loadfile $(PYTEST_FLAGS)
+	BPFPROF=$(abspath $(BUILD)/bpfprof) $(PYTHON) -m pytest $(INTEGRATION_TESTS) -n $(TEST_WORKERS) --dist loadfile $(PYTEST_FLAGS)
 
 SANITIZED_TESTS := tests/integration
 test-sanitized-brief: SANITIZED_TESTS := $(patsubst %,tests/integration/test_%.py,faults waits errors spans)
