@@ -11,10 +11,9 @@
 #define RUNTIME_FUNCTION static __attribute__((unused))
 #endif
 
-/* Fills the start of `buffer` from the process. If this or the next fails, see
- * runtime_needs_loader(). */
+/* Fills the start of `buffer` from the process. For a failure, see runtime_needs_loader(). */
 RUNTIME_FUNCTION int runtime_read(struct runtime_walk *walk, __u64 address, __u64 size);
-/* 0 if it cannot be read. */
+/* 0 if it cannot be read, which is such a failure too. */
 RUNTIME_FUNCTION __u64 runtime_read_word(struct runtime_walk *walk, __u64 address);
 /* The id that was announced under `key`, which must depend on the process; 0 if none is cached. */
 RUNTIME_FUNCTION __u32 runtime_recall(struct runtime_walk *walk, __u64 key);
