@@ -75,14 +75,12 @@ struct error *profile_filter_apply(struct profile_filter filter, struct profile 
 
 	if (task_filter_is_set(&filter.tasks))
 		keep_tasks(&filter.tasks, profile);
-
-	struct amount before = amount_of_profile(profile);
-
 	if (!filter.focus && !filter.ignore)
 		return NULL;
 	TRY(name_pattern_init(&focus, filter.focus));
 	TRY(name_pattern_init(&ignore, filter.ignore));
 
+	struct amount before = amount_of_profile(profile);
 	AUTO_FREE uint8_t *focus_memo = xcalloc(interner_count(&profile->functions), 1);
 	AUTO_FREE uint8_t *ignore_memo = xcalloc(interner_count(&profile->functions), 1);
 
