@@ -38,8 +38,7 @@ def record(bpfprof, build, start, tmp_path):
             wait_for_loader(recorder)
             process.send_signal(signal.SIGRTMAX - 3)
             wait_until(lambda: "memfd:absent_pages" in maps.read_text(), "pages to be shared")
-            recorder.process.send_signal(signal.SIGUSR1)
-            wait_until(lambda: "Resumed" in recorder.read("stderr"), "sampling")
+            recorder.resume()
             let_it_work(process.pid, 0.8)
             return recorder.stop(), told.read_text()
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-import signal
 import subprocess
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import pytest
 
 from tests.support.folded import Profile
 from tests.support.pacing import wait_for_loader
-from tests.support.processes import children, let_it_work, running, wait_until
+from tests.support.processes import children, let_it_work, running
 from tests.support.runtimes import (
     RUNTIME_ONLY,
     attached_fixture,
@@ -127,8 +126,7 @@ def test_a_module_that_throws_and_calls_webassembly_in_a_container(bpfprof, node
         (pid,) = children(outside.pid)
         with bpfprof.recording("--pid", pid, "-F999", "--paused") as recorder:
             wait_for_loader(recorder)
-            recorder.process.send_signal(signal.SIGUSR1)
-            wait_until(lambda: "Resumed" in recorder.read("stderr"), "sampling")
+            recorder.resume()
             let_it_work(pid, 0.8)
             profile = recorder.stop().profile
     main, catching, thrower, assembling = (

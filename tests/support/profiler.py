@@ -65,6 +65,11 @@ class Recorder:
         wait_until(has_begun, "sampling to begin")
         assert self.process.returncode in (None, 0), self.read("stderr")
 
+    def resume(self) -> None:
+        """For a run that began with --paused."""
+        self.process.send_signal(signal.SIGUSR1)
+        wait_until(lambda: "Resumed" in self.read("stderr"), "sampling")
+
     def finish(self, status: int = 0) -> Recording:
         """Waits for the run to end by itself."""
         assert self.process.wait(TIMEOUT_S) == status, self.read("stderr")
